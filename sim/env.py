@@ -4,8 +4,11 @@ An observation is what a policy of ours is shown: the estimate of (x, x_dot, the
 the moment at which the action will take effect. An action is the command u.
 """
 
+import inspect
 import math
+import reprlib
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +20,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from sim import dynamics, guard, lanes, tasks
+from sim.arithmetic import wrap
 from sim.dice import MAX_SEED, seeded, within
 from sim.dynamics import Floats, State
 from sim.jit import inline, kernel
@@ -30,6 +34,9 @@ Singles = NDArray[np.float32]
 Info = dict[str, Any]
 
 MAX_ENVS = 1_000_000
+NO_LIMIT = -1  # as `max_episode_steps`, which is how Gymnasium says it
+
+_RANDOM_STARTS = np.empty((0, 4))
 
 _EPISODE = np.dtype(
     [
@@ -41,6 +48,7 @@ _EPISODE = np.dtype(
         ("terminated", np.bool_),
         ("truncated", np.bool_),
         ("braked", np.bool_),
+        ("is_success", np.bool_),
     ],
     align=True,
 )
@@ -66,6 +74,48 @@ def reward(task: Task, s: State) -> float:
     return max(upright, 0.0) * max(1 - (s.x / task.half_travel) ** 2 / 2, 0.0)
 
 
+def _with_limit(task: Task, steps: int | None) -> Task:
+    if steps is None:
+        return task
+    if not isinstance(steps, Integral) or (steps < 1 and steps != NO_LIMIT):
+        raise ValueError(
+            f"max_episode_steps is a whole number from 1 up, or -1 for no limit, not {steps!r}"
+        )
+    never = np.iinfo(np.int64).max
+    return task._replace(steps=never if steps == NO_LIMIT else min(int(steps), never))
+
+
+def _starts(options: Info | None, rig: Rig, count: int) -> Floats:
+    """The state that `reset`'s options ask for, in a row for each environment."""
+    others = dict(options or {})
+    state = others.pop("state", None)
+    if others:
+        raise ValueError(f"the only option of reset() is 'state', not {next(iter(others))!r}")
+    if state is None:
+        return _RANDOM_STARTS
+    try:
+        states = np.array(state, np.float64)
+    except (TypeError, ValueError):
+        states = np.empty(0)
+    if states.shape not in ((4,), (count, 4)) or not np.isfinite(states).all():
+        each = f", or a row of them for each of the {count} environments" if count > 1 else ""
+        raise ValueError(
+            f"state is four finite numbers, (x, x_dot, theta, theta_dot){each}, "
+            f"not {reprlib.repr(state)}"
+        )
+    states = np.broadcast_to(states, (count, 4)).copy()
+    for name, limit, meaning in (
+        ("x", rig.cart.travel / 2, "m, the ends of the track"),
+        ("x_dot", rig.cart.travel / rig.loop.period, "m/s, the whole track in one step"),
+        ("theta", math.tau, "rad, a whole turn"),
+        ("theta_dot", math.pi / rig.loop.period, "rad/s, half a turn in one step"),
+    ):
+        worst = max(states[:, State._fields.index(name)], key=abs)
+        if abs(worst) > limit:
+            raise ValueError(f"the state's {name} must be within ±{limit:g} {meaning}, not {worst}")
+    return states
+
+
 class _Plan(NamedTuple):
     chain: Chain
     task: Task
@@ -83,8 +133,7 @@ class _Episodes:
         if not 0 <= spread < 1:
             raise ValueError(f"spread is a fraction, at least 0 and below 1, not {spread}")
         self.rig = rig if isinstance(rig, Rig) else load_rig(rig)
-        goal = tasks.task_of(task, self.rig)
-        goal = goal._replace(steps=int(steps or goal.steps))
+        goal = _with_limit(tasks.task_of(task, self.rig), steps)
         self.now = np.zeros(count, _EPISODE)
         self.begun = False
         self._plan = _Plan(lanes.chain_of(self.rig), goal, float(spread))
@@ -92,8 +141,11 @@ class _Episodes:
         self._dice = np.zeros((count, 1), np.uint64)
         self._step = 0
 
-    def reset(self, seeds: Sequence[int | None], chance: np.random.Generator) -> None:
+    def reset(
+        self, seeds: Sequence[int | None], chance: np.random.Generator, options: Info | None
+    ) -> None:
         """A lane with no seed goes on with the stream that it has."""
+        starts = _starts(options, self.rig, len(self.now))
         if len(seeds) != len(self.now):
             raise ValueError(f"give one seed, or one for each of the {len(self.now)} environments")
         for i, seed in enumerate(seeds):
@@ -101,14 +153,14 @@ class _Episodes:
                 number = chance.integers(MAX_SEED) if seed is None else seed % MAX_SEED
                 self._dice[i] = seeded(int(number), 0)
         self.now["truncated"], self.begun = True, True
-        self.step(np.zeros(len(self.now)))
+        self.step(np.zeros(len(self.now)), starts)
 
-    def step(self, actions: ArrayLike) -> None:
+    def step(self, actions: ArrayLike, starts: Floats = _RANDOM_STARTS) -> None:
         if not self.begun:
             raise gymnasium.error.ResetNeeded("call reset() before the first step()")
         u = as_commands(actions, len(self.now))
         self._step += 1
-        _step(self._plan, self._batches, self._dice, self._step, u, self.now)
+        _step(self._plan, self._batches, self._dice, self._step, u, starts, self.now)
 
 
 class CartPoleEnv(gymnasium.Env[Singles, Singles]):
@@ -118,9 +170,10 @@ class CartPoleEnv(gymnasium.Env[Singles, Singles]):
         task: str = "balance",
         spread: float = 0.0,
         render_mode: None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         refuse_rendering(render_mode)
-        self._episodes = _Episodes(1, rig, task, spread, None)
+        self._episodes = _Episodes(1, rig, task, spread, max_episode_steps)
         self.rig = self._episodes.rig
         self.observation_space, self.action_space = spaces()
 
@@ -128,7 +181,7 @@ class CartPoleEnv(gymnasium.Env[Singles, Singles]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Singles, Info]:
         super().reset(seed=seed)
-        self._episodes.reset([seed], self.np_random)
+        self._episodes.reset([seed], self.np_random, options)
         return self._outcome()[::4]
 
     def step(self, action: ArrayLike) -> tuple[Singles, float, bool, bool, Info]:
@@ -137,10 +190,11 @@ class CartPoleEnv(gymnasium.Env[Singles, Singles]):
         return self._outcome()
 
     def _outcome(self) -> tuple[Singles, float, bool, bool, Info]:
-        seen, state, earned, _, ending, terminated, truncated, braked = self._episodes.now[0].item()
+        now = self._episodes.now[0].item()
+        seen, state, earned, _, ending, terminated, truncated, braked, is_success = now
         info = {"state": state.copy(), "braked": braked}
         if terminated or truncated:
-            info |= {"ending": ENDINGS[ending], "is_success": not terminated}
+            info |= {"ending": ENDINGS[ending], "is_success": is_success}
         return seen.copy(), earned, terminated, truncated, info
 
 
@@ -174,7 +228,7 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
         if not isinstance(seed, Sequence):
             super().reset(seed=seed)
             seed = [None if seed is None else seed + i for i in range(self.num_envs)]
-        self._episodes.reset(seed, self.np_random)
+        self._episodes.reset(seed, self.np_random, options)
         return self._outcome()[::4]
 
     def step(self, actions: ArrayLike) -> tuple[Singles, Floats, NDArray[Any], NDArray[Any], Info]:
@@ -192,8 +246,22 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
             ending = np.array(ENDINGS, object)[self._episodes.now["ending"]]
             ending[~over] = None
             info |= {"ending": ending, "_ending": over}
-            info |= {"is_success": truncated & ~terminated, "_is_success": over}
+            info |= {"is_success": self._episodes.now["is_success"].copy(), "_is_success": over}
         return seen, earned, terminated, truncated, info
+
+
+def make_env(**arguments: Any) -> CartPoleEnv:
+    """The entry point that `gymnasium.make` calls.
+
+    `make` does not pass `max_episode_steps` on, as `make_vec` does, so it is read from the caller.
+    A limit in the registry would not do: the default depends on the rig's period, and the step
+    that ends an episode must know that it does, to give its `ending`.
+    """
+    given = inspect.stack(context=0)[1].frame.f_locals
+    limit = given.get("max_episode_steps")
+    if limit is None:  # `id` is a name, or the `spec` of an environment to make again
+        limit = getattr(given.get("id"), "max_episode_steps", None)
+    return CartPoleEnv(**{"max_episode_steps": limit, **arguments})
 
 
 def refuse_rendering(render_mode: object) -> None:
@@ -203,7 +271,13 @@ def refuse_rendering(render_mode: object) -> None:
 
 @kernel
 def _step(
-    plan: _Plan, batches: np.ndarray, dice: np.ndarray, step: int, u: Floats, episodes: np.ndarray
+    plan: _Plan,
+    batches: np.ndarray,
+    dice: np.ndarray,
+    step: int,
+    u: Floats,
+    starts: Floats,
+    episodes: np.ndarray,
 ) -> None:
     chain = plan.chain
     for first in range(0, len(episodes), LANES):
@@ -217,6 +291,9 @@ def _step(
             episode.steps += 1
             if episode.terminated or episode.truncated:
                 start = tasks.start(plan.task, dice[first + i])
+                if len(starts):  # after the draw, so that a seed gives the same rig either way
+                    x, x_dot, theta, theta_dot = starts[first + i]
+                    start = State(x, x_dot, wrap(theta), theta_dot)
                 physics = dynamics.varied(chain.physics, plan.spread, dice[first + i])
                 zero_error = within(dice[first + i], ZERO_SPREAD if plan.spread else 0.0)
                 lanes.place(batch, i, chain, physics, start, zero_error)
@@ -233,6 +310,8 @@ def _judge(task: Task, episode: lanes.Record, truth: State, seen: State) -> None
     episode.ending = tasks.ending(task, truth, episode.steps) if episode.steps else TIME
     episode.terminated = episode.ending != TIME
     episode.truncated = episode.steps >= task.steps
+    # A short limit can end a swing-up that has not failed yet, with the pole still hanging.
+    episode.is_success = episode.truncated and not episode.terminated and abs(truth.theta) <= FALLEN
     episode.reward = reward(task, truth) if episode.steps and not episode.terminated else 0.0
     for k in range(4):
         episode.observation[k], episode.state[k] = seen[k], truth[k]
@@ -241,7 +320,7 @@ def _judge(task: Task, episode: lanes.Record, truth: State, seen: State) -> None
 for _name, _task in (("Balance", "balance"), ("SwingUp", "swing-up")):
     gymnasium.register(
         f"CartPoleHIL/{_name}-v0",
-        entry_point="sim.env:CartPoleEnv",
+        entry_point="sim.env:make_env",
         vector_entry_point="sim.env:CartPoleVectorEnv",
         kwargs={"task": _task},
     )
