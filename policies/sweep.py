@@ -4,19 +4,21 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from policies import runs, training
 from policies.evaluation import evaluate
 from policies.learner import Job, learner_of, make_job, parse_settings
+from policies.ranking import Estimate, mean_of, places, share_of
 from policies.runs import Result, Run, Workers
 from policies.tables import write_csv
 from sim import Rig, feasibility
+from sim.tasks import task_of
 
 EPISODES = 500
 SPREAD = 0.15
 PUSH = 0.5  # hard enough that good policies differ
+MEASURES = {"success": 1, "mean_steps": 1, "rms_angle_deg": -1}  # by importance; -1: less is better
 _SEED = 2**62 + 2  # none of the episodes that training chose by
 
 
@@ -53,7 +55,7 @@ def sweep(
     ]
     results = runs.run_all([Run(score, job) for job in jobs], folder, workers, progress)
     scores = [results[first : first + seeds] for first in range(0, len(results), seeds)]
-    ranking = sorted(map(_summary, points, scores), key=_order)
+    ranking = _ranking(points, scores, longest=task_of(task, rig).steps)
     write_csv(
         folder / "sweep-seeds.csv",
         [
@@ -62,17 +64,20 @@ def sweep(
             for seed, result in enumerate(group)
         ],
     )
-    write_csv(folder / "sweep.csv", [_flat(rank, row) for rank, row in enumerate(ranking, 1)])
+    write_csv(folder / "sweep.csv", [_flat(row) for row in ranking])
     return ranking
 
 
 def score(job: Job[Any]) -> Result:
-    """Train as `train` does, and judge the policy in rough episodes."""
+    """Train as `train` does, and judge the policy in rough episodes.
+
+    Each seed has episodes of its own, so that the scatter over the seeds includes their luck.
+    """
     try:
         policy = training.run(job)
     except RuntimeError:  # it diverged, which is a result like any other
         return {"policy": None, "success": 0.0, "mean_steps": 0.0, "rms_angle_deg": None}
-    result = evaluate(policy, episodes=EPISODES, seed=_SEED, spread=SPREAD, push=PUSH)
+    result = evaluate(policy, episodes=EPISODES, seed=_SEED + job.seed, spread=SPREAD, push=PUSH)
     return {
         "policy": policy.id,
         "success": result.success_rate,
@@ -81,20 +86,27 @@ def score(job: Job[Any]) -> Result:
     }
 
 
-def _summary(point: dict[str, object], results: list[Result]) -> dict[str, Any]:
-    angles = [r["rms_angle_deg"] for r in results if r["rms_angle_deg"] is not None]
-    return {
-        "settings": point,
-        "success": fmean(result["success"] for result in results),
-        "worst_success": min(result["success"] for result in results),
-        "mean_steps": fmean(result["mean_steps"] for result in results),
-        "rms_angle_deg": fmean(angles) if angles else None,
-    }
+def _ranking(
+    points: list[dict[str, object]], scores: list[list[Result]], longest: int
+) -> list[dict[str, Any]]:
+    estimates = [_estimates(results, longest) for results in scores]
+    rows = []
+    for index, best, worst in places(estimates, signs=list(MEASURES.values())):
+        row = {"rank": best, "worst_rank": worst, "tied": best != worst, "settings": points[index]}
+        for name, (mean, low, high) in zip(MEASURES, estimates[index], strict=True):
+            row |= {name: mean, f"{name}_low": low, f"{name}_high": high}
+        rows.append(row | {"worst_success": min(result["success"] for result in scores[index])})
+    return rows
 
 
-def _order(row: dict[str, Any]) -> tuple[float, float, float]:
-    return -row["success"], -row["mean_steps"], row["rms_angle_deg"] or math.inf
+def _estimates(results: list[Result], longest: int) -> tuple[Estimate, ...]:
+    """Of each of the MEASURES, over the seeds."""
+    success, steps, angles = (
+        [r[name] for r in results if r[name] is not None] for name in MEASURES
+    )
+    return share_of(success, EPISODES), mean_of(steps, most=longest), mean_of(angles)
 
 
-def _flat(rank: int, row: dict[str, Any]) -> dict[str, object]:
-    return {"rank": rank, **row["settings"], **{k: v for k, v in row.items() if k != "settings"}}
+def _flat(row: dict[str, Any]) -> dict[str, object]:
+    scores = {name: value for name, value in row.items() if name != "settings"}
+    return {"rank": row["rank"], **row["settings"], **scores}

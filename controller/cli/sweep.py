@@ -25,6 +25,7 @@ def command(
 ) -> None:
     """Train with every combination of settings and several seeds, and rank the results."""
     from policies.learner import PRESET_RIGS
+    from policies.ranking import CONFIDENCE
     from policies.runs import Workers
     from policies.sweep import parse_grid, sweep
     from sim.rig_file import DEFAULT, load_rig
@@ -42,18 +43,46 @@ def command(
             workers=Workers(jobs, scheduler),
             progress=count,
         )
-    lines = [
-        "rank  success  worst seed  mean steps  RMS angle  settings",
-        *(_line(rank, row) for rank, row in enumerate(ranking, 1)),
-        f"written to {folder / 'sweep.csv'}",
+    heading = {"algorithm": algorithm, "seeds": seeds, "confidence": CONFIDENCE}
+    lines = [*_table(ranking), *_verdict(ranking, seeds), f"written to {folder / 'sweep.csv'}"]
+    report({**heading, "ranking": ranking}, as_json, "\n".join(lines))
+
+
+def _table(ranking: list[dict[str, Any]]) -> list[str]:
+    rows = [("rank", "success", "worst seed", "mean steps", "RMS angle", "settings")]
+    rows += [
+        (
+            f"tie {row['rank']}–{row['worst_rank']}" if row["tied"] else str(row["rank"]),
+            _estimate(row, "success", "{:.1%}"),
+            f"{row['worst_success']:.1%}",
+            _estimate(row, "mean_steps", "{:,.0f}"),
+            _estimate(row, "rms_angle_deg", "{:.3f}°"),
+            " ".join(f"{key}={value}" for key, value in row["settings"].items()) or "the defaults",
+        )
+        for row in ranking
     ]
-    report({"algorithm": algorithm, "seeds": seeds, "ranking": ranking}, as_json, "\n".join(lines))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _line(rank: int, row: dict[str, Any]) -> str:
-    angle = "-" if row["rms_angle_deg"] is None else f"{row['rms_angle_deg']:.2f}°"
-    settings = " ".join(f"{key}={value}" for key, value in row["settings"].items())
-    return (
-        f"{rank:>4}  {row['success']:>7.1%}  {row['worst_success']:>10.1%}  "
-        f"{row['mean_steps']:>10,.0f}  {angle:>9}  {settings or 'the defaults'}"
-    )
+def _estimate(row: dict[str, Any], name: str, form: str) -> str:
+    mean, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
+    if low is None:
+        return "-" if mean is None else form.format(mean)
+    return f"{form} ({form}–{form})".format(mean, low, high)
+
+
+def _verdict(ranking: list[dict[str, Any]], seeds: int) -> list[str]:
+    from policies.ranking import CONFIDENCE
+
+    if seeds == 1:
+        return ["One seed gives no confidence interval, and so no ranking. Try --seeds 5."]
+    lines = [
+        f"In brackets: the {CONFIDENCE:.0%} confidence interval of the mean over {seeds} seeds."
+    ]
+    if any(row["tied"] for row in ranking):
+        lines += [
+            "To beat a row takes a wholly better interval, and no worse a mean to the left of it.",
+            "A tie may have any rank in its range. More --seeds narrow the intervals.",
+        ]
+    return lines

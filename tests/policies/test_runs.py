@@ -138,11 +138,24 @@ def test_a_sweep_ranks_what_train_would_give(tmp_path):
     ranking = cartpole_json("sweep", "lspi", "--rig", "gym", *grid, "-o", tmp_path)["ranking"]
     assert [row["settings"]["gamma"] for row in ranking] == ["0.998", "0.5"]
     assert ranking[0]["worst_success"] > 0.99 > 0.01 > ranking[1]["success"]
+    assert [(row["rank"], row["tied"]) for row in ranking] == [(1, False), (2, False)]
+    with (tmp_path / "sweep.csv").open() as file:
+        assert float(next(csv.DictReader(file))["success_low"]) == ranking[0]["success_low"] < 1
     with (tmp_path / "sweep-seeds.csv").open() as file:
         *_, last = csv.DictReader(file)
     assert last["policy"] == policies.train("lspi", GYM, seed=1).id
     again = cartpole("sweep", "lspi", "--rig", "gym", *grid, "-o", tmp_path)
     assert "4 of 4 runs are already done" in again.stderr
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_a_sweep_shows_a_setting_that_hardly_matters_as_a_tie(tmp_path, seeds):
+    """LQR learns the same for every seed, so only the episodes' luck can give it an interval."""
+    grid = ["--set", "effort=0.3,0.30001,0.30002", "--seeds", seeds, "--jobs", 1]
+    table = cartpole("sweep", "lqr", "--rig", "gym", *grid, "-o", tmp_path).stdout
+    assert table.count("tie 1–3") == 3
+    assert table.count("° (") == (3 if seeds > 1 else 0)
+    assert ("One seed gives no confidence interval" in table) == (seeds == 1)
 
 
 def test_commas_part_the_values_unless_the_setting_is_a_list():
