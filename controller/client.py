@@ -62,8 +62,9 @@ class Client:
             raise BadRequest(f"cannot use the policy: {file.TOO_LARGE}")
         return self._order("deploy", len(sealed), policy=sealed, force=force, name=name)
 
-    def rollback(self) -> Reply:
-        return self._order("rollback")
+    def rollback(self, to: str | None = None) -> Reply:
+        """Go back to the policy before. Given its id as `to`, a second call does not undo it."""
+        return self._order("rollback", to=to)
 
     def home(self) -> Reply:
         """Returns when the cart is homed."""
@@ -75,9 +76,12 @@ class Client:
         explore: bool = False,
         agent: bool = False,
         task: str = "balance",
+        name: str | None = None,
     ) -> Reply:
         """Returns once the cart is centred. With `agent`, commands for `task` come from `act`."""
-        return self._order("start", seconds=seconds, explore=explore, agent=agent, task=task)
+        return self._order(
+            "start", seconds=seconds, explore=explore, agent=agent, task=task, name=name
+        )
 
     def act(self, u: float, tick: int) -> Reply:
         """An agent's answer to the `agent_state` of this tick, due before the next."""

@@ -31,7 +31,12 @@ class Deploy(Request):
     name: str | None = Field(default=None, max_length=255)
 
 
+class Rollback(Request):
+    to: str | None = Field(default=None, max_length=255, description="a policy's id")
+
+
 class Start(Request):
+    name: str | None = Field(default=None, max_length=255)
     seconds: float | None = Field(default=None, gt=0, description="s")
     explore: bool = False
     agent: bool = False
@@ -64,7 +69,7 @@ REQUESTS: dict[str, type[Request]] = {
     "recordings": Question,
     "recording": Recording,
     "deploy": Deploy,
-    "rollback": Request,
+    "rollback": Rollback,
     "home": Request,
     "start": Start,
     "act": Act,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from controller.drivers import DriverCount, driver_of
 from controller.errors import Refused
 from controller.loop import Loop, Tick
 from controller.modes import Mode
@@ -25,6 +26,8 @@ class Orders:
         self.slots = Slots()
         self._owner = LOCAL
         self._agent: agent.Agent | None = None
+        self._run_name: str | None = None
+        self._count = DriverCount()
 
     def tick(self, attend: Callable[[], object] = lambda: None) -> Tick:
         """One tick of the loop, with who and what was flying added to its record."""
@@ -33,6 +36,10 @@ class Orders:
         record["policy_name"] = active and active.name
         record["previous_policy"] = self.slots.previous and self.slots.previous.id
         record["owner"] = self._owner if busy else None
+        record["run_name"] = self._run_name
+        record["driver"] = driver_of(record["acting"], self._agent is not None)
+        self._count.add(record["driver"], record["braked"])
+        record |= self._count.values()
         if self._agent and busy:
             expected = self.loop.estimator.predict(self.loop.senses.state, record["u"])
             record["agent_state"] = list(expected)
@@ -45,10 +52,18 @@ class Orders:
         self.slots.active = deployed
         self.loop.tell(f"{by} deployed {deployed.name} ({deployed.id})")
 
-    def rollback(self, by: str = LOCAL) -> None:
+    def rollback(self, to: str | None = None, by: str = LOCAL) -> None:
+        """With `to`, the id of the policy that is wanted, asking twice is the same as once."""
         self.require_owner(by)
+        if self.slots.active and self.slots.active.id == to:
+            return
         if not (previous := self.slots.previous):
             raise Refused("there is no earlier policy to roll back to")
+        if to not in (None, previous.id):
+            raise Refused(
+                f"the policy before this one is {previous.name} ({previous.id}), not {to}; "
+                "deploy the one that you want"
+            )
         self._require_swappable(previous, by)
         self.slots.active, self.slots.previous = previous, self.slots.active
         self.loop.tell(f"{by} rolled back to {previous.name} ({previous.id})")
@@ -57,15 +72,24 @@ class Orders:
         self._require_idle(by)
         self._fly(by, "homing", Leg(Mode.HOMING, self.loop.plant.home(self.loop.senses)))
 
-    def start(self, seconds: float | None = None, explore: bool = False, by: str = LOCAL) -> None:
+    def start(
+        self,
+        seconds: float | None = None,
+        explore: bool = False,
+        name: str | None = None,
+        by: str = LOCAL,
+    ) -> None:
         senses, slots, centring = self.loop.senses, self.slots, self._centring(by)
         if slots.active is None:
             raise Refused("no policy is deployed; run `cartpole deploy FILE` first")
         waiting = policy.wait_for_pole(senses, slots.active.task)
         running = policy.follow(senses, slots, seconds or math.inf, explore)
-        self._fly(by, "a run", *centring, Leg(Mode.WAITING, waiting), Leg(Mode.RUNNING, running))
+        legs = *centring, Leg(Mode.WAITING, waiting), Leg(Mode.RUNNING, running)
+        self._fly(by, "a run", *legs, name=name)
 
-    def start_agent(self, task: str, seconds: float | None = None, by: str = LOCAL) -> None:
+    def start_agent(
+        self, task: str, seconds: float | None = None, name: str | None = None, by: str = LOCAL
+    ) -> None:
         senses, outsider, centring = self.loop.senses, agent.Agent(task), self._centring(by)
         self._fly(
             by,
@@ -74,6 +98,7 @@ class Orders:
             Leg(Mode.WAITING, agent.wait_for_agent(senses, outsider)),
             Leg(Mode.WAITING, policy.wait_for_pole(senses, task)),
             Leg(Mode.RUNNING, agent.obey(senses, outsider, self.slots, seconds or math.inf)),
+            name=name,
         )
         self._agent = outsider
 
@@ -136,7 +161,8 @@ class Orders:
         far = abs(senses.state.x) > OFF_CENTRE * senses.rig.cart.travel
         return [Leg(Mode.HOMING, centre(senses))] if far else []
 
-    def _fly(self, by: str, what: str, *legs: Leg) -> None:
+    def _fly(self, by: str, what: str, *legs: Leg, name: str | None = None) -> None:
         self._owner, self._agent = by, None
+        self._run_name, self._count = name or None, DriverCount()
         self.loop.tell(f"{by} began {what}")
         self.loop.fly(*legs)

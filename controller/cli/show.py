@@ -6,7 +6,7 @@ import typer
 
 from controller.cli.options import Json
 from controller.cli.output import report
-from controller.cli.wording import Values, policy_rows
+from controller.cli.wording import Values, driver_rows, policy_rows
 from controller.recording import is_recording
 
 
@@ -37,9 +37,10 @@ def recording_rows(run: Values) -> dict[str, object]:
         for label, key in (("lateness", "late"), ("compute", "compute"))
     }
     return {
+        "name": run["run_name"],
         "started": started + (f", by {run['owner']}" if run["owner"] else ""),
         "rig": f"{run['rig']}, {run['plant']}, at {1 / run['period']:g} Hz",
-        "policies": ", ".join(f"{p['name']} ({p['id']})" for p in run["policies"]) or None,
+        **driver_rows(run),
         "length": f"{run['seconds']:,.1f} s, of which {run['running_s']:,.1f} s running",
         "upright": f"{run['upright_s']:,.1f} s",
         "RMS angle": None if angle is None else f"{angle:.2f}° while upright",

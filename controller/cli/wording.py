@@ -6,6 +6,8 @@ from typing import Any
 
 Values = Mapping[str, Any]
 
+DRIVER_NAMES = {"policy": "the policy", "agent": "the agent", "fallback": "the fallback policy"}
+
 
 def evaluation_rows(result: Values, task: str) -> dict[str, object]:
     endings, angle, rise = result["endings"], result["rms_angle_deg"], result["median_rise_s"]
@@ -31,6 +33,27 @@ def policy_rows(policy: Values) -> dict[str, object]:
     }
 
 
+def driver_rows(run: Values) -> dict[str, object]:
+    """Who drove, from a status or from a recording's summary."""
+    if not (total := sum(run["drivers"].values())):
+        return {}
+
+    def share(ticks: int) -> str:
+        """Only none is 0%, and only all is 100%."""
+        percent = 100 if ticks == total else min(max(100 * ticks / total, 0.1), 99.9)
+        return f"{percent:.3g}%" if percent >= 10 else f"{percent:.1f}%"
+
+    drivers = sorted(run["drivers"].items(), key=lambda item: -item[1])
+    shares = ", ".join(f"{DRIVER_NAMES[who]} {share(n)} ({n:,})" for who, n in drivers if n)
+    policies = (f"{p['name']} ({p['id']}) {share(p['ticks'])}" for p in run["policies"])
+    overridden = run["overridden"]
+    return {
+        "driven by": f"{shares} of {total:,} ticks",
+        "policies": ", ".join(policies) or None,
+        "guard": f"overrode {share(overridden)} ({overridden:,}), to brake" if overridden else None,
+    }
+
+
 def status_rows(status: Values) -> dict[str, object]:
     (x, _, theta, _), timing, recorder = status["state"], status["timing"], status["recorder"]
     counts = {name.replace("_", " "): count for name, count in status["link"].items() if count}
@@ -40,7 +63,9 @@ def status_rows(status: Values) -> dict[str, object]:
         "fault": status["fault"],
         "remedy": status["remedy"],
         "note": status["note"],
+        "run name": status["run_name"],
         "last run": status["outcome"],
+        **driver_rows(status),
         "rig": f"{status['rig']}, {status['plant']}" + ("" if status["homed"] else ", not homed"),
         "policy": f"{status['policy_name']} ({status['policy']})" if status["policy"] else "none",
         "state": f"x {x:+.3f} m, angle {math.degrees(theta):+.1f}°, u {status['u']:+.2f}",

@@ -46,7 +46,7 @@ def _open(folder: Path, name: str) -> IO[bytes]:
 
 def _glance(file: IO[bytes], size: int) -> dict[str, Any]:
     """What the file's first and last records say, and nothing where they are missing."""
-    told: dict[str, Any] = dict.fromkeys(("seconds", "began", "owner", "policy_name"))
+    told: dict[str, Any] = dict.fromkeys(("seconds", "began", "owner", "policy_name", "run_name"))
     with contextlib.suppress(ValueError):
         first = _find(file, len(MAGIC), Opcode.METADATA, mcap.Metadata)
         about = about_of({first.name: first.metadata})

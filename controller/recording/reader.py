@@ -35,6 +35,7 @@ class About(BaseModel):
     began: str | None = None  # what began it, in words
     owner: str | None = None
     policy_name: str | None = None
+    run_name: str | None = None
 
 
 class _Losses(BaseModel):

@@ -148,6 +148,8 @@ class Recorder:
     def _begin(self, tick: Tick) -> _Take:
         lead = tick["time"] - (self._before[0].tick if self._before else tick)["time"]
         about = {key: tick[key] for key in ("owner", "policy_name") if tick.get(key)}
+        if tick["run_name"] and Mode(tick["mode"]).busy:  # or it is the name of an earlier run
+            about["run_name"] = tick["run_name"]
         about["began"] = "; ".join(tick["events"]) or tick["mode"]
         take = _Take(self._rig, time.time() - lead, about, tick["flight"])
         self._takes.append(take)

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 from pydantic_core import to_json
 
+from controller.drivers import driver_of
 from controller.modes import Mode
 
 FORMAT = 1
@@ -56,6 +57,18 @@ class RecordedTick(Message):
     policy_name: str | None = None
     previous_policy: str | None = None
     owner: str | None = None
+    run_name: str | None = None
+    drivers: dict[str, int] | None = Field(default=None, description="the run's ticks so far")
+    overridden: int | None = Field(default=None, description="of those, the ones braked")
+    agent_state: tuple[float, float, float, float] | None = Field(
+        default=None, description="in an agent's run, the state to answer"
+    )
+
+    @computed_field(description="policy, agent or fallback")  # type: ignore[prop-decorator]
+    @property
+    def driver(self) -> str | None:
+        """Worked out from the fields that every recording has."""
+        return driver_of(self.acting, self.agent_state is not None)
 
 
 class Event(Message):
@@ -70,7 +83,7 @@ def encode(values: Mapping[str, Any]) -> bytes:
 
 def json_schema(model: type[Message], example: Mapping[str, Any]) -> bytes:
     """The model's schema in the subset that Foxglove reads: no $ref, no unions, every key named."""
-    schema = model.model_json_schema()
+    schema = model.model_json_schema(mode="serialization")
 
     def plain(node: dict[str, Any], value: Any) -> dict[str, Any]:
         told = {"description": node["description"]} if "description" in node else {}

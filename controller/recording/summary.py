@@ -5,6 +5,7 @@ from collections import Counter, deque
 from datetime import UTC, datetime
 from typing import Any
 
+from controller.drivers import DriverCount, PolicyCount
 from controller.modes import Mode
 from controller.recording.reader import Recording
 from controller.recording.schema import RecordedTick
@@ -38,7 +39,7 @@ class _Tally:
         self.squares = self.farthest = 0.0
         self.flew = False
         self.durations = {"late": _Durations(), "compute": _Durations()}
-        self.policies: dict[str, str | None] = {}
+        self.drivers, self.policies = DriverCount(), PolicyCount()
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
         self.add(first)
 
@@ -51,8 +52,8 @@ class _Tally:
         self.durations["compute"].add(tick.compute_ms)
         for text in tick.events:
             self.events.append({"tick": tick.tick, "time": tick.time, "text": text})
-        if tick.acting == "policy" and tick.policy:
-            self.policies[tick.policy] = tick.policy_name
+        self.drivers.add(tick.driver, tick.braked)
+        self.policies.add(tick.acting, tick.policy, tick.policy_name)
         if tick.mode is Mode.RUNNING:
             self.running += 1
             self.braked += tick.braked
@@ -82,6 +83,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "plant": about.plant,
         "period": period,
         "owner": about.owner,
+        "run_name": about.run_name,
         "started": datetime.fromtimestamp(about.started, UTC).isoformat(timespec="seconds"),
         "first_time": first.time,
         "seconds": round(last.time - first.time, 6),
@@ -103,7 +105,8 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "ending": tally.ending(),
         "fault": last.fault,
         "remedy": last.remedy,
-        "policies": [{"id": key, "name": name} for key, name in tally.policies.items()],
+        **tally.drivers.values(),
+        "policies": tally.policies.values(),
         "events": list(tally.events),
         "notes": recording.notes,
     }

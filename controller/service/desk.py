@@ -34,6 +34,7 @@ MODEL = {  # what `adopt` takes; the rest of a rig file belongs to the plant
 _IN_STATUS = (
     *("mode", "fault", "remedy", "policy", "policy_name", "previous_policy", "tick", "time"),
     *("state", "u", "homed", "owner", "note", "flight", "outcome", "succeeded", "link"),
+    *("run_name", "driver", "drivers", "overridden"),
 )
 
 
@@ -108,6 +109,8 @@ class Desk:
                 text, rig = await asyncio.to_thread(self._remodelled, request.text)
                 await self._link.ask("adopt", rig=rig.values(), by=by)
                 self._rig_text = text
+            case messages.Rollback():
+                await self._link.ask("rollback", to=request.to, by=by)
             case messages.Act():
                 await self._link.ask("act", u=request.u, tick=request.tick, by=by)
                 return {}
@@ -145,13 +148,10 @@ class Desk:
         self._stopping = None  # any stop in flight is ahead of this order, and will not end it
         if not isinstance(request, messages.Start):
             return await self._link.ask(request.op, by=by)
+        run = {"seconds": request.seconds, "name": request.name, "by": by}
         if request.agent:
-            return await self._link.ask(
-                "start_agent", task=request.task, seconds=request.seconds, by=by
-            )
-        return await self._link.ask(
-            "start", seconds=request.seconds, explore=request.explore, by=by
-        )
+            return await self._link.ask("start_agent", task=request.task, **run)
+        return await self._link.ask("start", explore=request.explore, **run)
 
     async def _centred(self, began: Tick) -> None:
         """Wait until the flight is past `homing`, and raise if that was the end of it."""
@@ -183,6 +183,7 @@ class Desk:
             "period": self._link.rig.loop.period,
             "plant": "simulated" if self._port is None else "serial",
             "real_time": self._link.real_time,
+            "policies": self.history.policies.values(),
             "timing": self.history.timing(),
             "recorder": self._recorder.status(),
             "events": list(self.history.events),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from controller.drivers import PolicyCount
 from controller.loop import Tick
 
 WINDOW = 3000  # ticks over which percentiles are taken: a minute at 50 Hz
@@ -15,6 +16,7 @@ EVENTS = 50
 class History:
     def __init__(self) -> None:
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
+        self.policies = PolicyCount()  # of the present or last run
         self._times = np.zeros((2, WINDOW))
         self._count = 0
         self._latest: Tick = {}
@@ -23,6 +25,9 @@ class History:
     def add(self, tick: Tick) -> None:
         self._times[:, self._count % WINDOW] = tick["late_ms"], tick["compute_ms"]
         self._count += 1
+        if tick["flight"] != self._latest.get("flight"):
+            self.policies = PolicyCount()
+        self.policies.add(tick["acting"], tick["policy"], tick["policy_name"])
         self._latest, self._timing = tick, None
         for text in tick["events"]:
             self.events.append({"tick": tick["tick"], "at": time.time(), "text": text})

@@ -213,6 +213,53 @@ def test_a_late_agent_is_replaced_at_once_or_the_motor_stops(net):
     assert (tick["acting"], tick["mode"]) == (("policy", "running") if net else (None, "idle"))
 
 
+def test_each_tick_counts_who_has_driven_the_run():
+    bench = Bench()
+    bench.give(bench.gains)
+    bench.start_agent("balance", name="first try")
+    while (tick := bench.tick())["mode"] != "running":
+        bench.act(0.0, tick["tick"])
+    for n in range(99):
+        if n % 3 == 0:
+            bench.act(float(np.dot(bench.gains, tick["agent_state"])), tick["tick"])
+        tick = bench.tick()
+        assert tick["driver"] == ("fallback" if n % 3 else "agent")
+    bench.stop()
+    tick = bench.tick()
+    assert tick["drivers"] == {"policy": 0, "agent": 34, "fallback": 66}
+    assert (tick["run_name"], tick["driver"]) == ("first try", None)
+
+    bench.start(seconds=1)
+    tick = bench.until("idle")
+    assert (tick["drivers"], tick["run_name"]) == ({"policy": 50, "agent": 0, "fallback": 0}, None)
+
+
+def test_ticks_in_which_the_guard_overrode_the_driver_are_counted():
+    bench = Bench()
+    bench.start_agent("swing-up")
+    for _ in range(200):
+        tick = bench.tick()
+        bench.act(1.0, tick["tick"])
+    ticks = [tick]
+    for _ in range(50):
+        ticks.append(bench.tick())
+        bench.act(1.0, ticks[-1]["tick"])
+    disobeyed = sum(tick["u"] != 1 for tick in ticks[1:])
+    assert ticks[-1]["overridden"] - ticks[0]["overridden"] == disobeyed > 25
+
+
+def test_rolling_back_to_a_named_policy_twice_is_the_same_as_once():
+    bench = Bench()
+    for name in ("oldest", "good", "bad"):
+        bench.give(bench.gains, name)
+    for _ in range(2):
+        bench.rollback(to="good")
+        assert (bench.slots.active.id, bench.slots.previous.id) == ("good", "bad")
+    with pytest.raises(Refused, match="not oldest"):
+        bench.rollback(to="oldest")
+    assert bench.slots.active.id == "good"
+
+
 def test_a_run_belongs_to_whoever_began_it_but_anyone_may_stop():
     bench = Bench()
     bench.balance(by="a")

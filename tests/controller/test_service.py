@@ -65,6 +65,10 @@ def test_a_hundred_deploys_leave_the_pole_up_and_each_tick_names_its_policy(serv
     for tick in ticks:
         assert tick["u"] == by_id[tick["policy"]].act(tick["state"])
     assert service.client.rollback()["policy"] == pair[0].id
+    assert service.client.rollback(to=pair[0].id)["policy"] == pair[0].id
+    status = service.client.stop()
+    assert {policy["id"] for policy in status["policies"]} == by_id.keys()
+    assert sum(policy["ticks"] for policy in status["policies"]) == status["drivers"]["policy"]
 
 
 def test_bad_policies_and_requests_are_refused_and_the_run_goes_on(service, trained, connect):
