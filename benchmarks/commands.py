@@ -69,7 +69,7 @@ def cold_and_warm(line, folder):
 def stop_to_motor(service, folder):
     """From launching `cartpole stop` to the tick from which the motor has no command."""
     service.run(folder / "lspi.policy")
-    with service.client.ticks() as telemetry:
+    with service.client.ticks(every=True) as telemetry:
         telemetry.next()
         began = time.perf_counter()
         with subprocess.Popen(

@@ -38,7 +38,7 @@ def compare(client, ticks, busy):
     with ExitStack() as stack:
         for _ in range(busy):
             started(stack, sys.executable, "-c", "while True: pass")
-        telemetry = stack.enter_context(client.ticks())
+        telemetry = stack.enter_context(client.ticks(every=True))
         telemetry.next()
         phase = time.perf_counter()
         peer = started(stack, sys.executable, "-m", __spec__.name, "--bare", str(phase), str(ticks))

@@ -38,7 +38,7 @@ def open_pages(browser: Browser, url: str, stack: ExitStack) -> None:
 def listen(client: Client, seconds: float) -> list[tuple[float, int]]:
     """Each tick's lateness in ms, and the ticks missed before it."""
     time.sleep(2)  # for pages to finish opening or closing
-    with client.ticks() as telemetry:
+    with client.ticks(every=True) as telemetry:
         ticks = [telemetry.next() for _ in range(round(seconds / client.status()["period"]))]
     assert ticks[-1]["mode"] == "running"
     return [(tick["late_ms"], tick["sample"]["missed"]) for tick in ticks]

@@ -3,15 +3,17 @@
 import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgpack
 import zmq
 
 from controller.address import Address, parse_address
 from controller.errors import BadRequest, Refused, Unreachable
+from controller.telemetry import Telemetry
 from policies import file
 
 if TYPE_CHECKING:
@@ -23,10 +25,31 @@ TIMEOUT = 1.2  # s for a service to show that it is there
 PATIENCE = 5.0  # s of silence from a service that is working on a request
 PING_INTERVAL = 0.6  # s
 SLOWEST_LINK = 200_000  # bytes/s
+MAX_BACKLOG = 30_000  # ticks kept for a reader that wants every one: ten minutes at 50 Hz
+
+# ZeroMQ's own thread sends a tether's heartbeats, so a program that is only busy stays tethered.
+HEARTBEAT = 0.05  # s
+TETHER_OPTIONS: Mapping[int, int] = {
+    zmq.HEARTBEAT_IVL: round(1e3 * HEARTBEAT),
+    zmq.HEARTBEAT_TTL: 2000,  # ms without one, after which the service closes the connection
+    zmq.HEARTBEAT_TIMEOUT: 0,  # this end never gives up
+    zmq.CONFLATE: 1,  # the service's probes are not read, and must not pile up
+}
+
+
+class _Tether(NamedTuple):
+    """A connection whose closing ends a motion: see `controller.service.tethers`."""
+
+    name: str
+    socket: "zmq.Socket[bytes]"
 
 
 class Client:
-    """A connection for one thread. A refusal raises `Refused`, and silence `Unreachable`."""
+    """A connection for one thread. A refusal raises `Refused`, and silence `Unreachable`.
+
+    Motion that a call is waiting on ends if the call is interrupted, or if this program dies,
+    freezes or loses its link. A *tethered* run stays that way after the call has returned.
+    """
 
     def __init__(
         self, address: str | None = None, key: str | Path | None = None, timeout: float = TIMEOUT
@@ -36,6 +59,7 @@ class Client:
         self._curve = None if self.address.port is None else _curve_options(key)
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._socket: zmq.Socket[bytes] | None = None
+        self._tether: _Tether | None = None
         self._ids = itertools.count()
         self._stopped = 0.0  # on the service's clock, when it answered our last `stop`
 
@@ -46,7 +70,11 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._context.destroy(linger=0)
+        try:
+            with suppress(Refused, Unreachable):  # closing the tether has the same effect
+                self.end()
+        finally:
+            self._context.destroy(linger=0)
 
     def status(self) -> Reply:
         return self.request("status")
@@ -68,7 +96,9 @@ class Client:
 
     def home(self) -> Reply:
         """Returns when the cart is homed."""
-        return self._order("home")
+        status = self._move("home")
+        self._close_tether()
+        return status
 
     def start(
         self,
@@ -77,19 +107,29 @@ class Client:
         agent: bool = False,
         task: str = "balance",
         name: str | None = None,
+        tethered: bool = False,
     ) -> Reply:
-        """Returns once the cart is centred. With `agent`, commands for `task` come from `act`."""
-        return self._order(
+        """Returns once the cart is centred, and the run goes on by itself unless `tethered`.
+
+        With `agent`, commands for `task` come from `act`, and the run is always tethered.
+        """
+        status = self._move(
             "start", seconds=seconds, explore=explore, agent=agent, task=task, name=name
         )
+        if self._tether and not (agent or tethered):
+            try:
+                self._exchange({"op": "release", "tether": self._tether.name}, PATIENCE)
+            finally:
+                self._close_tether()
+        return status
 
     def act(self, u: float, tick: int) -> Reply:
         """An agent's answer to the `agent_state` of this tick, due before the next."""
         return self.request("act", u=float(u), tick=tick)
 
     def experiment(self) -> Reply:
-        """Begin the experiment from which `identify --run` fits the rig."""
-        return self._order("experiment")
+        """Begin the experiment from which `identify --run` fits the rig. It is tethered."""
+        return self._move("experiment")
 
     def adopt(self, rig_text: str) -> Reply:
         """Have an idle service estimate and rehearse with this rig file's masses and forces."""
@@ -101,7 +141,14 @@ class Client:
         except Unreachable as silence:
             raise Unreachable(f"{silence}. If a motor is running, cut its power") from None
         self._stopped = status["clock"]
+        self._close_tether()
         return status
+
+    def end(self) -> None:
+        """Stop this client's tethered run, if it is still under way, and never anybody else's."""
+        if self._tether:
+            tether, self._tether = self._tether, None
+            self._cut(tether)
 
     def reset(self) -> Reply:
         return self._order("reset")
@@ -113,19 +160,67 @@ class Client:
         """The text of the service's rig file."""
         return str(self.request("rig")["text"])
 
-    def ticks(self) -> "Telemetry":
-        """Subscribe to telemetry."""
+    def ticks(self, every: bool = False) -> Telemetry:
+        """Subscribe to telemetry. A slow reader skips to the present, unless it wants `every`."""
+        options: dict[int, int] = {zmq.RCVHWM: MAX_BACKLOG} if every else {}
+
+        def subscribe() -> "zmq.Socket[bytes]":
+            socket = self._connect(zmq.SUB, self.address.telemetry, options)
+            socket.subscribe(b"tick")
+            return socket
+
         self.request("ping")
-        socket = self._connect(zmq.SUB, self.address.telemetry)
-        socket.subscribe(b"tick")
-        return Telemetry(socket)
+        return Telemetry(subscribe, every)
 
     def request(self, op: str, **fields: object) -> Reply:
         return self._exchange({"op": op, **fields}, self._timeout)
 
-    def _order(self, op: str, size: int = 0, **fields: object) -> Reply:
+    def _move(self, op: str, **fields: object) -> Reply:
+        """An order that moves the cart, on a new tether."""
+        began = time.monotonic()
+        self.request("ping")
+        tether = self._open_tether()
+        try:
+            status = self._order(op, 0, began, tether=tether.name, **fields)
+        except (Refused, Unreachable):
+            tether.socket.close()
+            raise
+        except BaseException:  # such as Ctrl-C
+            with suppress(Refused, Unreachable):
+                self._cut(tether)
+            raise
+        self._close_tether()  # that of an earlier motion, which must be over
+        self._tether = tether
+        return status
+
+    def _open_tether(self) -> _Tether:
+        socket = self._connect(zmq.DEALER, self.address, TETHER_OPTIONS)
+        socket.sndtimeo = socket.rcvtimeo = round(1e3 * PATIENCE)
+        try:
+            socket.send(msgpack.packb({"op": "tether"}))
+            reply = _accepted(msgpack.unpackb(socket.recv()))
+            # The service's countdown begins with the first heartbeat after that request.
+            time.sleep(1.5 * HEARTBEAT)
+        except BaseException as error:
+            socket.close()
+            if isinstance(error, zmq.Again):
+                raise Unreachable(self._silence()) from None
+            raise
+        return _Tether(reply["tether"], socket)
+
+    def _cut(self, tether: _Tether) -> None:
+        """As closing it would, but return only when the motor is off."""
+        with tether.socket:
+            self.request("cut", tether=tether.name)
+
+    def _close_tether(self) -> None:
+        if self._tether:
+            self._tether.socket.close()
+            self._tether = None
+
+    def _order(self, op: str, size: int = 0, began: float | None = None, **fields: object) -> Reply:
         """A request that expires, by the service's own clock, before this client would give up."""
-        upload, began = size / SLOWEST_LINK, time.monotonic()
+        upload, began = size / SLOWEST_LINK, began or time.monotonic()
         clock = self.request("ping")["clock"]
         asked = max(clock - (time.monotonic() - began), self._stopped)  # no later than it truly was
         given = {name: value for name, value in fields.items() if value is not None}
@@ -140,9 +235,7 @@ class Client:
             self._socket.close()  # and with it whatever is still unsent
             self._socket = None
             raise Unreachable(self._silence()) from None
-        if not reply["ok"]:
-            raise (BadRequest if reply.get("bad_input") else Refused)(reply["error"])
-        return reply
+        return _accepted(reply)
 
     def _await(self, request: dict[str, object], timeout: float) -> Reply:
         """Wait for as long as the work takes, provided that the service answers pings."""
@@ -160,11 +253,15 @@ class Client:
             deadline = time.monotonic() + max(timeout, PATIENCE)
         raise zmq.Again
 
-    def _connect(self, kind: int, address: Address) -> "zmq.Socket[bytes]":
+    def _connect(
+        self, kind: int, address: Address, options: Mapping[int, int] | None = None
+    ) -> "zmq.Socket[bytes]":
         socket = self._context.socket(kind)
         socket.linger = 0
         socket.immediate = True  # queue nothing for a service that is not there yet
         socket.ipv6 = address.place.startswith("[")
+        for option, value in (options or {}).items():
+            socket.set(option, value)
         for option, key in (self._curve or {}).items():
             socket.set(option, key.encode())
         socket.connect(str(address))
@@ -178,36 +275,10 @@ class Client:
         return f"no service answers at {self.address}; {remedy}"
 
 
-class Telemetry:
-    """Ticks, from shortly after subscribing. Use it in a `with` block."""
-
-    def __init__(self, socket: "zmq.Socket[bytes]") -> None:
-        self._socket = socket
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __iter__(self) -> Iterator[Reply]:
-        while True:
-            yield self.next()
-
-    def close(self) -> None:
-        self._socket.close()
-
-    def next(self, timeout: float = PATIENCE) -> Reply:
-        if not self._socket.poll(round(1e3 * timeout)):
-            raise Unreachable(f"the service sent no telemetry for {timeout:g} s")
-        return dict(msgpack.unpackb(self._socket.recv_multipart()[1]))
-
-    def newest(self, timeout: float = PATIENCE) -> Reply:
-        """The next tick, or the last of a backlog."""
-        tick = self.next(timeout)
-        while self._socket.poll(0):
-            tick = self.next()
-        return tick
+def _accepted(reply: Reply) -> Reply:
+    if not reply["ok"]:
+        raise (BadRequest if reply.get("bad_input") else Refused)(reply["error"])
+    return reply
 
 
 def _curve_options(path: str | Path | None) -> dict[int, str]:

@@ -25,8 +25,8 @@ def perform(
     """Run `opener` until the pole is up and `balancer` for `seconds` more, and sum up."""
     client.deploy(balancer)
     client.deploy(opener)  # so that `rollback` swaps at once, with no rehearsal
-    with client.ticks() as telemetry:
-        status = client.start()
+    with client.ticks(every=True) as telemetry:
+        status = client.start(name="demo", tethered=True)
         ticks = _running(client, iter(telemetry), status["flight"], show)
         rise = _until_up(ticks, round(SETTLED / status["period"])) * status["period"]
         if opener is not balancer:

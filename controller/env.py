@@ -4,21 +4,28 @@ The plant does not wait: an action is due one period after its observation. In p
 the service asks the deployed policy, or stops the motor if there is none.
 """
 
+import inspect
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
 from controller.client import Client, Reply
-from controller.errors import Refused, Unreachable
+from controller.errors import Refused
 from controller.modes import Mode
 from sim import tasks
 from sim.dynamics import State
-from sim.env import Info, Singles, as_commands, refuse_rendering, reward, spaces
+from sim.env import NO_LIMIT, Info, Singles, as_commands, refuse_rendering, reward, spaces
 from sim.rig_file import parse_rig
-from sim.tasks import ENDINGS, TIME
+from sim.tasks import ENDINGS, FALLEN, TIME
+
+OWN_WORK = 0.9  # the share of an episode's ticks that the agent must drive, for a success
+
+_IN_INFO = ("tick", "acting", "driver", "braked", "mode", "outcome")
 
 
 class LiveEnv(gymnasium.Env[Singles, Singles]):
@@ -30,8 +37,12 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         key: str | Path | None = None,
         task: str = "balance",
         render_mode: None = None,
+        name: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
+        """`name` is that of each episode's run, unless `reset` is given another."""
         refuse_rendering(render_mode)
+        self._name, self._limit = name, _checked_limit(max_episode_steps)
         self.observation_space, self.action_space = spaces()
         self._client = Client(address, key)
         try:
@@ -42,25 +53,32 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         except BaseException:
             self._client.close()
             raise
-        self._flight: int | None = None  # ours, while it may be under way
-        self._first = 0  # the tick at which the episode began
+        self._flight: int | None = None  # the last that this environment began
+        self._first = self._counted = self._tick  # the episode's first tick, and its latest
+        self._steps = 0
         self._judge(self._tick)  # compiles now what a step has no time to
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Singles, Info]:
         """Centre the cart and, to balance, wait until someone holds the pole upright."""
+        if unknown := (options or {}).keys() - {"name"}:
+            raise ValueError(
+                f"the only option of the live reset() is 'name', not {unknown.pop()!r}: an episode "
+                "starts wherever the plant is. The simulated environments can start from a state"
+            )
         super().reset(seed=seed)
-        self._stop()
-        self._flight = self._client.start(agent=True, task=self._task_name)["flight"]
+        self._flight, name = None, (options or {}).get("name", self._name)
+        self._client.end()
+        self._flight = self._client.start(agent=True, task=self._task_name, name=name)["flight"]
         while (tick := self._telemetry.newest())["flight"] < self._flight:
             pass
         while self._ours(tick) and tick["mode"] != Mode.RUNNING:
             tick = self._answer(tick, 0.0)
         if not self._ours(tick):
             raise Refused(f"the run did not begin: {tick['outcome'] or 'someone else took over'}")
-        self._tick, self._first = tick, tick["tick"]
-        return _observation(tick), _info(tick)
+        self._tick, self._first, self._steps = tick, tick, 0
+        return _observation(tick), self._info(tick)
 
     def step(self, action: ArrayLike) -> tuple[Singles, float, bool, bool, Info]:
         if self._flight is None:
@@ -68,22 +86,22 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         (u,) = as_commands(action, 1)
         answered = self._tick
         tick = self._tick = self._answer(answered, u)
+        self._steps += 1
         earned, ending = self._judge(tick)
-        timed_out = tick["tick"] - self._first >= self._task.steps
+        timed_out = self._timed_out(tick)
         terminated = ending != TIME
         truncated = not terminated and (timed_out or not self._ours(tick))
-        info = _info(tick) | {
+        info = self._info(tick) | {
             "late": tick["acting"] != "agent" or tick["tick"] > answered["tick"] + 1
         }
         if terminated or truncated:
             info["ending"] = ENDINGS[ending] if terminated or timed_out else "stopped"
-            info["is_success"] = info["ending"] == "time"
+            upright = info["ending"] == "time" and abs(tick["state"][2]) <= FALLEN
+            info["is_success"] = upright and info["agent_share"] >= OWN_WORK
         return _observation(tick), 0.0 if terminated else earned, terminated, truncated, info
 
     def close(self) -> None:
         """Stop the motor, if this environment's run is still under way."""
-        with suppress(Unreachable):
-            self._stop()
         self._client.close()
 
     def _answer(self, tick: Reply, u: float) -> Reply:
@@ -95,26 +113,47 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
     def _ours(self, tick: Reply) -> bool:
         return tick["flight"] == self._flight and Mode(tick["mode"]).busy
 
-    def _stop(self) -> None:
-        flight, self._flight = self._flight, None
-        if flight is not None and self._client.status()["flight"] == flight:
-            self._client.stop()
+    def _timed_out(self, tick: Reply) -> bool:
+        """The task lasts a number of ticks, and a late agent takes fewer steps than that."""
+        if self._limit is None:
+            return bool(tick["tick"] - self._first["tick"] >= self._task.steps)
+        return self._limit != NO_LIMIT and self._steps >= self._limit
+
+    def _info(self, tick: Reply) -> Info:
+        """Who has driven is told at every step, since a wrapper may end the episode at any."""
+        if tick["flight"] == self._flight:  # or the counts are of someone else's run
+            self._counted = tick
+        now, first = self._counted, self._first
+        drivers = {who: now["drivers"][who] - first["drivers"][who] for who in now["drivers"]}
+        return {key: tick[key] for key in _IN_INFO} | {
+            "drivers": drivers,
+            "agent_share": drivers["agent"] / max(sum(drivers.values()), 1),
+            "overridden": now["overridden"] - first["overridden"],
+        }
 
     def _judge(self, tick: Reply) -> tuple[float, int]:
         state = State(*map(float, tick["state"]))
-        return reward(self._task, state), tasks.ending(
-            self._task, state, tick["tick"] - self._first
-        )
+        ticks = tick["tick"] - self._first["tick"]
+        return reward(self._task, state), tasks.ending(self._task, state, ticks)
 
 
 def _observation(tick: Reply) -> Singles:
     return np.array(tick.get("agent_state", tick["state"]), np.float32)
 
 
-def _info(tick: Reply) -> Info:
-    return {name: tick[name] for name in ("tick", "acting", "braked", "mode", "outcome")}
+def _checked_limit(steps: int | None) -> int | None:
+    if steps in (None, NO_LIMIT) or (isinstance(steps, Integral) and steps > 0):
+        return steps
+    raise ValueError(f"max_episode_steps is a count of steps, or -1 for no limit, not {steps!r}")
+
+
+def make_env(**arguments: Any) -> LiveEnv:
+    """Reads the limit that `gymnasium.make` does not pass on, as `sim.env.make_env` does."""
+    given = inspect.stack(context=0)[1].frame.f_locals
+    limit = given.get("max_episode_steps") or getattr(given.get("id"), "max_episode_steps", None)
+    return LiveEnv(**{"max_episode_steps": limit, **arguments})
 
 
 gymnasium.register(
-    "CartPoleHIL/Live-v0", entry_point="controller.env:LiveEnv", nondeterministic=True
+    "CartPoleHIL/Live-v0", entry_point="controller.env:make_env", nondeterministic=True
 )

@@ -1,11 +1,12 @@
 """Having the service move its rig, and logging what it did."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import numpy as np
 
 from controller.client import Client, Reply
-from controller.errors import Refused
+from controller.errors import Refused, Unreachable
 from controller.modes import Mode
 from sim.log import Log
 from sim.rig import Rig
@@ -13,10 +14,14 @@ from sim.rig import Rig
 
 def run_experiment(client: Client, rig: Rig, tell: Callable[[str], object]) -> Log:
     """`rig` is the service's own. Returns when the cart has come to rest."""
-    with client.ticks() as telemetry:
-        flight = telemetry.next()["flight"] + 1  # the first tick shows that none will be missed
-        client.experiment()
-        return log_flight((tick for tick in telemetry if tick["flight"] >= flight), rig, tell)
+    with client.ticks(every=True) as telemetry:
+        telemetry.next()  # the first tick shows that none will be missed
+        flight = client.experiment()["flight"]
+        try:
+            return log_flight((tick for tick in telemetry if tick["flight"] >= flight), rig, tell)
+        finally:
+            with suppress(Unreachable):
+                client.end()
 
 
 def log_flight(

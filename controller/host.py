@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import stat
 import subprocess
@@ -20,6 +21,13 @@ def ask_for_real_time() -> bool:
             os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
             return True
     return False
+
+
+def terminal_signals() -> list[signal.Signals]:
+    """Ctrl-C, and the closing of the terminal unless `nohup` has asked to outlive that."""
+    if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        return [signal.SIGINT]
+    return [signal.SIGINT, signal.SIGHUP]
 
 
 def private_folder() -> Path:

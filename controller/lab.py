@@ -50,11 +50,11 @@ class Lab:
         return client, json.loads(line)["url"]
 
     def _spawn(self, *arguments: str) -> "subprocess.Popen[str]":
-        command = [sys.executable, "-P", "-m", "controller", *arguments]
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self._log, text=True)
-        self._stack.enter_context(process)
-        self._stack.callback(process.terminate)
-        return process
+        """It ends when its standard input closes: with the stack, or with this process."""
+        command = [sys.executable, "-P", "-m", "controller.dependent", *arguments]
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, text=True)
+        return self._stack.enter_context(process)
 
     def _wait(self, process: "subprocess.Popen[str]", ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + STARTUP

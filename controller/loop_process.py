@@ -93,7 +93,7 @@ class Attendant:
             loop.fail(loop.senses.sample.fault or Fault(cause, remedy))
 
     def _obey(self, op: str, at: float, **arguments: Any) -> str | None:
-        if op != "stop" and time.monotonic() - at > SILENCE:
+        if op not in ("stop", "cut") and time.monotonic() - at > SILENCE:
             return "the loop was not responding, and the request was not carried out; ask again"
         own: dict[str, Any] = {"load": self._load, "deploy": self._deploy, "adopt": self._adopt}
         try:
@@ -143,7 +143,8 @@ def open_plant(rig: Rig, port: str | None, clock: Clock) -> Plant:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the service hears it too, and ends us in order
+    for number in host.terminal_signals():
+        signal.signal(number, signal.SIG_IGN)  # the service hears it too, and ends us in order
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     channel, clock = Channel(host.parent_socket()), WallClock()
     setup = channel.first()

@@ -35,7 +35,15 @@ class Rollback(Request):
     to: str | None = Field(default=None, max_length=255, description="a policy's id")
 
 
-class Start(Request):
+class Move(Request):
+    tether: str | None = Field(default=None, max_length=255, description="as `tether` gave it")
+
+
+class Untether(Request):
+    tether: str = Field(max_length=255, description="as `tether` gave it")
+
+
+class Start(Move):
     name: str | None = Field(default=None, max_length=255)
     seconds: float | None = Field(default=None, gt=0, description="s")
     explore: bool = False
@@ -64,16 +72,20 @@ class Recording(Question):
 REQUESTS: dict[str, type[Request]] = {
     "ping": Question,
     "status": Question,
+    "tick": Question,
     "stop": Question,  # anyone may
     "rig": Question,
     "recordings": Question,
     "recording": Recording,
     "deploy": Deploy,
     "rollback": Rollback,
-    "home": Request,
+    "tether": Request,
+    "release": Untether,
+    "cut": Untether,
+    "home": Move,
     "start": Start,
     "act": Act,
-    "experiment": Request,
+    "experiment": Move,
     "adopt": Adopt,
     "reset": Request,
     "push": Push,

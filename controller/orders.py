@@ -19,13 +19,17 @@ LOCAL = "this computer"  # who gives the orders that need no key; no key can hav
 
 
 class Orders:
-    """Each order takes effect at once or raises. A flight belongs to whoever began it."""
+    """Each order takes effect at once or raises. A flight belongs to whoever began it.
+
+    A flight that is given a `tether` ends when that is cut, unless it has been released first.
+    """
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
         self.slots = Slots()
         self._owner = LOCAL
         self._agent: agent.Agent | None = None
+        self._tether: str | None = None
         self._run_name: str | None = None
         self._count = DriverCount()
 
@@ -68,9 +72,9 @@ class Orders:
         self.slots.active, self.slots.previous = previous, self.slots.active
         self.loop.tell(f"{by} rolled back to {previous.name} ({previous.id})")
 
-    def home(self, by: str = LOCAL) -> None:
+    def home(self, by: str = LOCAL, tether: str | None = None) -> None:
         self._require_idle(by)
-        self._fly(by, "homing", Leg(Mode.HOMING, self.loop.plant.home(self.loop.senses)))
+        self._fly(by, tether, "homing", Leg(Mode.HOMING, self.loop.plant.home(self.loop.senses)))
 
     def start(
         self,
@@ -78,6 +82,7 @@ class Orders:
         explore: bool = False,
         name: str | None = None,
         by: str = LOCAL,
+        tether: str | None = None,
     ) -> None:
         senses, slots, centring = self.loop.senses, self.slots, self._centring(by)
         if slots.active is None:
@@ -85,14 +90,21 @@ class Orders:
         waiting = policy.wait_for_pole(senses, slots.active.task)
         running = policy.follow(senses, slots, seconds or math.inf, explore)
         legs = *centring, Leg(Mode.WAITING, waiting), Leg(Mode.RUNNING, running)
-        self._fly(by, "a run", *legs, name=name)
+        self._fly(by, tether, "a run", *legs, name=name)
 
     def start_agent(
-        self, task: str, seconds: float | None = None, name: str | None = None, by: str = LOCAL
+        self,
+        task: str,
+        seconds: float | None = None,
+        name: str | None = None,
+        by: str = LOCAL,
+        tether: str | None = None,
     ) -> None:
-        senses, outsider, centring = self.loop.senses, agent.Agent(task), self._centring(by)
+        senses, centring = self.loop.senses, self._centring(by)
+        outsider = agent.Agent(task, tethered=tether is not None)
         self._fly(
             by,
+            tether,
             "an agent's run",
             *centring,
             Leg(Mode.WAITING, agent.wait_for_agent(senses, outsider)),
@@ -106,12 +118,13 @@ class Orders:
         self.require_owner(by)
         if not (self._agent and self.loop.mode.busy):
             raise Refused("no agent's run is under way; start one first")
+        self._agent.heard = self.loop.senses.sample.time
         if tick == self.loop.senses.tick:
             self._agent.u, self._agent.answered = u, tick
 
-    def experiment(self, by: str = LOCAL) -> None:
+    def experiment(self, by: str = LOCAL, tether: str | None = None) -> None:
         running = Leg(Mode.RUNNING, experiment(self.loop.senses))
-        self._fly(by, "an experiment", *self._centring(by), running)
+        self._fly(by, tether, "an experiment", *self._centring(by), running)
 
     def adopt(self, rig: Rig, by: str = LOCAL) -> None:
         self._require_idle(by)
@@ -120,6 +133,16 @@ class Orders:
 
     def stop(self, by: str = LOCAL) -> None:
         self.loop.stop(f"stopped by {by}")
+
+    def cut(self, tether: str, reason: str) -> None:
+        if tether == self._tether:
+            self.loop.stop(reason)
+
+    def release(self, tether: str) -> None:
+        if tether == self._tether:
+            if self._agent:
+                raise Refused("an agent's run cannot go on without its agent")
+            self._tether = None
 
     def reset(self, by: str = LOCAL) -> None:
         self.require_owner(by)
@@ -161,8 +184,10 @@ class Orders:
         far = abs(senses.state.x) > OFF_CENTRE * senses.rig.cart.travel
         return [Leg(Mode.HOMING, centre(senses))] if far else []
 
-    def _fly(self, by: str, what: str, *legs: Leg, name: str | None = None) -> None:
-        self._owner, self._agent = by, None
+    def _fly(
+        self, by: str, tether: str | None, what: str, *legs: Leg, name: str | None = None
+    ) -> None:
+        self._owner, self._tether, self._agent = by, tether, None
         self._run_name, self._count = name or None, DriverCount()
         self.loop.tell(f"{by} began {what}")
         self.loop.fly(*legs)

@@ -43,12 +43,13 @@ def main() -> None:
         agent.learn(TRAINING_STEPS)
 
         print("Hold the pole upright")
-        (observation, info), steps, late = live.reset(), 0, 0
+        (observation, info), steps = live.reset(options={"name": "PPO"}), 0
         while steps * rig.loop.period < LIVE_SECONDS and "ending" not in info:
             action, _ = agent.predict(observation, deterministic=True)
             observation, _, _, _, info = live.step(action)
-            steps, late = steps + 1, late + info["late"]
-        print(f"{steps} steps, {late} of them late; {info.get('ending', 'still balanced')}")
+            steps += 1
+        ending = info.get("ending", "still balanced")
+        print(f"{steps} steps; {ending}. PPO drove {info['agent_share']:.1%} of the ticks")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from controller import host
 from controller.cli.options import Json, RigName
 from controller.cli.output import announce_compiling, progress, report, tell
 
@@ -30,7 +31,8 @@ def command(
     from controller.lab import Lab
     from sim import load_rig
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the lab is cleared away
+    for number in {signal.SIGTERM, *host.terminal_signals()} - {signal.SIGINT}:
+        signal.signal(number, lambda *_: sys.exit(1))  # so that the lab's folder is cleared away
     announce_compiling()
     world = load_rig(rig)
     with ExitStack() as stack:

@@ -42,4 +42,5 @@ def get(
 def _row(entry: Values) -> str:
     length = "" if entry["seconds"] is None else f"{entry['seconds']:,.1f} s"
     policy = f" ({entry['policy_name']})" if entry["policy_name"] else ""
-    return f"{length:>10}  {entry['bytes'] / 1e6:7.2f} MB  {entry['began'] or ''}{policy}"
+    name = f"{entry['run_name']}: " if entry["run_name"] else ""
+    return f"{length:>10}  {entry['bytes'] / 1e6:7.2f} MB  {name}{entry['began'] or ''}{policy}"

@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
-from controller.cli.asking import moving
 from controller.cli.options import Json, Key, ServiceAddress
 from controller.cli.output import report
+from controller.client import Client
 
 
 def command(
@@ -22,7 +22,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Begin a run: centre the cart, wait for the pole, and balance it."""
-    with moving(address, key) as client:
+    with Client(address, key) as client:
         status = client.start(seconds, explore, name=name)
     note = f": {status['note']}" if status["note"] else ""
     run = f"The run {status['run_name']}" if status["run_name"] else "The run"

@@ -10,11 +10,14 @@ from controller.pilots.pilot import Abandoned, Pilot, Senses
 from controller.pilots.policy import Slots, ask, check_pole
 
 FIRST_ANSWER = 10.0  # s
+LONGEST_SILENCE = 5.0  # s, after which an agent with no tether is taken for dead
 
 
 @dataclass
 class Agent:
     task: str
+    tethered: bool = False  # then the service knows whether it lives
+    heard: float = 0.0  # s on the plant's clock, when its last command came, late or not
     u: float = 0.0
     answered: int = -2  # the tick that `u` answers
 
@@ -37,6 +40,8 @@ def obey(senses: Senses, agent: Agent, slots: Slots, seconds: float) -> Pilot:
         if agent.on_time(senses):
             senses.acting = "agent"
             yield agent.u
+        elif not agent.tethered and senses.sample.time - agent.heard > LONGEST_SILENCE:
+            raise Abandoned(f"the agent sent nothing for {LONGEST_SILENCE:.0f} s")
         elif slots.active:
             yield ask(senses, slots.active)
         else:

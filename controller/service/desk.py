@@ -16,6 +16,7 @@ from controller.recording import library
 from controller.recording.recorder import Recorder
 from controller.service.history import History
 from controller.service.loop_link import LoopLink
+from controller.service.tethers import Send, Tethers
 from policies.evaluation import check_period, rehearse
 from policies.policy import Policy, decode
 from sim import feasibility
@@ -44,6 +45,7 @@ class Desk:
     def __init__(self, link: LoopLink, recorder: Recorder, rig_text: str, port: str | None) -> None:
         self.history = History()
         self._link, self._recorder = link, recorder
+        self._tethers = Tethers(link)
         self._rig_text, self._port = rig_text, port
         self._turns = {op: asyncio.Lock() for op in messages.REQUESTS}
         self._waiting = dict.fromkeys(messages.REQUESTS, 0)
@@ -51,14 +53,16 @@ class Desk:
         self._stopping: asyncio.Task[Tick] | None = None
         self._push = PUSH
 
-    async def answer(self, telemetry: str, frames: list[memoryview], holder: Holder) -> Reply:
+    async def answer(
+        self, telemetry: str, frames: list[memoryview], holder: Holder, send: Send
+    ) -> Reply:
         try:
             if len(frames) != 1:
                 raise ValueError(f"a request is one frame, not {len(frames)}")
             request = messages.parse(frames[0])
             if request.operates and holder.role != "operate":
                 raise Refused(f"the key {holder.name} may only watch and stop")
-            reply = await self._carry_out(request, holder.name)
+            reply = await self._carry_out(request, holder.name, send)
         except (ValueError, RuntimeError, OSError) as error:
             return {"ok": False, "error": str(error), "bad_input": isinstance(error, ValueError)}
         except Exception as error:  # a bug, which must not take `stop` down with it
@@ -68,11 +72,15 @@ class Desk:
             reply = {**self._status(), "telemetry": telemetry, "role": holder.role}
         return {"ok": True, **reply}
 
-    async def _carry_out(self, request: messages.Request, by: str) -> Reply | None:
+    async def _carry_out(self, request: messages.Request, by: str, send: Send) -> Reply | None:
         """The reply, or None where that is the status."""
         match request.op:
             case "status":
                 return None
+            case "tick":
+                return self._latest_tick()
+            case "tether":
+                return self._tethers.open(send)
             case "ping":
                 return {"clock": time.monotonic()}
             case "rig":
@@ -88,7 +96,7 @@ class Desk:
         self._waiting[request.op] += 1
         try:
             async with self._turns[request.op]:
-                if request.op in ("home", "start", "experiment"):
+                if isinstance(request, messages.Move):
                     tick = await self._move(request, by, overtaken=self._stopped > asked)
                 else:
                     return await self._in_turn(request, by)
@@ -111,6 +119,11 @@ class Desk:
                 self._rig_text = text
             case messages.Rollback():
                 await self._link.ask("rollback", to=request.to, by=by)
+            case messages.Untether(op="release"):
+                self._tethers.require_open(request.tether)
+                await self._link.ask("release", tether=request.tether)
+            case messages.Untether(op="cut"):
+                await self._link.ask("cut", tether=request.tether, reason=f"stopped by {by}")
             case messages.Act():
                 await self._link.ask("act", u=request.u, tick=request.tick, by=by)
                 return {}
@@ -142,13 +155,14 @@ class Desk:
         chain_of(rig)
         return text, rig
 
-    async def _move(self, request: messages.Request, by: str, overtaken: bool) -> Tick:
+    async def _move(self, request: messages.Move, by: str, overtaken: bool) -> Tick:
         if overtaken:
             raise Refused(f"a `stop` came while this `{request.op}` was waiting; ask again")
+        self._tethers.require_open(request.tether)  # if it closes later, the loop hears in order
         self._stopping = None  # any stop in flight is ahead of this order, and will not end it
         if not isinstance(request, messages.Start):
-            return await self._link.ask(request.op, by=by)
-        run = {"seconds": request.seconds, "name": request.name, "by": by}
+            return await self._link.ask(request.op, by=by, tether=request.tether)
+        run = {"seconds": request.seconds, "name": request.name, "by": by, "tether": request.tether}
         if request.agent:
             return await self._link.ask("start_agent", task=request.task, **run)
         return await self._link.ask("start", explore=request.explore, **run)
@@ -171,6 +185,11 @@ class Desk:
         if self._stopping is None or self._stopping.done():
             self._stopping = asyncio.create_task(self._link.ask("stop", by=by))
         await asyncio.shield(self._stopping)
+
+    def _latest_tick(self) -> Tick:
+        if time.monotonic() - self._link.heard > SILENCE:
+            raise Refused("the loop is not responding; if that lasts, restart `cartpole serve`")
+        return self._link.latest
 
     def _status(self) -> Reply:
         status = {name: self._link.latest[name] for name in _IN_STATUS}

@@ -5,6 +5,7 @@ import contextlib
 import os
 import socket as network
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from controller import host, messages
 from controller.address import Address
 from controller.keys import Holder, Keyring
 from controller.orders import LOCAL
+from controller.service.tethers import Send
 
-Answer = Callable[[list[memoryview], Holder], Awaitable[dict[str, Any]]]
+Answer = Callable[[list[memoryview], Holder, Send], Awaitable[dict[str, Any]]]
 
 REVOCATION_CHECK = 0.1  # s
 SUBSCRIBER_BACKLOG = 250  # ticks
@@ -36,6 +38,7 @@ class Door:
         try:
             self._prepare()
             self._router = self._bind(zmq.ROUTER, address)
+            self._router.router_mandatory = True  # sending to a client that has gone then fails
             self._publisher = self._bind(zmq.PUB, address.telemetry)
         except BaseException:
             self.close()
@@ -110,8 +113,16 @@ class Door:
 
     async def _reply(self, frames: list[zmq.Frame], holder: Holder, answer: Answer) -> None:
         cut = 1 + next((n for n, frame in enumerate(frames[:-1]) if not len(frame)), 0)
-        reply = await answer([frame.buffer for frame in frames[cut:]], holder)
-        await self._router.send_multipart([*frames[:cut], msgpack.packb(reply)])
+        send = partial(self._send, [frame.bytes for frame in frames[:cut]])
+        await send(await answer([frame.buffer for frame in frames[cut:]], holder, send))
+
+    async def _send(self, envelope: list[bytes], reply: dict[str, Any]) -> bool:
+        """Whether the client is still connected. One that does not read loses the reply."""
+        try:
+            await self._router.send_multipart([*envelope, msgpack.packb(reply)], zmq.NOBLOCK)
+        except zmq.ZMQError as error:
+            return error.errno != zmq.EHOSTUNREACH
+        return True
 
 
 class LockedDoor(Door):

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgpack
 import numpy as np
 
+from controller import host
 from controller.address import Address
 from controller.keys import Keyring
 from controller.loop import Tick
@@ -32,7 +33,7 @@ def serve(
     on_ready: Callable[[Tick], object],
     on_event: Callable[[str], object],
 ) -> None:
-    """Serve until SIGINT or SIGTERM. However this ends, the motor is off and the loop is gone."""
+    """Serve until a signal comes. However this ends, the motor is off and the loop is gone."""
     text = rig_text(rig_source)
     rig = parse_rig(text, rig_source)
     # ZeroMQ needs a selector, which is not the default on every platform.
@@ -66,7 +67,8 @@ async def _run(
     on_ready: Callable[[Tick], object],
 ) -> None:
     events, ending = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    signals = signal.SIGTERM, *host.terminal_signals()
+    for number in signals:
         signal.signal(number, lambda *_: events.call_soon_threadsafe(ending.set))
 
     async def answer_requests() -> None:
@@ -86,7 +88,7 @@ async def _run(
                 [ticking, stopping], timeout=0.5, return_when=asyncio.FIRST_COMPLETED
             )
     finally:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in signals:
             signal.signal(number, signal.SIG_IGN)  # what is left is brief, and must be finished
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:

@@ -9,7 +9,7 @@ import policies
 import sim
 from controller.cli import COMMANDS
 from controller.cli.live import picture
-from tests.running import cartpole, cartpole_json
+from tests.running import cartpole, cartpole_json, eventually
 
 
 def test_help_lists_every_command():
@@ -62,10 +62,13 @@ def test_train_replaces_a_policy_but_no_other_file_of_ours(tmp_path, trained):
 
 def test_a_name_cannot_steer_the_terminal(service, trained):
     service.client.deploy(trained(), name="[red]\x1b[2J")
-    assert (
-        "[red]\N{REPLACEMENT CHARACTER}[2J"
-        in cartpole("status", "--address", service.address).stdout
-    )
+    at = "--address", service.address
+    shown = [cartpole("start", "--name", "../θ\x1b[1m", *at), cartpole("status", *at)]
+    service.client.stop()
+    file = eventually(lambda: service.client.status()["recorder"]["file"])
+    shown += [cartpole("recordings", "list", *at), cartpole("show", service.recordings / file)]
+    assert all("../θ\N{REPLACEMENT CHARACTER}[1m" in done.stdout for done in shown)
+    assert all("[red]\N{REPLACEMENT CHARACTER}[2J" in done.stdout for done in shown[:3])
 
 
 def test_the_terminal_picture_leans_as_the_pole_does():

@@ -30,8 +30,10 @@ def test_an_agent_drives_until_it_is_late(slow_service):
         assert "the agent was late" in info["outcome"]
 
     client.deploy(policy, force=True)
-    with gymnasium.make(LIVE, address=slow_service.address) as env:
-        (seen, _), obeyed = env.reset(), 0
+    with gymnasium.make(
+        LIVE, address=slow_service.address, name="mine", max_episode_steps=16
+    ) as env:
+        (seen, first), obeyed = env.reset(), 0
         for _ in range(15):
             seen, reward, fell, cut_short, info = env.step([policy.act(seen)])
             assert not (fell or cut_short)
@@ -39,9 +41,16 @@ def test_an_agent_drives_until_it_is_late(slow_service):
             obeyed += info["acting"] == "agent"
         assert obeyed
 
-        time.sleep(0.5)
+        time.sleep(0.8)
         _, _, fell, cut_short, info = env.step([1.0])
         assert (info["late"], info["acting"], info["mode"]) == (True, "policy", "running")
+        assert (fell, cut_short, info["ending"], info["is_success"]) == (False, True, "time", False)
+        ticks, drivers = info["tick"] - first["tick"], info["drivers"]
+        assert drivers["agent"] + drivers["fallback"] == ticks
+        assert obeyed / ticks <= info["agent_share"] <= 15 / ticks
+        assert client.status()["run_name"] == "mine"
+        with pytest.raises(ValueError, match="not 'state'"):
+            env.reset(options={"state": (0, 0, 0, 0)})
     assert eventually(lambda: client.status()["mode"] == "idle")
 
     client.start()

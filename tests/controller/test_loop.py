@@ -248,6 +248,31 @@ def test_ticks_in_which_the_guard_overrode_the_driver_are_counted():
     assert ticks[-1]["overridden"] - ticks[0]["overridden"] == disobeyed > 25
 
 
+@pytest.mark.parametrize(("tether", "mode"), [(None, "idle"), ("a", "running")])
+def test_a_silent_agent_is_taken_for_dead_unless_a_tether_shows_it_alive(tether, mode):
+    bench = Bench()
+    bench.give(bench.gains)
+    bench.start_agent("balance", tether=tether)
+    while (tick := bench.tick())["mode"] != "running":
+        bench.act(0.0, tick["tick"])
+    for _ in range(3):
+        assert bench.run(200)[-1]["mode"] == "running"
+        bench.act(0.0, tick["tick"])  # late, but a sign of life
+    assert bench.run(260)[-1]["mode"] == mode
+
+
+def test_a_cut_tether_ends_only_the_flight_that_it_still_holds():
+    bench = Bench()
+    bench.balance(tether="a")
+    bench.cut("a", "gone")
+    assert bench.tick()["outcome"] == "gone"
+    bench.balance(tether="b")
+    bench.cut("a", "gone")
+    bench.release("b")
+    bench.cut("b", "gone")
+    assert bench.tick()["mode"] == "running"
+
+
 def test_rolling_back_to_a_named_policy_twice_is_the_same_as_once():
     bench = Bench()
     for name in ("oldest", "good", "bad"):

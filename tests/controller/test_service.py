@@ -53,7 +53,7 @@ def test_a_hundred_deploys_leave_the_pole_up_and_each_tick_names_its_policy(serv
     pair = trained("lspi"), trained("lqr")
     by_id, ticks = {policy.id: policy for policy in pair}, []
     service.run(pair[1])
-    with service.client.ticks() as telemetry:
+    with service.client.ticks(every=True) as telemetry:
         ticks.append(telemetry.next())
         for n in range(100):
             status = service.client.deploy(pair[n % 2], force=n >= 10)
@@ -107,6 +107,7 @@ def test_bad_policies_and_requests_are_refused_and_the_run_goes_on(service, trai
         assert not reply["ok"]
         assert re.search(why, reply["error"])
     status = ask(plain, pack({"op": "status"}))
+    assert ask(plain, pack({"op": "tick"}))["tick"] >= status["tick"]
     assert (status["mode"], status["policy"], status["previous_policy"]) == (
         "running",
         good.id,

@@ -11,7 +11,7 @@ from controller.recording import plots
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.summary import UNFINISHED, summarise
-from tests.controller.recording.flying import rewritten
+from tests.controller.recording.flying import Flight, rewritten
 from tests.running import cartpole, cartpole_json
 
 
@@ -31,6 +31,26 @@ def test_show_agrees_with_the_ticks(recorded, flight):
         "stopped by this computer"
         in cartpole("show", recorded.rename(recorded.with_suffix(""))).stdout
     )
+
+
+def test_show_says_who_drove_even_in_a_recording_that_holds_no_counts(pair, tmp_path):
+    flight = Flight(pair[0].rig)
+    flight.give(pair[0], "first")
+    flight.start_agent("balance")
+    while (tick := flight.run(1)[0])["mode"] != "running":
+        flight.act(0.0, tick["tick"])
+    flight.run(149)
+    flight.give(pair[1], "second")
+    flight.run(50)
+
+    def without_counts(tick):
+        return {key: tick[key] for key in tick.keys() - {"driver", "drivers", "overridden"}}
+
+    old = rewritten(flight.save(tmp_path / "a.mcap"), tmp_path / "b.mcap", without_counts)
+    assert summarise(Recording(old))["drivers"] == {"policy": 0, "agent": 1, "fallback": 199}
+    shown = cartpole("show", old).stdout
+    assert "the fallback policy 99.5% (199), the agent 0.5% (1)" in shown
+    assert f"first ({pair[0].id}) 74.5%, second ({pair[1].id}) 25%" in shown
 
 
 def test_timing_percentiles_are_numpys(recorded, tmp_path, flight):

@@ -1,0 +1,77 @@
+"""A client's subscription to the service's ticks."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import msgpack
+import zmq
+
+from controller.errors import Unreachable
+
+Tick = dict[str, Any]
+
+TIMEOUT = 5.0  # s
+MAX_LAG = 0.1  # s by which a reader may trail the loop before it skips to the present
+LONG_PAUSE = 2.0  # s between reads, after which the queues may hold only old ticks
+
+
+class Telemetry:
+    """Ticks, from shortly after subscribing. Use it in a `with` block.
+
+    ZeroMQ queues what is not read, and a full queue drops the newest ticks, not the oldest. Its
+    CONFLATE option cannot carry a message of two frames. So the skipping is done here.
+    """
+
+    def __init__(self, subscribe: Callable[[], "zmq.Socket[bytes]"], every: bool) -> None:
+        self._subscribe, self._every = subscribe, every
+        self._socket = subscribe()
+        self._unread: deque[Tick] = deque()
+        self._last_read = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Tick]:
+        while True:
+            yield self.next()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def next(self, timeout: float = TIMEOUT) -> Tick:
+        """The following tick. A reader that has fallen behind gets the newest, unless `every`."""
+        if self._every:
+            return self._receive(timeout)
+        self._collect(timeout)
+        lag = self._unread[-1]["time"] - self._unread[0]["time"]
+        return self._unread.popleft() if 0 <= lag < MAX_LAG else self._skip()
+
+    def newest(self, timeout: float = TIMEOUT) -> Tick:
+        """The newest tick that has not been read, waiting for one if need be."""
+        self._collect(timeout)
+        return self._skip()
+
+    def _skip(self) -> Tick:
+        tick = self._unread.pop()
+        self._unread.clear()
+        return tick
+
+    def _collect(self, timeout: float) -> None:
+        """Leave at least one tick unread, with the service's latest at the end."""
+        while not self._unread or self._socket.poll(0):
+            self._unread.append(self._receive(timeout))
+        if time.monotonic() - self._last_read > LONG_PAUSE:
+            self._socket.close()  # and with it every queue between here and the service
+            self._socket = self._subscribe()
+            self._unread = deque([self._receive(TIMEOUT)])
+        self._last_read = time.monotonic()
+
+    def _receive(self, timeout: float) -> Tick:
+        if not self._socket.poll(round(1e3 * timeout)):
+            raise Unreachable(f"the service sent no telemetry for {timeout:g} s")
+        return dict(msgpack.unpackb(self._socket.recv_multipart()[1]))
