@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_discrete_lyapunov
 from scipy.optimize import minimize
 
-from policies.transitions import Transitions, regress
+from policies.linear_plant import LinearPlant
 from sim.dynamics import Floats, linearised
 from sim.estimator import observer_of
 from sim.rig import Rig
@@ -21,12 +21,12 @@ RESTRAINT = 0.2  # against large changes, which lean on the fit more than it des
 _UNSTABLE = 1e3  # more than the logarithm of any finite regret
 
 
-def imitating(gains: Floats, seen: Transitions, rig: Rig) -> Floats:
+def imitating(gains: Floats, plant: LinearPlant, rig: Rig) -> Floats:
     """The G with the least mean (G · estimate − gains · state)², in the loop that G itself closes.
 
     That square is the value that a command gives away, so no other G has a lower cost.
     """
-    loops = [_Loop(seen, rig, strength) for strength in STRENGTHS]
+    loops = [_Loop(plant, rig, strength) for strength in STRENGTHS]
 
     def regret(factors: Floats) -> float:
         mean = sum(loop.log_regret(factors * gains, gains) for loop in loops) / len(loops)
@@ -52,9 +52,8 @@ class _Loop:
     flight. Every matrix here has a column for each of them.
     """
 
-    def __init__(self, seen: Transitions, rig: Rig, strength: float) -> None:
-        a, b, doubt = _plant(seen, rig)
-        b = strength * b
+    def __init__(self, plant: LinearPlant, rig: Rig, strength: float) -> None:
+        a, b, doubt = plant.a, strength * plant.b[:, None], _shocks(plant, rig)
         model_a, model_b = linearised(rig)
         delay, reading = rig.loop.delay, _reading_gain(rig)
         variables = np.eye(8 + delay + 1)  # the last is this tick's command
@@ -82,14 +81,12 @@ class _Loop:
         return float(np.log(abs(slip @ spread @ slip) + 1e-30))
 
 
-def _plant(seen: Transitions, rig: Rig) -> tuple[Floats, Floats, Floats]:
-    """A, B and the covariance of a period's shocks: those recorded, and pushes."""
-    causes, instruments = (np.column_stack([s, seen.u]) for s in (seen.before, seen.expected))
-    fit = regress(instruments @ regress(instruments, causes), seen.after)
-    doubt, scales = np.cov((seen.after - causes @ fit).T), scales_of(rig)
+def _shocks(plant: LinearPlant, rig: Rig) -> Floats:
+    """The covariance of a period's shocks: those recorded, and pushes."""
+    shocks, scales = plant.shocks.copy(), scales_of(rig)
     push = PUSH * scales.catch * scales.omega / scales.length
-    doubt[3, 3] += push**2 * rig.loop.period / 4
-    return fit[:4].T, fit[4:].T, doubt
+    shocks[3, 3] += push**2 * rig.loop.period / 4
+    return shocks
 
 
 def _reading_gain(rig: Rig) -> Floats:

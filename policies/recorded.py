@@ -11,6 +11,7 @@ from policies.features.gains import Gains
 from policies.imitation import imitating
 from policies.learner import Checkpoint
 from policies.least_squares import Sums
+from policies.linear_plant import fit_plant
 from policies.transitions import REMEDY, transitions_of
 from sim.dynamics import Floats, State
 from sim.jit import kernel
@@ -24,24 +25,31 @@ SETTLED = 0.2  # the most that the weights may still have changed in the last it
 class Sample:
     def __init__(self, logs: Sequence[Log], rig: Rig, effort: float) -> None:
         self._rig, self._ranges = rig, scales_of(rig).ranges
-        self._seen = seen = transitions_of(logs, rig)
-        # What rounding is left in a state would bias the sums if it stood on both sides of them.
-        self._z = _phi(self._ranges, seen.expected, seen.u).T
-        self._now = self._z @ _phi(self._ranges, seen.before, seen.u)
-        self._reward = self._z @ _rewards(self._ranges, effort, seen.before, seen.u)
+        seen = transitions_of(logs, rig)
+        self._plant = fit_plant(seen)
+        # Noise in a next state adds up over the whole horizon, so its expectation stands for it.
+        self._after = self._plant.expected(seen.before, seen.u)
+        self._phi = _phi(self._ranges, seen.before, seen.u)
+        self._now = self._phi.T @ self._phi
+        self._reward = self._phi.T @ _rewards(self._ranges, effort, seen.before, seen.u)
 
     def sums(self, gains: Floats, gamma: float) -> tuple[Sums, dict[str, float]]:
-        after = self._seen.after
-        onward = self._z @ _phi(self._ranges, after, after @ gains)
+        after = self._after
+        onward = self._phi.T @ _phi(self._ranges, after, after @ gains)
         return Sums(self._now - gamma * onward, self._reward), {"transitions": len(after)}
 
     def for_the_estimator(self, learned: list[Checkpoint]) -> Checkpoint:
         """The last policy, made fit for the states that it will see once deployed."""
-        if not learned or learned[-1].stats["change"] > SETTLED:
-            raise ValueError(f"LSPI does not settle on these recordings; {REMEDY}")
+        if not learned:
+            raise ValueError(f"LSPI's sums overflow on these recordings; {REMEDY}")
+        if (stats := learned[-1].stats)["change"] > SETTLED:
+            raise ValueError(
+                f"LSPI had not settled by iteration {stats['iteration']:.0f}; raise the setting "
+                "iterations, or lower threshold"
+            )
         last = learned[-1]
         gains = last.features.rule(last.weights).weights[:4]
-        return replace(last, features=Gains(), weights=imitating(gains, self._seen, self._rig))
+        return replace(last, features=Gains(), weights=imitating(gains, self._plant, self._rig))
 
 
 @kernel

@@ -28,7 +28,7 @@ SHORTEST_STRETCH = 1.0  # s
 DRAUGHT = 1e-4  # rad: the lean that would stand for all other torques on the pole
 OUTLIER = 8.0  # times the median miss: a push, a bump or a hand
 
-REMEDY = "record two minutes of balancing under `cartpole start --explore`"
+REMEDY = "record a minute of balancing with `cartpole start --explore --seconds 60`"
 _SECOND, _FIRST, _MIDDLE = np.array([[1.0, -2, 1], [1, 0, -1], [0, 1, 0]])  # to convolve with
 
 
@@ -38,7 +38,6 @@ class Transitions(NamedTuple):
     before: Floats
     u: Floats
     after: Floats
-    expected: Floats  # `before` as foreseen from earlier ticks: like it, but with other rounding
 
 
 class _Stretch(NamedTuple):
@@ -59,8 +58,7 @@ class _Pendulum(NamedTuple):
 
 def transitions_of(logs: Sequence[Log], rig: Rig) -> Transitions:
     groups = [_undisturbed(list(_stretches(log, rig)), rig) for log in logs]
-    period = f"at the rig's period of {rig.loop.period * 1e3:g} ms"
-    _require_enough(groups, rig, f"with the pole up and the motor on, {period}")
+    _require_enough(groups, rig, "with the pole up and the motor on")
     groups = [[stretch for stretch in group if _explored(stretch, rig)] for group in groups]
     _require_enough(groups, rig, "in which the command explores, and does not just follow a policy")
     stretches: list[_Stretch] = []
@@ -88,6 +86,11 @@ def _stretches(log: Log, rig: Rig) -> Iterator[_Stretch]:
     if log.x is None or log.theta is None or log.u is None or log.angle_zero != "up":
         raise ValueError(f"{log.name} lacks the position, angle or command; {REMEDY}")
     on_time = abs(np.diff(log.time, prepend=-np.inf) / rig.loop.period - 1) < 0.25
+    if len(on_time) > 1 and not on_time.any():
+        raise ValueError(
+            f"{log.name} has a tick every {1e3 * np.median(np.diff(log.time)):.3g} ms, but the rig "
+            f"has a period of {1e3 * rig.loop.period:g} ms; give --rig the rig that was recorded"
+        )
     driven = _spread(log.u != 0, 3)
     good = on_time & driven & (abs(log.theta) < FALLEN)
     return _split(_Stretch(log.x, log.theta, log.u), good, rig)
@@ -123,7 +126,10 @@ def _fit_pendulum(stretches: list[_Stretch], rig: Rig) -> _Pendulum:
     table = np.concatenate(tables)
     inverse_length, damping, offset = regress(table[:, 1:], table[:, 0])
     if not inverse_length > 0.01:
-        raise ValueError(f"the recorded pole does not move as a free pendulum does; {REMEDY}")
+        raise ValueError(
+            "the recorded pole does not move as a free pendulum does; see that nothing touches "
+            "it, check the encoders' directions with `cartpole calibrate`, and record again"
+        )
     kernel = (_SECOND - damping * _FIRST) / inverse_length - _sag(rig) * _MIDDLE
     return _Pendulum(kernel, -offset / inverse_length / _sag(rig))
 
@@ -144,7 +150,7 @@ def _differentiated(stretches: list[_Stretch], period: float) -> Transitions:
     x, theta, u = map(np.concatenate, zip(*stretches, strict=True))
     places, lengths = np.column_stack([x, theta]), [len(s.u) for s in stretches]
     starts = np.cumsum([0, *lengths])
-    t = np.concatenate([np.arange(a + 4, b - 2) for a, b in pairwise(starts)])
+    t = np.concatenate([np.arange(a + 1, b - 2) for a, b in pairwise(starts)])
     onward = (np.roll(places, -1, axis=0) - places) / period
     backward, last_u, slip = np.roll(onward, 1, axis=0), np.roll(u, 1), np.sign(onward[:, 0])
     # A central difference holds some of the commands on each side of it. They are taken out.
@@ -154,8 +160,7 @@ def _differentiated(stretches: list[_Stretch], period: float) -> Transitions:
     states = np.column_stack([x, rates[:, 0], theta, rates[:, 1]])
     *_, drive, friction = regress(np.column_stack([states[t], u[t], slip[t]]), states[t + 1, 1])
     u = u + np.clip(friction / drive, -1, 0) * slip
-    earlier = np.column_stack([states[t - 3], u[t - 3], u[t - 2], u[t - 1]])
-    return Transitions(states[t], u[t], states[t + 1], earlier @ regress(earlier, states[t]))
+    return Transitions(states[t], u[t], states[t + 1])
 
 
 def _explored(s: _Stretch, rig: Rig) -> bool:
