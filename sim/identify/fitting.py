@@ -7,28 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sim.identify.model import Model, model_of, ranges, rig_values
+from sim.identify.evidence import TOLERANCES, Evidence
+from sim.identify.model import Model, model_of, rig_values, with_pole_mass
 from sim.identify.result import Estimate, Fit, HeldOut, Prediction
 from sim.identify.shooting import Shots, Solution, solve
 from sim.identify.stretches import Stretches
-from sim.identify.survey import CLEARLY, FEWEST, MOTOR, POLE, Survey, require_good, survey
+from sim.identify.survey import FEWEST, MOTOR, POLE, Survey, require_good, survey
 from sim.log import Log
 from sim.rig import MAX_DELAY, Rig
 
 MAX_LOGS = 50
 MAX_STRETCHES = 160  # more take longer, and add less than the model's own faults take away
 HELD_OUT = 4  # one stretch in this many
-# A value is determined if its standard error is within this share of its size. The first that
-# fails is given up first, since that may settle those after it.
-TOLERANCES = {
-    "delay": 0.3,
-    "pole_mass": 0.25,
-    "decay": 0.25,
-    "friction": 0.25,
-    "drag": 0.25,
-    "max_force": 0.15,
-    "length": 0.01,
-}
 _FALLS_WITH = {"length": (*POLE, "pole_mass"), "max_force": (*MOTOR, "pole_mass")}
 _KEYS = {  # of a rig file: the unit, and the value of the model that decides it
     "pole.mass": ("kg", "pole_mass"),
@@ -58,17 +48,18 @@ def fit(logs: Sequence[Log], rig: Rig) -> Fit:
                 f"the logs determine nothing: {'; '.join(why)}. Log the pole swinging, and the "
                 "cart under commands of several sizes"
             )
-        predictions = [p for stretches in held for p in _predict(stretches, solution.model, rig)]
         values, derived = _estimates(solution, rig, _sending_lag(logs))
+        model = solution.model
+        if "pole.mass" not in values:
+            model = with_pole_mass(model, rig)
+        predictions = [p for stretches in held for p in _predict(stretches, model, rig)]
 
     changes: dict[str, float | int | str] = {k: float(f"{e.value:.5g}") for k, e in values.items()}
     if "pole.mass" in changes and "pole.inertia" not in changes:
         changes["pole.inertia"] = rig.pole.inertia * values["pole.mass"].value / rig.pole.mass
     changes |= _loop_changes(solution, derived.get("delay"), rig, notes)
-    if (mass := values.get("pole.mass")) and mass.value < 3 * mass.uncertainty:
-        notes.append(
-            "the pole is too light to shake this cart, so its mass is only known to be small"
-        )
+    if "pole.mass" not in values and {"pole.com", "motor.max_force"} <= values.keys():
+        notes.append("the logs do not show the pole's pull on the cart; weigh it for pole.mass")
     undetermined = [key for key in _KEYS if key not in changes]
     return Fit(
         rig=rig.changed(changes),
@@ -111,42 +102,23 @@ def _solve_together(surveys: list[Survey], fitted: list[Stretches], rig: Rig) ->
     free += ["pole_mass"] * bool(motor.driven and motor.carried)
     solution = solve([Shots(stretches, rig, model) for stretches in fitted], rig, model, free, 3)
     require_good(solution)
-    settled: set[str] = set()
-    while loose := _least_determined(solution, rig, settled):
+    while solution.free:
+        evidence = Evidence(solution.model, solution.uncertainties(rig), rig)
+        if not (loose := evidence.first_to_pin()):
+            break
         free = [name for name in solution.free if name not in _FALLS_WITH.get(loose, [loose])]
-        pinned = _pinned(solution.model, free, rig)
-        simpler = solve([copy.copy(shots) for shots in solution.shots], rig, pinned, free)
-        settled.add(loose)
-        # A value that the logs rule out is no better than one that they give only roughly.
-        if loose in _FALLS_WITH or not solution.beats(simpler, CLEARLY):
-            solution = simpler
+        pinned = _pinned(solution.model, free, evidence, rig)
+        solution = solve([copy.copy(shots) for shots in solution.shots], rig, pinned, free)
     if {"length", "max_force"} & set(solution.free):
         require_good(solution)
     return solution
 
 
-def _least_determined(solution: Solution, rig: Rig, settled: set[str]) -> str | None:
-    if not solution.free:
-        return None
-    model, doubts = solution.model, solution.uncertainties(rig)
-    for name, tolerance in TOLERANCES.items():
-        value, before = getattr(model, name), getattr(model_of(rig), name)
-        size = max(abs(value), ranges(model, rig)[name].scale)
-        enough = max(tolerance * size, abs(value - before) / 2.5)  # to rule the old value out
-        if name in _FALLS_WITH:
-            enough = min(enough, 0.15 * size)
-        if name in doubts.keys() - settled and not doubts[name] <= enough:
-            return name
-    return None
-
-
-def _pinned(model: Model, free: Sequence[str], rig: Rig) -> Model:
+def _pinned(model: Model, free: Sequence[str], evidence: Evidence, rig: Rig) -> Model:
     """With the rig file's own value for all that is not free. A delay stays where it was found."""
     kept = {name: getattr(model_of(rig), name) for name in TOLERANCES.keys() - {*free, "delay"}}
     model = model.but(kept)
-    if "decay" in kept:
-        return model._replace(decay=rig.pole.damping / rig_values(model, rig)["pole.inertia"])
-    return model
+    return model._replace(decay=evidence.kept_decay(model)) if "decay" in kept else model
 
 
 def _estimates(
@@ -154,6 +126,9 @@ def _estimates(
 ) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
     model, free, covariance = solution.model, solution.free, solution.covariance(rig)
     sigmas = np.sqrt(np.diag(covariance))
+    doubts = dict(zip(free, sigmas, strict=True))
+    evidence = Evidence(model, doubts, rig)
+    shown = {name for name in free if name != "pole_mass" or evidence.determines(name)}
 
     def estimate(quantity: Callable[[Model], float], unit: str) -> Estimate:
         steps = dict(zip(free, 1e-3 * sigmas, strict=True))
@@ -162,7 +137,7 @@ def _estimates(
         return Estimate(float(quantity(model)), math.sqrt(slopes @ covariance @ slopes), unit)
 
     def of_key(key: str) -> Callable[[Model], float]:
-        return lambda m: rig_values(m, rig)[key]
+        return lambda m: rig_values(evidence.as_written(m), rig)[key]
 
     ratios: dict[str, tuple[Callable[[Model], float], str, str]] = {
         "effective_length": (lambda m: m.length, "m", "length"),
@@ -172,11 +147,10 @@ def _estimates(
         "time_constant": (lambda m: (rig.cart.mass + m.pole_mass) / m.drag, "s", "drag"),
         "delay": (lambda m: m.delay + lag, "s", "delay"),
     }
-    doubt = sigmas[free.index("drag")] if "drag" in free else 0.0
-    if model.drag <= max(3 * doubt, 0.01 * rig.cart.mass):  # then the cart has no top speed
+    if model.drag <= max(3 * doubts.get("drag", 0.0), 0.01 * rig.cart.mass):  # no top speed
         del ratios["top_speed"], ratios["time_constant"]
     return (
-        {key: estimate(of_key(key), unit) for key, (unit, name) in _KEYS.items() if name in free},
+        {key: estimate(of_key(key), unit) for key, (unit, name) in _KEYS.items() if name in shown},
         {key: estimate(ratio, unit) for key, (ratio, unit, name) in ratios.items() if name in free},
     )
 

@@ -47,6 +47,13 @@ def rig_values(model: Model, rig: Rig) -> dict[str, float]:
     }
 
 
+def with_pole_mass(model: Model, rig: Rig) -> Model:
+    """With the rig file's own pole mass, and the forces that give the whole the same motion."""
+    heavier = (rig.cart.mass + rig.pole.mass) / (rig.cart.mass + model.pole_mass)
+    forces = {name: heavier * getattr(model, name) for name in ("max_force", "drag", "friction")}
+    return model.but({"pole_mass": rig.pole.mass, **forces})
+
+
 def driven_physics(model: Model, rig: Rig) -> Physics:
     values = rig_values(model, rig)
     return Physics(

@@ -49,6 +49,7 @@ class Runs:
     theta: Floats | None
     commands: Commands | None
     rows: list[Indices]  # of each run
+    recorded: bool = False  # by cartpole itself, so no column or unit can have been misnamed
 
     def turned(self, sign: int, zero: float) -> Self:
         """With the angle counted the way of `sign`, and then from `zero`."""
@@ -84,9 +85,11 @@ def runs_of(log: Log, travel: float) -> Runs:
     pieces = np.split(thinned[~jumped], np.flatnonzero(np.diff(piece)) + 1)
     rows = [piece for piece in pieces if len(piece) >= MIN_ROWS]
     if x is not None and rows:
-        _check_track(log.name, x[np.concatenate(rows)], u, travel)
+        _check_track(log, x[np.concatenate(rows)], u, travel)
     commands = None if u is None else _integrate(time, x, u, broken)
-    return Runs(log.name, interval * stride, time, x, theta, commands, rows)
+    return Runs(
+        log.name, interval * stride, time, x, theta, commands, rows, log.command is not None
+    )
 
 
 def _interval(name: str, time: Floats) -> float:
@@ -142,12 +145,14 @@ def smallest_step(values: Floats) -> float:
     return float(np.quantile(steps, 0.001)) if len(steps) else 0.0
 
 
-def _check_track(name: str, x: Floats, u: Floats | None, travel: float) -> None:
+def _check_track(log: Log, x: Floats, u: Floats | None, travel: float) -> None:
     dwarfed = u is not None and np.std(u) > 0.1 and 0 < np.ptp(x) < NARROWEST_DRIVE
     if dwarfed or np.ptp(x) > max(WIDEST_TRACK, 1.5 * travel):
+        remedy = "give the position's unit, as in --position COLUMN:mm (m, cm or mm)"
+        if log.command is not None:
+            remedy = "check the cart's encoder with `cartpole calibrate`, and record again"
         raise ValueError(
-            f"{name}: the cart covers {np.ptp(x):.4g} m, on a track of {travel:g} m; give the "
-            "position's unit, as in --position COLUMN:mm (m, cm or mm)"
+            f"{log.name}: the cart covers {np.ptp(x):.4g} m, on a track of {travel:g} m; {remedy}"
         )
 
 

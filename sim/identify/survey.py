@@ -24,10 +24,6 @@ SLOWEST_CART = 0.03  # m/s at full command
 CLEARLY = 0.05  # smaller errors, as a logarithm, that settle a sign or an integrator
 
 _LAGS = {"rk4": 0.0, "euler": 0.5, "semi-implicit": -0.5}  # of the position, in periods
-_ADVICE = (
-    "check the units given with --time, --position and --angle",
-    "check --command and its full scale, or leave it out to fit the pole alone",
-)
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,7 @@ def require_good(solution: Solution) -> None:
                 raise RuntimeError(
                     f"the fit is poor: the best model misses {min(share, 1):.0%} of the "
                     f"{('cart', 'pole')[channel]}'s motion in {stretches.runs.name}, and "
-                    f"{POOR:.0%} is the most allowed; {_ADVICE[stretches.driven]}"
+                    f"{POOR:.0%} is the most allowed; {_advice(stretches.runs, stretches.driven)}"
                 )
 
 
@@ -121,9 +117,10 @@ def _check_reach(pole: Solution, rig: Rig) -> None:
     loose = solve(shots, rig, pole.model, (*POLE, "reach"), rounds=1)
     reach, doubt = loose.model.reach, loose.uncertainties(rig)["reach"]
     if abs(reach - 1) > 0.2 + 3 * doubt and loose.beats(pole, CLEARLY):
+        runs = shots[0].stretches.runs
         raise ValueError(
-            f"{shots[0].stretches.runs.name}: the pole swings as if the cart moved {reach:.2g} "
-            f"times as far as logged; {_ADVICE[0]}, or the encoders' counts"
+            f"{runs.name}: the pole swings as if the cart moved {reach:.2g} "
+            f"times as far as logged; {_advice(runs)}"
         )
 
 
@@ -143,11 +140,13 @@ def _survey_motor(found: Survey, runs: Runs, rig: Rig) -> Survey:
     if not settled:
         raise ValueError(
             f"{runs.name} is ambiguous: it fits about as well with the command driving either "
-            f"way; {_ADVICE[1]}"
+            f"way; {_advice(runs, driven=True)}"
         )
     if best.model.max_force < SLOWEST_CART * best.model.drag:
         speed = best.model.max_force / best.model.drag
-        raise ValueError(f"{runs.name}: the cart's top speed is only {speed:.2g} m/s; {_ADVICE[0]}")
+        raise ValueError(
+            f"{runs.name}: the cart's top speed is only {speed:.2g} m/s; {_advice(runs)}"
+        )
     if runs.theta is None:
         found = _noted(found, "the pole's tug on the cart is not seen, so the motor's fit is rough")
     return replace(
@@ -214,6 +213,21 @@ def _best_integrator(solution: Solution, rig: Rig) -> Solution:
     # Euler's method moves just as the semi-implicit one does with a period more of delay.
     equals = [rival for rival in rivals.values() if not best.beats(rival, CLEARLY)]
     return min(equals, key=lambda rival: abs(rival.model.delay) + rival.model.decay / 1e3)
+
+
+def _advice(runs: Runs, driven: bool = False) -> str:
+    """What to check when a log fits no cart-pole. `driven`: the fit used its command."""
+    if runs.recorded:
+        return (
+            "see that the belt is tight and the pole swings freely, check the encoders' counts in "
+            "the rig file, and record again"
+        )
+    if driven:
+        return (
+            "check --command and its full scale; or, to fit the pole alone, leave it out and "
+            "rename any column called u or command"
+        )
+    return "check the units given with --time, --position and --angle, or the encoders' counts"
 
 
 def _noted(found: Survey, note: str) -> Survey:

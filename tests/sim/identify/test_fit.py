@@ -139,6 +139,24 @@ def test_what_a_log_cannot_show_keeps_its_value(missing, kept, name):
     assert found.derived[name].value == pytest.approx(ratios(TRUE)[name], rel=0.04)
 
 
+@pytest.mark.parametrize("mass", [0.002, 0.2])
+def test_a_pole_too_light_to_be_felt_keeps_its_mass_and_bends_no_other_value(mass):
+    true = TRUE.changed({"pole.mass": 1e-4, "pole.inertia": 1.8e-5, "pole.damping": 1.6e-6})
+    start = START.changed({"pole.mass": mass, "pole.inertia": mass / 7, "pole.damping": mass / 70})
+    found = fit([stepped(true, noise=5e-4)], start)
+    assert found.rig.pole.mass == mass and "pole.mass" in found.undetermined
+    assert ratios(found.rig) == pytest.approx(ratios(true), rel=0.15)
+
+
+@pytest.mark.parametrize("key", ["cart.friction", "pole.damping"])
+def test_a_value_lost_in_the_noise_is_kept_unless_the_logs_contradict_it(key):
+    table, name = key.split(".")
+    log, usual = stepped(TRUE.changed({key: 0.0}), noise=1e-3), TRUE.values()[table][name]
+    found = fit([log], TRUE.changed({key: usual / 1000}))
+    assert key in found.undetermined and found.rig.values()[table][name] == usual / 1000
+    assert fit([log], TRUE).rig.values()[table][name] < usual / 10
+
+
 def _wander(seed, size):
     bump = np.hanning(25)
     noise = np.convolve(np.random.default_rng(seed).normal(size=750), bump, "same")

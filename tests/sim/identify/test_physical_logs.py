@@ -32,6 +32,15 @@ def test_steps_give_a_rig_whose_policy_balances_the_published_one():
     assert policies.evaluate(policy, load_rig("pendule-pi"), episodes=200).success_rate >= 0.99
 
 
+def test_the_steps_do_not_show_the_poles_mass_so_it_is_kept():
+    logs = read_logs([FOLDER / "steps_with_angle.csv"], {"time": "time_us", "command": "pwm:255"})
+    found = fit(logs, published := load_rig("pendule-pi"))
+    assert found.rig.pole.mass == published.pole.mass and "pole.mass" in found.undetermined
+    assert found.rig.pole.damping == pytest.approx(published.pole.damping, rel=0.3)
+    assert found.rig.motor.max_force == pytest.approx(published.motor.max_force, rel=0.1)
+    assert all(value.uncertainty < value.value / 4 for value in found.values.values())
+
+
 def test_a_free_swing_gives_the_pole():
     found = fitted("free_swing.csv", angle="angle:4000")
     assert found.derived["effective_length"].value == pytest.approx(LENGTH, rel=0.02)
