@@ -6,22 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from controller import recording
-from controller.outputs import check_output
+from sim.figure_file import check_figure
 from sim.identify import Fit
 from sim.identify.columns import read_logs
 from sim.identify.fitting import MAX_LOGS
-from sim.identify.plot import FORMATS
 from sim.log import AngleZero, Log
+from sim.outputs import check_ending, holds_something
 from sim.rig import Rig
 from sim.rig_file import (
     DEFAULT,
+    RIG_ENDINGS,
     SHIPPED,
     format_rig,
+    load_rig,
     parse_rig,
     rig_text,
     save_rig_text,
     updated_rig_text,
 )
+from sim.storage import check_writable
 
 
 @dataclass(frozen=True)
@@ -30,29 +33,60 @@ class Start:
 
     source: str
     text: str
+    shipped: bool = False  # its name and comments then describe another machine
 
     @property
     def rig(self) -> Rig:
         return parse_rig(self.text, self.source)
 
 
-def check_outputs(output: Path, plot: Path, logs: Sequence[Path]) -> None:
-    if plot.suffix.lower() not in FORMATS or plot.resolve() == output.resolve():
+def check_outputs(output: Path, plot: Path | None) -> Path:
+    """Refuse what may not be replaced. Returns the plot's name, which is chosen if not given."""
+    check_ending(output, "a rig file", RIG_ENDINGS)
+    check_writable(output)
+    if holds_something(output):
+        try:
+            load_rig(output.absolute())
+        except ValueError as error:
+            raise ValueError(
+                f"{output} exists and is not a valid rig file, so it is left alone; mend it, or "
+                f"name another output\n{error}"
+            ) from None
+    if plot is None:
+        return _free_plot(output)
+    if plot.resolve() == output.resolve():
         raise ValueError(f"cannot draw {plot}: give it a name of its own, ending in .png or .svg")
-    check_output(output, *logs, kind="rig file")
-    check_output(plot, *logs)
+    check_figure(plot, "identify")
+    return plot
 
 
-def choose_start(named: str | None, logs: Sequence[Path], output: Path) -> Start:
-    """Unless one is named: a calibrated file being replaced, a recording's rig, or the default."""
+def _free_plot(output: Path) -> Path:
+    """NAME.fit.png, or a numbered name if somebody's picture has that one."""
+    for tag in ("fit", *(f"fit-{number}" for number in range(2, 100))):
+        with suppress(ValueError):
+            check_figure(plot := output.with_name(f"{output.stem}.{tag}.png"), "identify")
+            return plot
+    raise ValueError(f"cannot draw the fit beside {output}; name another place with --plot")
+
+
+def own_start(named: str | None, output: Path) -> Start | None:
+    """The rig that the user gave: by naming it, or else by having its file replaced."""
     if named:
-        return Start(named, rig_text(named))
-    with suppress(ValueError):
-        if (old := Start(str(output), rig_text(output.absolute()))).rig.board:
-            return old
+        return Start(named, rig_text(named), shipped=named.lower() in SHIPPED)
+    if holds_something(output):
+        return Start(str(output), rig_text(output.absolute()))
+    return None
+
+
+def served_start(text: str) -> Start:
+    return Start("the service's rig", text, shipped=text in map(rig_text, SHIPPED))
+
+
+def logged_start(logs: Sequence[Path]) -> Start:
+    """The first recording's own rig, or else the default."""
     for path in filter(recording.is_recording, logs):
         return Start(f"the rig of {path}", format_rig(recording.read_rig(path)))
-    return Start(DEFAULT, rig_text(DEFAULT))
+    return Start(DEFAULT, rig_text(DEFAULT), shipped=True)
 
 
 def read_all(
@@ -67,6 +101,6 @@ def read_all(
 
 def write_rig(found: Fit, start: Start, output: Path) -> Path | None:
     """A user's own file keeps its name and comments. Returns the copy of any file replaced."""
-    if start.text in map(rig_text, SHIPPED):
+    if start.shipped:
         return save_rig_text(output, format_rig(found.rig.changed({"name": output.stem[:200]})))
     return save_rig_text(output, updated_rig_text(start.text, found.changes))

@@ -44,13 +44,16 @@ class Keyring:
 
     def new(self, name: str, role: str, output: Path) -> None:
         """Admit a new client. Its secret goes to `output` and is kept nowhere else."""
+        from sim.outputs import Kind, check_output  # here, since every client loads this module
+
         if role not in ROLES:
             raise ValueError(f"a key's role is watch or operate, not {role!r}")
         entry, service = self._entry(name), self.service_pair()[0]
         if entry.exists():
             raise ValueError(f"there is already a key named {name}; revoke it first")
-        if output.exists():
-            raise ValueError(f"{output} already exists; remove it, or name another file with -o")
+        check_output(output, Kind("a revoked key", (".key", ".json", ".txt"), self._is_revoked))
+        if output.is_file():
+            output.unlink()
         pair = _new_pair()
         _create(output, {"name": name, **pair, "service": service})
         _create(entry, {"name": name, "role": role, "public": pair["public"]})
@@ -69,6 +72,14 @@ class Keyring:
                 entry = json.loads(file.read_bytes())
                 found[entry["public"]] = Holder(entry["name"], entry["role"])
         return found
+
+    def _is_revoked(self, path: Path) -> bool:
+        """Whether the file is a key to this service that no longer opens it."""
+        try:
+            key = load_key(path)
+        except ValueError:
+            return False
+        return key.service == self.service_pair()[0] and key.public not in self.holders()
 
     def _entry(self, name: str) -> Path:
         if not re.fullmatch(r"\w[\w.@-]{0,63}", name):

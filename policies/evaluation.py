@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import Field
 
 from policies.rollout import Conditions, roll_out
 from sim.checked import Checked
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from policies.policy import Policy
 
 MAX_EPISODES = 20_000_000
+SPOT_CHECKS = 128  # episodes
 REHEARSALS, REHEARSALS_TO_PASS = 20, 18
 
 
@@ -27,6 +29,8 @@ class Evaluation(Checked):
     rms_final_x: float  # m, at the episodes' ends
     median_rise_s: float | None  # until the pole is up for good, in the successful episodes
     endings: dict[str, int]
+    # The fingerprint of the task, rig, features and weights that were judged.
+    earned_by: str | None = Field(default=None, exclude=True, repr=False)
 
     @property
     def success_rate(self) -> float:
@@ -61,7 +65,8 @@ def evaluate(
     conditions = Conditions(float(spread), float(push), lag, float(zero_error), braking_zone)
     task = task_of(policy.task, rig)
     outcomes = roll_out(policy.rule, rig, task, conditions, episodes, seed, progress)
-    return summarise(outcomes, task, rig.loop.period)
+    result = summarise(outcomes, task, rig.loop.period)
+    return result.model_copy(update={"earned_by": policy.fingerprint(rig)})
 
 
 def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
@@ -79,6 +84,13 @@ def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
     )
 
 
+def refutes(policy: "Policy", score: Evaluation) -> bool:
+    """Whether a short run of the policy lands too far from `score` for luck to explain."""
+    gap = evaluate(policy, episodes=SPOT_CHECKS).success_rate - score.success_rate
+    variance = max(score.success_rate * (1 - score.success_rate), 0.02) / SPOT_CHECKS
+    return abs(gap) > 5 * math.sqrt(variance)
+
+
 def check_period(policy: "Policy", rig: Rig) -> None:
     theirs, ours = policy.rig.loop.period, rig.loop.period
     if not math.isclose(theirs, ours):
@@ -92,10 +104,12 @@ def rehearse(policy: "Policy", rig: Rig) -> None:
     """Raise unless the policy does its task on `rig` in simulation."""
     result = evaluate(policy, rig, episodes=REHEARSALS)
     if result.successes < REHEARSALS_TO_PASS:
+        remedy = "train one for this rig"
+        if policy.rig == rig:
+            remedy = "deploy one that `cartpole train` passed"
         raise RuntimeError(
             f"the policy failed its rehearsal on {rig.name}: {result.successes} of {REHEARSALS} "
             f"episodes succeeded and {REHEARSALS_TO_PASS} must (the pole fell in "
             f"{result.endings['pole_down']}, the track ran out in "
-            f"{result.endings['out_of_track']}); train one for this rig, or deploy with --force "
-            "to watch it fail"
+            f"{result.endings['out_of_track']}); {remedy}, or deploy with --force to watch it fail"
         )

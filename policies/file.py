@@ -9,6 +9,7 @@ import msgpack
 FORMAT = 1
 MAX_BYTES = 32_000_000
 TOO_LARGE = f"it is too large: a policy file holds at most {MAX_BYTES // 10**6} MB"
+BEGINNING = rb"[\x80-\x8f]\xa6format.\xa9algorithm"  # a small map, and its first two keys
 MAX_ITEMS = 1_000_000  # in all lists and maps together; weights are bytes, and do not count
 
 
@@ -31,6 +32,11 @@ def unseal(sealed: bytes) -> tuple[dict[str, Any], str]:
     if content.pop("format") != FORMAT:
         raise ValueError(f"this cartpole reads policy files of format {FORMAT} only; upgrade it")
     return content, digest
+
+
+def fingerprint(content: dict[str, Any]) -> str:
+    """A hash of all that decides a policy's score."""
+    return _digest({key: content[key] for key in ("task", "rig", "features", "weights")})
 
 
 def read(path: str | Path) -> bytes:

@@ -1,7 +1,8 @@
 """A policy: a function of four numbers, and the story of how it was learned."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,25 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from policies import file, rules
-from policies.evaluation import Evaluation
+from policies.evaluation import Evaluation, refutes
 from policies.features.base import Features, Rule
 from sim.arithmetic import wrap
 from sim.checked import Checked, check
 from sim.dynamics import Floats, as_state
+from sim.outputs import Kind, check_output, head_of
 from sim.rig import Rig
 from sim.storage import write_whole
 from sim.tasks import TaskName
 
+POLICY_FILE = Kind(
+    "a policy file", (".policy",), lambda old: bool(re.match(file.BEGINNING, head_of(old), re.S))
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """To change one, use `dataclasses.replace`. A score that the copy did not earn is dropped."""
+
     algorithm: str
     task: TaskName
     rig: Rig
@@ -32,6 +40,18 @@ class Policy:
     curve: dict[str, list[float]] = field(default_factory=dict)  # columns, a row a checkpoint
     evaluation: Evaluation | None = None
 
+    def __post_init__(self) -> None:
+        weights = np.asarray(self.weights, np.float64)
+        # Over bytes, an array cannot be changed in place, behind the back of its score and its id.
+        vars(self)["weights"] = np.frombuffer(weights.tobytes()).reshape(weights.shape)
+        if self.evaluation and self.evaluation.earned_by != self.fingerprint(self.rig):
+            vars(self).update(evaluation=None, curve={})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A deep copy is as frozen as its original."""
+        vars(self).update(state)
+        self.__post_init__()
+
     def act(self, state: Sequence[float] | Floats) -> float:
         """The command, from -1 to 1, for the state (x, x_dot, theta, theta_dot)."""
         s = as_state(state)
@@ -39,11 +59,17 @@ class Policy:
         return min(max(u, -1.0), 1.0) if np.isfinite(u) else 0.0
 
     def save(self, path: str | Path) -> None:
+        """It replaces a policy file, and no other."""
+        check_output(Path(path), POLICY_FILE)
         write_whole(path, self.encoded)
 
     def describe(self) -> dict[str, Any]:
         """All that the file holds, with the weights only counted."""
         return {"id": self.id, **self._content(), "weights": self.weights.size}
+
+    def fingerprint(self, rig: Rig) -> str:
+        """Names this policy on this rig, which is what earns a score."""
+        return file.fingerprint({**self._behaviour(), "rig": rig.values()})
 
     @cached_property
     def rule(self) -> Rule:
@@ -57,17 +83,23 @@ class Policy:
     def id(self) -> str:
         return file.unseal(self.encoded)[1][:12]
 
-    def _content(self) -> dict[str, Any]:
+    def _behaviour(self) -> dict[str, Any]:
         return {
-            "algorithm": self.algorithm,
             "task": self.task,
             "rig": self.rig.values(),
             "features": self.features.model_dump(),
             "weights": self.weights.astype("<f8").tobytes(),
+        }
+
+    def _content(self) -> dict[str, Any]:
+        score = self.evaluation
+        return {
+            "algorithm": self.algorithm,
+            **self._behaviour(),
             "settings": self.settings,
             "seed": self.seed,
             "curve": self.curve,
-            "evaluation": self.evaluation and self.evaluation.model_dump(),
+            "evaluation": score and {**score.model_dump(), "earned_by": score.earned_by},
         }
 
 
@@ -87,6 +119,15 @@ def load(path: str | Path) -> Policy:
     return decode(file.read(path), str(path))
 
 
+def load_verified(path: str | Path) -> Policy:
+    """As `load`, but a score that does not say who earned it has to stand a short run."""
+    policy = load(path)
+    stored = file.unseal(policy.encoded)[0]["evaluation"]
+    if policy.evaluation and not stored.get("earned_by") and refutes(policy, policy.evaluation):
+        vars(policy).update(evaluation=None, curve={})
+    return policy
+
+
 def decode(sealed: bytes, source: str = "the policy") -> Policy:
     """The policy in a file's bytes, checked so that it is safe to run."""
     try:
@@ -94,13 +135,26 @@ def decode(sealed: bytes, source: str = "the policy") -> Policy:
         content = check(_Content, values)
         features = _features(content.features)
         weights = _weights(content.weights, features)
-        policy = Policy(**{**dict(content), "features": features, "weights": weights})
+        parts: dict[str, Any] = {"features": features, "weights": weights, "evaluation": None}
+        policy = Policy(**dict(content) | parts)
+        if score := content.evaluation:
+            policy = _scored(policy, score, stored=file.fingerprint(values))
         if not all(np.isfinite(array).all() for array in policy.rule[1:]):
-            raise ValueError("its action rule is not finite; train it again")
+            raise ValueError("its action rule is not finite")
     except ValueError as error:
         raise ValueError(f"cannot use {source}: {error}") from None
     vars(policy).update(encoded=sealed, id=digest[:12])  # as written, whichever release wrote it
     return policy
+
+
+def _scored(policy: Policy, score: Evaluation, stored: str) -> Policy:
+    """The policy with its file's score, unless the file says that something else earned it.
+
+    The fingerprint is then taken afresh, since a later release may fill in more of the rig.
+    """
+    if score.earned_by in (stored, None):
+        score = score.model_copy(update={"earned_by": policy.fingerprint(policy.rig)})
+    return replace(policy, evaluation=score)
 
 
 def _features(values: dict[str, JsonValue]) -> Features:
@@ -115,5 +169,5 @@ def _weights(packed: bytes, features: Features) -> Floats:
         raise ValueError(f"it has {len(packed) // 8} weights for {features.size} features")
     weights = np.frombuffer(packed, "<f8").astype(np.float64)
     if not np.isfinite(weights).all():
-        raise ValueError("its weights are not all finite, so training diverged; train it again")
+        raise ValueError("its weights are not all finite")
     return weights

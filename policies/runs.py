@@ -129,7 +129,9 @@ def _on_cluster(pending: dict[str, Run], address: str) -> Finished:
         import distributed
         from distributed.comm.addressing import get_address_host_port
     except ImportError:
-        raise RuntimeError("--scheduler needs Dask; install cartpole-hil[dask]") from None
+        raise RuntimeError(
+            "--scheduler needs Dask; in the checkout, run pip install '.[dask]'"
+        ) from None
     try:
         get_address_host_port(address, strict=False)  # a Client given a bad one hangs at exit
     except (ValueError, NotImplementedError) as error:

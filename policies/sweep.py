@@ -13,6 +13,7 @@ from policies.ranking import Estimate, mean_of, places, share_of
 from policies.runs import Result, Run, Workers
 from policies.tables import write_csv
 from sim import Rig, feasibility
+from sim.outputs import Kind, check_output, headings_of
 from sim.tasks import task_of
 
 EPISODES = 500
@@ -20,6 +21,9 @@ SPREAD = 0.15
 PUSH = 0.5  # hard enough that good policies differ
 MEASURES = {"success": 1, "mean_steps": 1, "rms_angle_deg": -1}  # by importance; -1: less is better
 _SEED = 2**62 + 2  # none of the episodes that training chose by
+_TABLE = Kind(
+    "a table written by `cartpole sweep`", (".csv",), lambda old: {*MEASURES} <= {*headings_of(old)}
+)
 
 
 def parse_grid(algorithm: str, pairs: Sequence[str]) -> dict[str, list[str]]:
@@ -53,6 +57,9 @@ def sweep(
         for point in points
         for seed in range(seeds)
     ]
+    if folder.is_dir():
+        check_output(folder / "sweep.csv", _TABLE)
+        check_output(folder / "sweep-seeds.csv", _TABLE)
     results = runs.run_all([Run(score, job) for job in jobs], folder, workers, progress)
     scores = [results[first : first + seeds] for first in range(0, len(results), seeds)]
     ranking = _ranking(points, scores, longest=task_of(task, rig).steps)

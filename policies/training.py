@@ -1,14 +1,13 @@
 """Running a learner: try each checkpoint, keep the best, and judge it on fresh episodes."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from policies.advice import remedies
 from policies.evaluation import Evaluation, evaluate
 from policies.learner import Job, learner_of, make_job
 from policies.policy import Policy
@@ -73,37 +72,32 @@ def run(job: Job[Any], keep_last: bool = False, observe: Observer = lambda *_: N
             if kept is None or keep_last or _merit(policy) >= _merit(kept):
                 kept = policy
     if kept is None:
-        raise RuntimeError(f"{job.algorithm} diverged at once; try a smaller step size")
+        raise RuntimeError(
+            f"{job.algorithm} gave no policy; {'; '.join(remedies(job, diverged=True))}"
+        )
     if diverged:
         curve["diverged"] = [0.0] * (tried - 1) + [1.0]  # after this checkpoint
     final = evaluate(kept, episodes=FINAL_EPISODES, seed=_FINAL_SEED)
     return replace(kept, curve=curve, evaluation=final)
 
 
-def archive(output: Path) -> Callable[[Policy], None]:
-    """Gives a function that saves policies, numbered, in a new folder beside `output`."""
-    folder, numbers = output.with_name(f"{output.stem}-checkpoints"), itertools.count(1)
-    if folder.exists():
-        raise ValueError(f"{folder} already exists; move it, or name another output")
-
-    def save(policy: Policy) -> None:
-        folder.mkdir(exist_ok=True)
-        policy.save(folder / f"{next(numbers):04}{output.suffix}")
-
-    return save
+def passes(policy: Policy) -> bool:
+    return policy.evaluation is not None and policy.evaluation.success_rate >= PASS_MARK
 
 
-def shortfall(policy: Policy) -> str | None:
-    """Why a trained policy is not good enough to deploy, if it is not."""
+def shortfall(policy: Policy, logs: Sequence[Log] = (), keep_last: bool = False) -> str | None:
+    """Why a policy that was trained so is not good enough to deploy, if it is not."""
     result = policy.evaluation
-    if result is None or result.success_rate >= PASS_MARK:
+    if result is None or passes(policy):
         return None
-    causes = feasibility.hindrances(policy.rig)
-    if "diverged" in policy.curve:
-        causes.append("the weights diverged, so try a smaller alpha")
+    job = make_job(
+        policy.algorithm, policy.rig, task=policy.task, settings=policy.settings, logs=logs
+    )
+    trials = policy.curve.get("trial_success", [0.0])
+    advice = remedies(job, "diverged" in policy.curve, keep_last and max(trials) > trials[-1])
     return (
         f"only {result.successes} of {result.episodes} episodes succeeded, which is under "
-        f"{PASS_MARK:.0%}; {'; '.join(causes) or 'try another seed or other settings'}"
+        f"{PASS_MARK:.0%}; {'; '.join(advice)}"
     )
 
 

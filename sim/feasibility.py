@@ -24,6 +24,7 @@ def _difficulties(rig: Rig) -> list[tuple[float, str]]:
     start = task_of("balance", rig).start_range
     start_lead = scales.length * start.theta
     blind = loop.period * (loop.delay + 1)
+    sooner = "loop.period or loop.delay" if loop.delay and not rig.board else "loop.period"
     needed = cart.friction + resistance_of(rig) * start_lead
     found = [
         (
@@ -36,7 +37,7 @@ def _difficulties(rig: Rig) -> list[tuple[float, str]]:
             scales.omega * blind / 1.4,
             f"the pole is too short for the period: its lean doubles in "
             f"{1e3 * math.log(2) / scales.omega:.0f} ms, and an answer takes {1e3 * blind:.0f} ms; "
-            "use a longer pole, or a shorter loop.period or loop.delay",
+            f"use a longer pole, or a shorter {sooner}",
         ),
         (
             0.5 * (start.x + 2 * start_lead) / scales.half_travel,

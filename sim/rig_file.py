@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from sim.checked import check, suggest
+from sim.outputs import holds_something
 from sim.rig import Rig
 from sim.storage import read_at_most, write_whole
 
 DEFAULT = "pendule-pi"
 MAX_BYTES = 64_000
+RIG_ENDINGS = (".toml", ".txt")
 SHIPPED = {file.stem: file for file in sorted((Path(__file__).parent / "rigs").glob("*.toml"))}
 
 
@@ -77,7 +79,7 @@ def save_rig_text(path: Path, text: str) -> Path | None:
     """Write a rig file that is sure to load. Returns the copy of any file that it replaced."""
     parse_rig(text, str(path))
     copy = None
-    if path.is_file():
+    if holds_something(path):
         names = (f"{path.name}.{n}.bak" if n else f"{path.name}.bak" for n in itertools.count())
         copy = next(free for free in map(path.with_name, names) if not free.exists())
         write_whole(copy, path.read_bytes())

@@ -1,3 +1,4 @@
+import json
 import math
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +7,7 @@ import typer
 
 from controller.cli.options import RigName, Seed
 from controller.cli.output import announce_compiling, tell
+from sim.outputs import Kind, check_output, head_of
 
 
 def command(
@@ -41,6 +43,9 @@ def command(
     from firmware_bridge.emulator.machine import hanging, rewired
     from sim.rig_file import load_rig
 
+    if truth:
+        endings = ".jsonl", ".json", ".txt", ".log"
+        check_output(truth, Kind("a log written by `emulate --truth`", endings, _is_truth))
     announce_compiling()
     wired, events = rewired(load_rig(rig), reverse or []), realtime.parse_mishaps(fault or [])
     bench = Bench(wired, link, lift=lift, start=hanging(wired, position, swing), seed=seed)
@@ -49,3 +54,12 @@ def command(
         tell(f"Emulating {wired.name} at {link}")
         host.ask_for_real_time()  # a chip does not wait for other programs
         realtime.run(bench, events, seconds)
+
+
+def _is_truth(path: Path) -> bool:
+    from firmware_bridge.emulator.machine import Truth
+
+    try:
+        return list(json.loads(head_of(path).splitlines()[0])) == [*Truth._fields, "wall_time"]
+    except (ValueError, TypeError, RecursionError):
+        return False

@@ -27,6 +27,7 @@ def command(
     from policies import evaluation, load
     from policies.rollout import Conditions
     from sim import load_rig
+    from sim.outputs import check_ending
 
     with progress("Evaluating") as update:
         policy = load(file)
@@ -34,8 +35,9 @@ def command(
         evaluation.check_period(policy, world)
         conditions = Conditions(spread, push, lag, math.radians(zero_error))
         if record:
-            from controller.recording import episode
+            from controller.recording import SUFFIX, episode
 
+            check_ending(record, "a recording", (SUFFIX,))
             episode.check_destination(record)
         result = evaluation.evaluate(
             policy, world, episodes=episodes, seed=seed, progress=update, **conditions._asdict()

@@ -9,10 +9,10 @@ from controller.cli.output import report, tell
 
 def command(
     file: Annotated[Path, typer.Argument(help="A recording.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv or .mat to write.")],
     as_json: Json = False,
 ) -> None:
-    """Write a recording as CSV, a row for each tick."""
+    """Write a recording as CSV or for MATLAB, a row for each tick."""
     from controller.recording.export import export
     from controller.recording.reader import Recording
 

@@ -18,7 +18,7 @@ def command(
         list[Path] | None, typer.Argument(metavar="LOG...", help="Recordings or CSV files.")
     ] = None,
     rig: Annotated[
-        str | None, typer.Option(help="Gives the scale of mass, and all that the logs cannot.")
+        str | None, typer.Option(help="The rig to start from; by default the file being replaced.")
     ] = None,
     run: Annotated[
         bool, typer.Option("--run", help="Have the service make an experiment. The cart will move.")
@@ -47,17 +47,18 @@ def command(
     from sim.identify.report import describe, summary
     from sim.rig_file import load_rig, rig_text
 
-    paths, plot = logs or [], plot or output.parent / f"{output.stem}.fit.png"
+    paths = logs or []
     if not paths and not run:
         raise ValueError("name a log to fit, or give --run to make one on the service's rig")
-    identification.check_outputs(output, plot, paths)
-    start = identification.choose_start(rig, paths, output)
+    plot = identification.check_outputs(output, plot)
+    own = identification.own_start(rig, output)
+    start = own or identification.logged_start(paths)
     columns = {"time": time, "position": position, "angle": angle, "command": command}
     first, measured = start.rig, identification.read_all(paths, columns, angle_zero)
     if run:
         with moving(address, key) as client:
-            served = identification.Start("the service's rig", client.rig())
-            start, first = (start, first) if rig else (served, served.rig)
+            served = identification.served_start(client.rig())
+            start, first = (start, first) if own else (served, served.rig)
             measured.append(run_experiment(client, served.rig, tell))
     announce_compiling()
     found = fit(measured, first)

@@ -30,9 +30,7 @@ def new(
     as_json: Json = False,
 ) -> None:
     """Admit someone, and write the key file to hand to them."""
-    from sim.storage import check_writable
-
-    check_writable(output := output or Path(f"{name}.key"))
+    output = output or Path(f"{name}.key")
     Keyring().new(name, role.lower(), output)
     text = f"Wrote {output}, a secret. Hand it to {name}, who names it with --key or CARTPOLE_KEY."
     report({"name": name, "role": role.lower(), "file": str(output)}, as_json, text)

@@ -22,9 +22,9 @@ def command(
         summary = summarise(Recording(file))
         report(summary, as_json, recording_rows(summary))
     else:
-        from policies import load
+        from policies.policy import load_verified
 
-        values = load(file).describe()
+        values = load_verified(file).describe()
         settings = " ".join(f"{key}={value}" for key, value in values["settings"].items())
         report(values, as_json, {**policy_rows(values), "settings": settings})
 

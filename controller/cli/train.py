@@ -34,13 +34,13 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Learn a policy, judge it on fresh episodes, and write its file."""
-    from controller.outputs import check_output
     from policies import learner, training
+    from policies.destination import Destination
     from sim.rig_file import DEFAULT, load_rig
 
     if more and not recordings:
         raise ValueError(f"{more[0]} is not expected here; see `cartpole train --help`")
-    check_output(output, kind="policy")
+    destination = Destination(output, with_checkpoints=keep == "all")
     logs, recorded_rig = [], None
     if recordings:
         from controller.recording import read_log, read_rig
@@ -56,18 +56,17 @@ def command(
         settings=learner.parse_settings(settings or []),
         logs=logs,
     )
-    keep_each = training.archive(output) if keep == "all" else None
     with progress(f"Training {algorithm} for {job.rig.name}") as update:
 
         def observe(policy: "Policy", done: float) -> None:
             trial = policy.evaluation
             update(done, f"{trial.success_rate:.0%} of rough trials succeed" if trial else "")
-            if keep_each:
-                keep_each(policy)
+            destination.add_checkpoint(policy)
 
         policy = training.run(job, keep == "last", observe)
-    policy.save(output)
+    file = destination.save(policy)
     values = policy.describe()
-    report({**values, "file": str(output)}, as_json, {**policy_rows(values), "written to": output})
-    if shortfall := training.shortfall(policy):
-        raise RuntimeError(f"{output} was written, but {shortfall}")
+    report({**values, "file": str(file)}, as_json, {**policy_rows(values), "written to": file})
+    if shortfall := training.shortfall(policy, logs, keep == "last"):
+        spared = "" if file == output else f" and {output} left as it was"
+        raise RuntimeError(f"{file} was written{spared}, but {shortfall}")

@@ -23,13 +23,14 @@ def evaluation_rows(result: Values, task: str) -> dict[str, object]:
 
 def policy_rows(policy: Values) -> dict[str, object]:
     """From `Policy.describe`."""
-    rig = policy["rig"]
+    rig, score = policy["rig"], policy["evaluation"]
+    unscored = {"score": "none for these weights on this rig; `cartpole eval` measures one"}
     return {
         "policy": policy["id"],
         "algorithm": f"{policy['algorithm']}, seed {policy['seed']}",
         "task": f"{policy['task']} on {rig['name']} at {1 / rig['loop']['period']:g} Hz",
         "features": f"{policy['features']['kind']}, {policy['weights']:,} weights",
-        **(evaluation_rows(policy["evaluation"], policy["task"]) if policy["evaluation"] else {}),
+        **(evaluation_rows(score, policy["task"]) if score else unscored),
     }
 
 

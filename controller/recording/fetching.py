@@ -1,6 +1,5 @@
 """The client's side of `recordings get`."""
 
-import filecmp
 import time
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
@@ -9,9 +8,11 @@ from typing import Any
 from controller.client import Client
 from controller.modes import Mode
 from controller.recording import SUFFIX
+from sim.outputs import check_ending, head_of, holds_something
 from sim.storage import drafting
 
 SETTLING = 10.0  # s to wait for the file of a run that has just ended
+OPENING = 4096  # bytes, which hold the rig and the instant at which the run began
 
 
 def fetch(
@@ -27,16 +28,22 @@ def fetch(
     if output.is_dir():
         local = PureWindowsPath(name).stem  # the last part, whichever separator it has
         output /= local + ("_so-far" if name == growing else "") + SUFFIX
-    with drafting(output) as draft:
-        with draft.open("wb") as file:
-            size, last = 0, False
-            while not last:
-                piece = client.request("recording", name=name, offset=size)
-                size, last = size + file.write(piece["data"]), piece["last"]
-                progress(size / max(piece["size"], 1))
-        if output.is_file() and not filecmp.cmp(draft, output, shallow=False):
-            raise ValueError(f"{output} exists and is different; choose another name with -o")
+    check_ending(output, "a recording", (SUFFIX,))
+    with drafting(output) as draft, draft.open("wb") as file:
+        size, last = 0, False
+        while not last:
+            piece = client.request("recording", name=name, offset=size)
+            if size == 0 and holds_something(output) and not _is_earlier_copy(output, piece):
+                raise ValueError(f"{output} exists and is different; choose another name with -o")
+            size, last = size + file.write(piece["data"]), piece["last"]
+            progress(size / max(piece["size"], 1))
     return {"name": name, "file": str(output), "bytes": size, "finished": name != growing}
+
+
+def _is_earlier_copy(path: Path, first_piece: dict[str, Any]) -> bool:
+    """Whether the file is this same run, whole or in part. Another run cannot be made again."""
+    same_run = first_piece["data"].startswith(head_of(path)[:OPENING])
+    return bool(same_run and path.stat().st_size <= first_piece["size"])
 
 
 def _growing(client: Client, wanted: str | None) -> str | None:

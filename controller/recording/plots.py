@@ -12,15 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from controller.modes import Mode
-from controller.outputs import check_output
 from controller.recording import is_recording
 from controller.recording.reader import Recording
-from sim.storage import drafting
+from sim.figure_file import check_figure, save_figure
 
 if TYPE_CHECKING:
     from policies import Policy
 
-FORMATS = ("png", "svg")
 BUCKETS = 8000  # at most, along the time axis
 MARKED_EVENTS = 12  # the last so many
 MAX_PANELS = 12
@@ -56,19 +54,17 @@ def _extremes(rows: np.ndarray) -> np.ndarray:
 
 def plot(source: Path, output: Path) -> list[str]:
     """Draw a recording or a policy file. Returns notes on what could not be read."""
-    if (kind := output.suffix.lower().removeprefix(".")) not in FORMATS:
-        raise ValueError(f"cannot draw {output}: end its name with .png or .svg")
-    check_output(output, source)
+    check_figure(output, "plot")
     if is_recording(source):
         recording = Recording(source)
         figure, notes = _run_figure(recording), recording.notes
     else:
-        from policies import load
+        from policies.policy import load_verified
 
-        figure, notes = _curve_figure(load(source), source), []
-    with drafting(output) as draft, warnings.catch_warnings():
+        figure, notes = _curve_figure(load_verified(source), source), []
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(draft, format=kind, dpi=130)
+        save_figure(figure, output, "plot", dpi=130)
     return notes
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,25 @@ from policies.tables import markdown, write_csv
 from sim import Rig, load_rig
 from sim.checked import suggest
 from sim.dynamics import Floats
+from sim.figure_file import check_figure
+from sim.outputs import Kind, check_output, head_of, headings_of
 from sim.storage import write_whole
+
+_LEGEND = "Brackets and shading hold the quartiles over the seeds."
+_PAGE = Kind(
+    "a page written by `cartpole study`", (".md",), lambda old: _LEGEND.encode() in head_of(old)
+)
+_TABLE = Kind(
+    "a table written by `cartpole study`",
+    (".csv",),
+    lambda old: headings_of(old)[:2] == ["arm", "seed"] or head_of(old).isspace(),  # or no rows
+)
+
+
+class _Files(NamedTuple):
+    page: Path
+    images: list[Path]
+    tables: list[Path]
 
 
 def conduct(
@@ -39,14 +57,30 @@ def conduct(
         for label, arm in study.arms.items()
         for seed in range(seeds)
     }
+    files = {name: _checked_files(name, study, folder) for name, study in studies.items()}
     done = runs.run_all(list(plan.values()), folder, workers, progress)
     results, summaries = dict(zip(plan, done, strict=True)), {}
     for name, study in studies.items():
         data = {arm: _stacked([results[name, arm, n] for n in range(seeds)]) for arm in study.arms}
         changes = {k: v for k, v in settings.items() if k in _open_settings(study)}
         heading = {"study": name, "seeds": seeds, "rig": rig.name if rig else study.rig}
-        summaries[name] = _report(study, data, {**heading, "changes": changes}, folder)
+        summaries[name] = _report(study, data, {**heading, "changes": changes}, files[name])
     return summaries
+
+
+def _checked_files(name: str, study: Study, folder: Path) -> _Files:
+    files = _Files(
+        page=folder / f"{name}.md",
+        images=[folder / f"{name}-{figure.name}.png" for figure in study.figures],
+        tables=[folder / f"{name}-seeds.csv", folder / f"{name}-curves.csv"],
+    )
+    if folder.is_dir():
+        check_output(files.page, _PAGE)
+        for path in files.images:
+            check_figure(path, "study")
+        for path in files.tables:
+            check_output(path, _TABLE)
+    return files
 
 
 def _settings_of(arm: Arm) -> set[str]:
@@ -101,19 +135,17 @@ def _stacked(results: Sequence[Result]) -> dict[str, Floats]:
     return stacked
 
 
-def _report(study: Study, data: Data, heading: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _report(study: Study, data: Data, heading: dict[str, Any], files: _Files) -> dict[str, Any]:
     name, claims = heading["study"], list(study.claims(data))
     numbers = {
         arm: {key: _plain(values) for key, values in columns.items() if values.ndim == 1}
         for arm, columns in data.items()
     }
-    images = [folder / f"{name}-{figure.name}.png" for figure in study.figures]
-    tables = [folder / f"{name}-seeds.csv", folder / f"{name}-curves.csv"]
+    page, images, tables = files
     for figure, path in zip(study.figures, images, strict=True):
-        write_whole(path, figures.render(figure, data, f"{name}, {heading['seeds']} seeds"))
+        figures.render(figure, data, f"{name}, {heading['seeds']} seeds", path)
     for dimensions, path in enumerate(tables, 1):
         write_csv(path, _rows(data, dimensions))
-    page = folder / f"{name}.md"
     write_whole(page, _page(study, heading, claims, images).encode())
     return {
         **heading,
@@ -155,7 +187,7 @@ def _page(study: Study, heading: dict[str, Any], claims: list[Claim], images: li
     return "\n\n".join(
         [
             f"# {heading['study']}",
-            f"{study.summary}. Brackets and shading hold the quartiles over the seeds.",
+            f"{study.summary}. {_LEGEND}",
             f"    {heading['seeds']} seeds, rig {heading['rig']!r}{changes}",
             table,
             *(f"![{path.stem}]({path.name})" for path in images),

@@ -1,14 +1,15 @@
 """The usual figures: a median over the seeds, with the quartiles around it."""
 
-import io
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from policies.studies.study import Data, Figure
 from sim.dynamics import Floats
+from sim.figure_file import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,11 +63,10 @@ def _scale(log: bool, axes: "Axes") -> str:
     return "log" if log and axes.dataLim.y1 > 0 else "linear"
 
 
-def render(figure: Figure, data: Data, title: str) -> bytes:
-    """The figure as a PNG."""
+def render(figure: Figure, data: Data, title: str, path: Path) -> None:
     from matplotlib.figure import Figure as Canvas
 
-    canvas, image = Canvas(figsize=(8, 4.5), layout="constrained"), io.BytesIO()
+    canvas = Canvas(figsize=(8, 4.5), layout="constrained")
     axes = canvas.subplots()
     axes.set_title(title)
     axes.grid(alpha=0.3)
@@ -75,5 +75,4 @@ def render(figure: Figure, data: Data, title: str) -> bytes:
         figure.draw(axes, data)
         if axes.get_legend_handles_labels()[0]:
             canvas.legend(loc="outside right upper")
-        canvas.savefig(image, format="png", dpi=110)
-    return image.getvalue()
+        save_figure(canvas, path, "study", dpi=110)

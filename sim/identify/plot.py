@@ -1,16 +1,14 @@
 """The model drawn over the data, on stretches that the fit never saw."""
 
-import io
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sim.figure_file import save_figure
 from sim.identify.result import Fit, Prediction
-from sim.storage import write_whole
 
-FORMATS = (".png", ".svg")
 SHOWN = 14  # stretches of each quantity, at most
 MODEL, DATA = "#2563eb", "#cbd5e1"
 _UNITS = {"position": ("m", 1.0, "mm", 1e3), "angle": ("°", 180 / np.pi, "°", 180 / np.pi)}
@@ -27,9 +25,7 @@ def plot(found: Fit, path: Path) -> None:
     figure.legend(panels[0].lines[:2], ["logged", "model"], ncols=2, frameon=False)
     panels[-1].set_xlabel("time (s), with the stretches laid end to end")
     figure.align_ylabels()
-    image = io.BytesIO()
-    figure.savefig(image, format=path.suffix.lower()[1:], dpi=120)
-    write_whole(path, image.getvalue())
+    save_figure(figure, path, "identify", dpi=120)
 
 
 def _draw(predictions: list[Prediction], above: Axes, below: Axes) -> None:

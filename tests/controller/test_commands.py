@@ -51,15 +51,6 @@ def test_bad_input_exits_2_with_its_cause(tmp_path, line, named):
     assert not list(tmp_path.iterdir())
 
 
-def test_train_replaces_a_policy_but_no_other_file_of_ours(tmp_path, trained):
-    (rig := tmp_path / "rig.toml").write_text(text := cartpole("rigs", "gym").stdout)
-    assert "destroy the rig file" in cartpole("train", "lqr", "-o", rig, code=2).stderr
-    assert rig.read_text() == text
-    trained().save(policy := tmp_path / "policy")
-    cartpole("train", "lqr", "--rig", rig, "-o", policy)
-    assert policies.load(policy).rig.name == "gym"
-
-
 def test_a_name_cannot_steer_the_terminal(service, trained):
     service.client.deploy(trained(), name="[red]\x1b[2J")
     at = "--address", service.address

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from controller.recording.writer import Writer
 from sim import load_rig
 from sim.identify import fit
 from sim.identify.columns import read_logs
-from sim.rig_file import format_rig, parse_rig
+from sim.rig_file import format_rig, parse_rig, rig_text
 from sim.world import World
 from tests.controller.bench.driving import bench_of, cart_on, wired
 from tests.running import Service, cartpole, cartpole_json
@@ -52,6 +53,21 @@ def test_a_calibrated_file_is_updated_and_nothing_in_it_is_lost(foreign, tmp_pat
     assert (tmp_path / "mine.fit.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_file_being_replaced_is_the_start_though_it_has_no_board(foreign, tmp_path):
+    output, mine = tmp_path / "mine.toml", load_rig("quanser-ip02")
+    output.write_text(before := rig_text("quanser-ip02"), encoding="utf-8")
+    (photo := tmp_path / "mine.fit.png").write_bytes(b"a photo")
+    for _ in range(2):
+        result = cartpole_json("identify", foreign, *COLUMNS[:6], "-o", output)
+    rig, after = load_rig(output), output.read_text(encoding="utf-8")
+    assert rig.pole.length == pytest.approx(TRUE.pole.length, rel=0.01)
+    assert rig.pole.mass == mine.pole.mass
+    assert rig.model_copy(update={"pole": mine.pole}) == mine
+    assert re.findall("#.*", after) == re.findall("#.*", before)
+    assert (tmp_path / "mine.toml.bak").read_text(encoding="utf-8") == before
+    assert (photo.read_bytes(), result["plot"]) == (b"a photo", str(tmp_path / "mine.fit-2.png"))
+
+
 def test_the_report_says_what_was_not_fitted(foreign, tmp_path):
     said = cartpole("identify", foreign, *COLUMNS[:6], "-o", tmp_path / "rig.toml").stdout
     assert "effective length  0.45" in said
@@ -64,7 +80,9 @@ def test_a_poor_fit_writes_nothing_and_a_log_is_never_overwritten(foreign, tmp_p
     done = cartpole("identify", foreign, *COLUMNS[:7], "other", "-o", tmp_path / "rig.toml", code=1)
     assert "the fit is poor" in done.stderr
     assert not list(tmp_path.iterdir())
-    assert "would destroy" in cartpole("identify", foreign, "-o", foreign, code=2).stderr
+    assert (
+        "cannot be written as .csv" in cartpole("identify", foreign, "-o", foreign, code=2).stderr
+    )
 
 
 @pytest.mark.parametrize(("name", "error"), [("pendule-pi", 0.4), ("quanser-ip02", -0.4)])

@@ -1,3 +1,4 @@
+import copy
 import hashlib
 import json
 from dataclasses import replace
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 
 import policies
 from policies import file, rules
-from policies.policy import decode
+from policies.features.quadratic import Quadratic
+from policies.policy import decode, load_verified
+from tests.running import cartpole
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -44,8 +47,53 @@ def test_a_stored_file_of_format_1_opens_whole_and_acts_as_it_did(kind):
     policy, content = decode(sealed), msgpack.unpackb(sealed)
     assert (policy.id, policy.features.kind) == (content["sha256"][:12], kind)
     assert (policy.curve, policy.settings) == (content["curve"], content["settings"])
+    assert (policy.evaluation and policy.evaluation.model_dump()) == content["evaluation"]
     then = json.loads((SAMPLES / "format-1-commands.json").read_bytes())
     assert [policy.act(state) for state in then["states"]] == pytest.approx(then[kind], abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda policy: {"weights": np.nextafter(policy.weights, 0)},
+        lambda policy: {"rig": policy.rig.changed({"pole.mass": 0.04})},
+        lambda policy: {"features": Quadratic(ranges=(1, 1, 1, 1))},
+        lambda policy: {"task": "swing-up"},
+    ],
+    ids=["weights", "rig", "features", "task"],
+)
+def test_a_changed_policy_has_no_score_until_it_earns_one(trained, change):
+    policy = trained("lspi")
+    changed = replace(policy, **(changes := change(policy)))
+    (key,) = changes
+    in_the_file = decode(resealed(policy, **{key: file.unseal(changed.encoded)[0][key]}))
+    for each in (changed, decode(changed.encoded), in_the_file):
+        assert (each.describe()["evaluation"], each.curve) == (None, {})
+    earned = replace(changed, evaluation=policies.evaluate(changed, episodes=2))
+    assert decode(earned.encoded).evaluation.episodes == 2
+
+
+def test_a_score_outlives_changes_that_do_not_bear_on_it(trained):
+    policy = trained("lspi")
+    assert decode(replace(decode(policy.encoded), seed=9).encoded).evaluation == policy.evaluation
+
+
+def test_weights_cannot_be_changed_in_place(trained):
+    mine = trained().weights.copy()
+    policy = replace(trained(), weights=mine)
+    mine[:] = 0
+    for each in (policy, copy.deepcopy(policy), decode(policy.encoded)):
+        with pytest.raises(ValueError, match="read-only"):
+            each.weights[0] = 0
+        assert each.weights.all() and each.evaluation
+
+
+def test_a_score_with_no_fingerprint_is_shown_only_if_a_run_bears_it_out(tmp_path):
+    old = SAMPLES / "format-1-quadratic.policy"
+    assert load_verified(old).evaluation.successes == 1000
+    (tmp_path / "p").write_bytes(resealed(policies.load(old), weights=np.zeros(16).tobytes()))
+    shown = cartpole("show", tmp_path / "p").stdout
+    assert "none for these weights" in shown and "1,000 of" not in shown
 
 
 @given(st.data())

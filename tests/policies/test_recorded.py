@@ -8,6 +8,7 @@ import pytest
 import policies
 import sim
 from policies import lqr, samples, transitions
+from policies.advice import remedies
 from policies.learner import learner_of, make_job
 from sim.dynamics import State
 from sim.estimator import Estimator, Reading
@@ -19,7 +20,7 @@ TRUE = sim.load_rig("pendule-pi")
 WRONG = TRUE.changed({"cart.mass": 0.63, "cart.drag": 7.4, "cart.friction": 0, "pole.com": 0.35})
 
 
-def fly(gains, ticks, noise=0.0, push=0.0, zero_error=0.0):
+def fly(gains, ticks, noise=0.0, push=0.0, zero_error=0.0, shaking=False):
     """The log of the true rig under the wrong file's estimator, and the true states."""
     world, estimator, u = World(TRUE, State(0.0, 0.0, 0.01, 0.0)), Estimator(WRONG), 0.0
     random, rows, states = np.random.default_rng(0), [], []
@@ -28,6 +29,7 @@ def fly(gains, ticks, noise=0.0, push=0.0, zero_error=0.0):
         rows.append((0.02 * tick, x, theta, u))
         states.append(world.state)
         wanted = gains @ estimator.update(Reading(x, theta, u), u, True)
+        wanted = 0.6 * np.sign(wanted) if shaking else wanted
         world.advance(u, 0.02)
         u = float(np.clip(wanted + random.uniform(-noise, noise), -1, 1))
         if tick % 500 == 250:
@@ -64,6 +66,33 @@ def test_two_minutes_give_a_better_policy_with_no_sample_from_the_simulator(
 ):
     monkeypatch.delattr(samples, "_run")
     assert rms_angle(learn(explored[0])) < 0.5 * rms_angle(first)
+
+
+def test_any_45_seconds_give_the_policy_that_two_minutes_do(explored):
+    whole = learn(explored[0])
+    for first in (0, 1800, 3600):
+        part = rows_of(explored[0], slice(first, first + 2250))
+        assert learn(part) == pytest.approx(whole, rel=0.05)
+
+
+def test_45_seconds_are_enough_under_a_policy_that_shakes_the_cart(first):
+    """The state's parts then move together, and say little of what causes what."""
+    log, _ = fly(first, 2250, noise=0.25, shaking=True)
+    assert policies.train("lspi", TRUE, logs=[log]).evaluation.successes == 1000
+
+
+def test_the_advice_is_to_record_longer_only_if_the_recording_is_short(explored):
+    short, long = (
+        "; ".join(remedies(make_job("lspi", WRONG, logs=[rows_of(explored[0], slice(ticks))])))
+        for ticks in (2250, 6000)
+    )
+    assert "record longer" in short and "--seconds 120" in short
+    assert "longer" not in long and "identify" in long and "seed" not in short + long
+
+
+def test_too_few_iterations_are_not_blamed_on_the_recording(explored):
+    with pytest.raises(ValueError, match="raise the setting iterations"):
+        learn(explored[0], iterations=1)
 
 
 def test_the_states_are_nearer_the_truth_than_the_counts_are(explored):

@@ -1,11 +1,14 @@
+import re
+
 import numpy as np
 import pytest
 
 import policies
 import sim
 from policies import lqr, training
+from policies.advice import remedies
 from policies.features.gains import Gains
-from policies.learner import Checkpoint, make_job
+from policies.learner import ALGORITHMS, Checkpoint, learner_of, make_job, parse_settings
 
 RIG = sim.load_rig("pendule-pi")
 
@@ -37,6 +40,24 @@ def test_the_last_is_kept_on_request_and_said_to_fall_short(forgetful):
     assert policy.weights.tolist() == (-forgetful).tolist()
     assert "only 0 of 1000" in training.shortfall(policy)
     assert "diverged" in training.shortfall(policy)
+
+
+def test_keeping_the_last_is_blamed_when_an_earlier_one_did_better(forgetful):
+    policy = policies.train("lqr", RIG, keep_last=True)
+    assert "leave out --keep last" in training.shortfall(policy, keep_last=True)
+    assert "alpha" not in training.shortfall(policy)  # lqr has none
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_advice_names_only_what_can_change_the_result(algorithm):
+    for task in learner_of(algorithm).settings.tasks:
+        (advice,) = remedies(make_job(algorithm, RIG, task=task))
+        assert ("--seed" in advice) == (algorithm not in ("lqr", "lspi"))
+        named = parse_settings(re.findall(r"--set ([\w=.]+)", advice))
+        job = make_job(algorithm, RIG, task=task, settings=named)
+        assert ("default settings" in remedies(job)[0]) == bool(named)
+        stored = job.settings.model_dump(mode="json", by_alias=True)
+        assert make_job(algorithm, RIG, task=task, settings=stored).settings == job.settings
 
 
 @pytest.mark.parametrize(

@@ -97,21 +97,22 @@ def test_users_text_stays_text_in_a_spreadsheet(recorded, tmp_path, name, cell):
 def test_no_output_replaces_a_recording(recorded, tmp_path):
     before = recorded.read_bytes()
     (link := tmp_path / "link.png").symlink_to(recorded)
-    (other := tmp_path / "other.mcap").write_bytes(before)
+    (other := tmp_path / "other.csv").write_bytes(before)
     for output in (recorded, link, other):
-        with pytest.raises(ValueError, match="would destroy"):
+        with pytest.raises(ValueError, match=r"end its name|left alone"):
             export(Recording(recorded), output)
-    with pytest.raises(ValueError, match="would destroy"):
+    with pytest.raises(ValueError, match="left alone"):
         plots.plot(recorded, link)
     assert recorded.read_bytes() == other.read_bytes() == before
 
 
 def test_a_failed_export_leaves_the_old_file(recorded, tmp_path):
     bad = rewritten(recorded, tmp_path / "a.mcap", lambda t: t if t["tick"] < 99 else {"tick": 1})
-    (output := tmp_path / "a.csv").write_text("old")
-    with pytest.raises(ValueError):
+    export(Recording(recorded), output := tmp_path / "a.csv")
+    old = output.read_bytes()
+    with pytest.raises(ValueError, match="not as cartpole writes"):
         export(Recording(bad), output)
-    assert output.read_text() == "old"
+    assert output.read_bytes() == old
     assert not list(tmp_path.glob(".*"))
 
 

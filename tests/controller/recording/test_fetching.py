@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import psutil
 import pytest
@@ -40,6 +41,10 @@ def test_runs_are_listed_and_fetched_and_outlive_a_kill(service, pair, tmp_path)
     got = cartpole_json("recordings", "get", *address, cwd=tmp_path)
     local = tmp_path / got["name"]
     assert local.read_bytes() == (service.recordings / got["name"]).read_bytes()
+    fetch(client, output=Path(so_far["file"]))  # the whole run replaces a part of itself
+    assert Path(so_far["file"]).read_bytes() == local.read_bytes()
+    with pytest.raises(ValueError, match="cannot be written as"):
+        fetch(client, output=tmp_path / "run.csv")
     assert replay(Recording(local))["mismatches"] == 0
     assert [p["id"] for p in summarise(Recording(local))["policies"]] == [p.id for p in pair]
     assert got["name"] in cartpole("recordings", "list", *address).stdout

@@ -1,0 +1,48 @@
+"""What to do about a training run that fell short: only remedies that can change its result."""
+
+from typing import Any
+
+from policies.learner import Job, make_job
+from sim import feasibility
+
+AMPLE_SECONDS = 120  # of exploring: more adds little
+
+
+def remedies(job: Job[Any], diverged: bool = False, lost_the_best: bool = False) -> list[str]:
+    """`lost_the_best`: the last checkpoint was kept, and an earlier one did better."""
+    found = feasibility.hindrances(job.rig)
+    if lost_the_best:
+        found.append("an earlier checkpoint did better, so leave out --keep last")
+    if diverged:
+        has_alpha = hasattr(job.settings, "alpha")
+        found.append("the weights diverged" + (", so try a smaller alpha" if has_alpha else ""))
+    if job.settings != make_job(job.algorithm, job.rig, task=job.task).settings:
+        found.append("try the default settings, with no --set or --preset")
+    if job.logs:
+        return found + _for_recordings(job)
+    return found or [_for_the_defaults(job)]
+
+
+def _for_recordings(job: Job[Any]) -> list[str]:
+    from policies.transitions import transitions_of  # which loads much of scipy
+
+    found = [
+        "the score comes from simulating the rig file, so if that is far from the machine, mend it "
+        "with `cartpole identify` and train again with --rig"
+    ]
+    seconds = job.rig.loop.period * len(transitions_of(job.logs, job.rig).u)
+    if seconds < 0.8 * AMPLE_SECONDS:
+        found.append(
+            f"or record longer: {seconds:.0f} s could be used, and `cartpole start --explore "
+            f"--seconds {AMPLE_SECONDS}` gives plenty"
+        )
+    return found
+
+
+def _for_the_defaults(job: Job[Any]) -> str:
+    if job.algorithm in ("lqr", "lspi"):  # they solve for the answer, so a seed changes little
+        return "try q-learning, which trains with this rig's friction and the limit of its motor"
+    more = f"try another --seed, or train longer with --set episodes={3 * job.settings.episodes}"
+    if job.task == "swing-up":
+        return f"{more} --set gamma=0.997; or try lqr, which pumps the pole up"
+    return f"{more}; or try lspi"

@@ -1,0 +1,199 @@
+"""No command replaces a file unless it is that command's own earlier output."""
+
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy.io import loadmat, savemat
+from typer.testing import CliRunner
+
+import policies
+from controller import cli
+from controller.keys import Keyring, load_key
+from controller.recording.export import COLUMNS
+from policies import runs, training
+from tests.controller.recording.flying import Flight, swapping
+from tests.running import cartpole
+
+MEASURED = "time,x,x_dot,theta,theta_dot,u\n0,0,0,0.1,0,0\n"
+
+
+def run(line):
+    words = line.split()
+    return CliRunner().invoke(cli.build(words[0]), words, catch_exceptions=False).stdout
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def somebodys(path):
+    """A file of the format that its name says, which cartpole did not write."""
+    path.parent.mkdir(exist_ok=True)
+    if path.suffix in (".png", ".svg"):
+        Figure().savefig(path)
+    elif path.suffix == ".mat":
+        savemat(path, {"time": [0.0], "x": [0.1]})
+    elif path.suffix == ".jsonl":
+        path.write_text('{"time": 0.0, "x": 0.1}\n')
+    else:
+        path.write_text(MEASURED if path.suffix == ".csv" else "# To do\n[cart] oil the wheels\n")
+
+
+@pytest.fixture(scope="module")
+def flight(trained):
+    return swapping(Flight(trained().rig), trained(), trained("lspi"))
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, flight, trained):
+    """The current folder, with a recording and a policy."""
+    monkeypatch.chdir(tmp_path)
+    flight.save(tmp_path / "run.mcap")
+    trained().save("good.policy")
+    return tmp_path
+
+
+@pytest.fixture
+def no_long_work(monkeypatch):
+    def fail(*_, **__):
+        raise AssertionError("the work began")
+
+    for target in ("sim.identify.fit", "policies.evaluation.evaluate"):
+        monkeypatch.setattr(target, fail)
+    monkeypatch.setattr(training, "run", fail)
+    monkeypatch.setattr(runs, "run_all", fail)
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("train lqr -o {}", "notes"),
+        ("train lqr -o {}", "notes.policy"),
+        ("train lqr -o p.policy --keep all", "p-checkpoints/notes"),
+        ("eval good.policy --record {}", "notes.mcap"),
+        ("export run.mcap -o {}", "log.csv"),
+        ("export run.mcap -o {}", "log.mat"),
+        ("plot run.mcap -o {}", "photo.png"),
+        ("plot good.policy -o {}", "drawing.svg"),
+        ("plot run.mcap", "run.mcap.png"),
+        ("identify run.mcap -o {}", "notes.toml"),
+        ("identify run.mcap --rig gym -o {}", "notes.txt"),
+        ("identify run.mcap -o rig.toml --plot {}", "photo.png"),
+        ("study lspi-samples -o out", "out/lspi-samples.md"),
+        ("study lspi-samples -o out", "out/lspi-samples-steps.png"),
+        ("study all -o out", "out/sarsa-curves.csv"),
+        ("sweep lqr -o out", "out/sweep.csv"),
+        ("sweep lqr -o out", "out/sweep-seeds.csv"),
+        ("keys new ann", "ann.key"),
+        ("emulate --link board --seconds 0 --truth {}", "log.jsonl"),
+    ],
+)
+def test_somebodys_file_is_refused_before_the_work(folder, no_long_work, line, name):
+    somebodys(folder / name)
+    before = contents(folder)
+    with pytest.raises(ValueError, match="exists and"):
+        run(line.format(name))
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train lqr -o notes.txt",
+        "train lqr -o net.ONNX",
+        "eval good.policy --record run.csv",
+        "export run.mcap -o run.xlsx",
+        "plot run.mcap -o run.jpg",
+        "identify run.mcap -o rig.json",
+        "keys new ann -o ann.png",
+        "emulate --link board --seconds 0 --truth truth.csv",
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(folder, no_long_work, line):
+    before = contents(folder)
+    with pytest.raises(ValueError, match=r"name it|end its name"):
+        run(line)
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("train lqr --keep all -o {}", "lqr.v2"),
+        ("export run.mcap -o {}", "run.csv"),
+        ("export run.mcap -o {}", "run.MAT"),
+        ("plot good.policy -o {}", "curve.png"),
+        ("plot good.policy -o {}", "curve.svg"),
+        ("emulate --link board --seconds 0.05 --truth {}", "truth.jsonl"),
+    ],
+)
+def test_an_empty_file_or_an_earlier_output_is_replaced(folder, line, name):
+    (folder / name).touch()
+    command = (lambda line: cartpole(*line.split())) if "emulate" in line else run
+    command(line.format(name))
+    names, written = contents(folder).keys(), (folder / name).stat()
+    command(line.format(name))
+    assert written.st_size and (folder / name).stat().st_mtime_ns > written.st_mtime_ns
+    assert contents(folder).keys() == names
+
+
+def test_a_policy_is_saved_over_no_other_file(folder, trained):
+    with pytest.raises(ValueError, match="not a policy file"):
+        trained().save((folder / "run.mcap").rename("run"))
+
+
+def test_only_a_revoked_key_is_replaced(folder):
+    keyring, file = Keyring(folder / "keys"), folder / "lab.key"
+    keyring.new("ann", "watch", file)
+    with pytest.raises(ValueError, match="not a revoked key"):
+        keyring.new("bob", "watch", file)
+    keyring.revoke("ann")
+    keyring.new("bob", "watch", file)
+    assert keyring.holders()[load_key(file).public].name == "bob"
+
+
+def test_a_mat_file_holds_what_the_csv_does(folder):
+    run("export run.mcap -o run.csv")
+    run("export run.mcap -o run.mat")
+    with (folder / "run.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    mat = loadmat(folder / "run.mat")
+    for name in COLUMNS[:-1]:
+        if mat[name].dtype == np.float64:
+            assert mat[name].tolist() == [[float(row[name])] for row in rows]
+        else:
+            assert [text.rstrip() for text in mat[name]] == [row[name] for row in rows]
+    events = [(float(row["time"]), row["events"]) for row in rows if row["events"]]
+    assert events == list(zip(mat["event_times"].flat, map(str.rstrip, mat["events"]), strict=True))
+
+
+def failing(output, *more):
+    with pytest.raises(RuntimeError, match="only 0 of 1000") as failure:
+        run(f"train lspi --preset thesis --set iterations=2 -o {output} {' '.join(more)}")
+    return str(failure.value)
+
+
+def test_a_failed_policy_goes_beside_a_good_one_with_its_checkpoints(folder):
+    run("train lqr -o good.policy --keep all")
+    before = contents(folder)
+    said = failing("good.policy", "--keep all")
+    assert said.startswith("good-failed.policy was written and good.policy left as it was")
+    assert contents(folder).items() > before.items()
+    assert policies.load("good-failed.policy").evaluation.successes == 0
+    assert len(list((folder / "good-failed-checkpoints").iterdir())) == 2
+
+
+def test_a_failed_policy_replaces_only_one_that_is_known_to_be_no_better(folder, trained):
+    somebodys(folder / "good-failed.policy")
+    replace(trained(), weights=1.1 * trained().weights).save("good-failed-2.policy")
+    before = contents(folder)
+    for seed in "12":
+        failing("good.policy", "--seed", seed)
+    assert contents(folder).items() > before.items()
+    assert contents(folder).keys() - before.keys() == {folder / "good-failed-3.policy"}
+    assert policies.load("good-failed-3.policy").seed == 2
+    assert json.loads(run("train lqr -o good-failed-3.policy --json"))["file"].endswith("-3.policy")
