@@ -195,7 +195,7 @@ class Client:
 
     def _open_tether(self) -> _Tether:
         socket = self._connect(zmq.DEALER, self.address, TETHER_OPTIONS)
-        socket.sndtimeo = socket.rcvtimeo = round(1e3 * PATIENCE)
+        socket.sndtimeo = socket.rcvtimeo = round(1e3 * max(self._timeout, PATIENCE))
         try:
             socket.send(msgpack.packb({"op": "tether"}))
             reply = _accepted(msgpack.unpackb(socket.recv()))
@@ -271,7 +271,7 @@ class Client:
         if self._curve:
             remedy = "see that it is running and reachable, and that your key is known to it"
         else:
-            remedy = "start one with `cartpole serve`"
+            remedy = "start one with `cartpole serve`, and give both the same --address, if any"
         return f"no service answers at {self.address}; {remedy}"
 
 

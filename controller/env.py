@@ -71,12 +71,11 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         self._flight, name = None, (options or {}).get("name", self._name)
         self._client.end()
         self._flight = self._client.start(agent=True, task=self._task_name, name=name)["flight"]
-        while (tick := self._telemetry.newest())["flight"] < self._flight:
-            pass
-        while self._ours(tick) and tick["mode"] != Mode.RUNNING:
-            tick = self._answer(tick, 0.0)
-        if not self._ours(tick):
-            raise Refused(f"the run did not begin: {tick['outcome'] or 'someone else took over'}")
+        try:
+            tick = self._first_running_tick(self._flight)
+        except KeyboardInterrupt:  # or the fallback would take the pole that is lifted next
+            self._client.end()
+            raise
         self._tick, self._first, self._steps = tick, tick, 0
         return _observation(tick), self._info(tick)
 
@@ -103,6 +102,15 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
     def close(self) -> None:
         """Stop the motor, if this environment's run is still under way."""
         self._client.close()
+
+    def _first_running_tick(self, flight: int) -> Reply:
+        while (tick := self._telemetry.newest())["flight"] < flight:
+            pass
+        while self._ours(tick) and tick["mode"] != Mode.RUNNING:
+            tick = self._answer(tick, 0.0)
+        if not self._ours(tick):
+            raise Refused(f"the run did not begin: {tick['outcome'] or 'someone else took over'}")
+        return tick
 
     def _answer(self, tick: Reply, u: float) -> Reply:
         if self._ours(tick):

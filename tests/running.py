@@ -35,6 +35,13 @@ def eventually(condition, seconds=60):
     return value
 
 
+def gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class Service:
     """`cartpole serve` in a process of its own, with a client."""
 

@@ -66,6 +66,7 @@ def status_rows(status: Values) -> dict[str, object]:
         "note": status["note"],
         "run name": status["run_name"],
         "last run": status["outcome"],
+        "driving": DRIVER_NAMES.get(status["driver"]),
         **driver_rows(status),
         "rig": f"{status['rig']}, {status['plant']}" + ("" if status["homed"] else ", not homed"),
         "policy": f"{status['policy_name']} ({status['policy']})" if status["policy"] else "none",

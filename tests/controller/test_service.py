@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgpack
 import numpy as np
-import psutil
 import pytest
 import zmq
 
@@ -22,7 +21,7 @@ from controller.address import parse_address
 from controller.recording.reader import Recording
 from controller.recording.replay import replay
 from sim.rig_file import parse_rig, rig_text
-from tests.running import CARTPOLE, Service, cartpole, eventually
+from tests.running import CARTPOLE, Service, cartpole, eventually, gone
 
 
 @pytest.fixture
@@ -43,10 +42,6 @@ def connect():
 def ask(socket, *frames):
     socket.send_multipart(frames)
     return msgpack.unpackb(socket.recv())
-
-
-def gone(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 def test_a_hundred_deploys_leave_the_pole_up_and_each_tick_names_its_policy(service, trained):

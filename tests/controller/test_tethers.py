@@ -14,7 +14,7 @@ import pytest
 
 from controller import Client, Refused
 from controller.service.tethers import GONE
-from tests.running import CARTPOLE, Service, eventually
+from tests.running import CARTPOLE, Service, eventually, gone
 
 TETHERED = """
 import controller, ctypes, sys
@@ -44,9 +44,12 @@ def service(shared_service):
 
 
 @contextmanager
-def launched(*command, **options):
+def launched(*command):
+    def heed_ctrl_c():  # which a test run in the background has been told to ignore
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, **options) as process:
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, preexec_fn=heed_ctrl_c) as process:
         try:
             yield process
         finally:
@@ -69,7 +72,7 @@ def test_the_experiment_ends_with_identify(service, tmp_path):
     options = "--address", service.address, "-o", tmp_path / "rig.toml"
     with launched(*CARTPOLE, "identify", "--run", *options) as process:
         service.wait_for("running")
-        process.send_signal(signal.SIGHUP)
+        process.terminate()
         assert service.wait_for("idle")["outcome"] == GONE
 
 
@@ -141,11 +144,4 @@ with contextlib.ExitStack() as stack:
         assert process.stdout.readline()
         family = psutil.Process(process.pid).children(recursive=True)
     assert len(family) == 3  # the service, its loop and the monitor
-
-    def lives(child):
-        try:
-            return child.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    eventually(lambda: not any(map(lives, family)))
+    eventually(lambda: all(map(gone, family)))
