@@ -9,7 +9,7 @@ import numpy as np
 from policies.learner import Job, learner_of
 from policies.runs import Result
 from policies.studies.figures import band, boxes, curves
-from policies.studies.study import Arm, Claim, Data, Figure, Study, quartiles, share
+from policies.studies.study import Arm, Claim, Data, Figure, Study, all_smaller, quartiles, share
 from sim.dynamics import Floats
 
 if TYPE_CHECKING:
@@ -86,22 +86,19 @@ def _actor_critic_claims(data: Data) -> Iterator[Claim]:
         "; ".join(_outcome(data, arm) for arm in RATES),
         all(waits[arm] < np.inf for arm in RATES),
     )
-    ranked = [waits[arm] for arm in RATES]
     yield Claim(
         "section 4",
         "over that range, higher rates need fewer episodes",
         "the median seed needs "
         + ", ".join(f"{waits[arm]:.0f} at {arm}" for arm in (SLOWER, *RATES)).replace("inf", "∞"),
-        all(a > b for a, b in pairwise(ranked)) if min(ranked) < np.inf else None,
+        all_smaller((_waits(data, high), _waits(data, low)) for low, high in pairwise(RATES)),
     )
     ratios = REFERENCE, EQUAL, SWAPPED
     yield Claim(
         "section 4",
         "the critic should learn about 5 times as fast as the actor",
         "; ".join(_outcome(data, arm) for arm in ratios),
-        waits[REFERENCE] < min(waits[EQUAL], waits[SWAPPED])
-        if any(waits[arm] < np.inf for arm in ratios)
-        else None,
+        all_smaller((_waits(data, REFERENCE), _waits(data, arm)) for arm in (EQUAL, SWAPPED)),
     )
 
 
@@ -155,7 +152,7 @@ def _sarsa_claims(data: Data) -> Iterator[Claim]:
         "figure 4",
         "with linear features a large ε does better than a small one",
         f"at best {quartiles(exploring)} steps an episode at ε=1, {quartiles(greedy)} at ε=0.001",
-        bool(np.median(exploring) > np.median(greedy)),
+        all_smaller([(greedy, exploring)]),
     )
     for arm, published, better in (
         ("polynomial", "polynomial features are no great improvement on linear ones", False),
@@ -169,8 +166,6 @@ def _sarsa_claims(data: Data) -> Iterator[Claim]:
 
 
 def _forgetting_claims(data: Data) -> Iterator[Claim]:
-    from scipy.stats import mannwhitneyu  # slow to load
-
     usual, slow = data["network"]["retained"], data["slow network"]["retained"]
     forgot = usual < FORGOTTEN
     troughs = data["network"]["trough"][forgot]
@@ -182,13 +177,12 @@ def _forgetting_claims(data: Data) -> Iterator[Claim]:
         bool(forgot.any()) if np.isfinite(usual).any() else None,
     )
     usual, slow = usual[np.isfinite(usual)], slow[np.isfinite(slow)]
-    differ = usual.size and slow.size and mannwhitneyu(usual, slow).pvalue < 0.05
     yield Claim(
         "section 5",
         "a low learning rate lessens the forgetting",
         f"the % of its best that a run keeps in its worst fall: {quartiles(100 * slow)} for the "
         f"slow network, against {quartiles(100 * usual)}",
-        bool(np.median(slow) > np.median(usual)) if differ else None,
+        all_smaller([(usual, slow)]),
     )
 
 

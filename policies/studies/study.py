@@ -78,5 +78,21 @@ def quartiles(values: Floats, digits: int = 0) -> str:
     return median if low == high else f"{median} ({low}–{high})"
 
 
+def all_smaller(pairs: Iterable[tuple[Floats, Floats]]) -> bool | None:
+    """Whether the first of each pair tends to be smaller, by Mann–Whitney tests at the 5% level.
+
+    False if any pair shows the opposite, and None if the seeds leave one in doubt.
+    """
+    from scipy.stats import mannwhitneyu  # slow to load
+
+    verdict: bool | None = True
+    for these, those in pairs:
+        if not (these.size and those.size and (test := mannwhitneyu(these, those)).pvalue < 0.05):
+            verdict = None
+        elif test.statistic > these.size * those.size / 2:
+            return False
+    return verdict
+
+
 def share(passed: np.ndarray) -> str:
     return f"{np.count_nonzero(passed)} of {len(passed)} seeds"

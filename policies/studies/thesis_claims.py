@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from policies.studies.study import Claim, Data, quartiles, share
+from policies.studies.study import Claim, Data, all_smaller, quartiles, share
 from sim.dynamics import Floats
 
 TOLERANCE = 0.25
@@ -79,13 +79,11 @@ def on_lambda(data: Data) -> Iterator[Claim]:
     for arm in ("0.6", "0.8", "1.0"):
         last = data[arm]["last_steps"]
         yield _most("4.4", f"λ = {arm} ends under {LOW} steps", last < LOW, quartiles(last))
-    goals = {
-        arm: float(np.median(np.nan_to_num(columns["goal_iteration"], nan=np.inf, posinf=np.inf)))
-        for arm, columns in data.items()
-    }
+    waits = {arm: np.nan_to_num(data[arm]["goal_iteration"], nan=np.inf) for arm in data}
+    goals = {arm: float(np.median(waits[arm])) for arm in data}
     reached = {arm: goal for arm, goal in goals.items() if np.isfinite(goal)}
     ours = ", ".join(f"λ = {arm} at iteration {goal:.0f}" for arm, goal in reached.items())
-    quickest = min(reached, key=reached.__getitem__) == "0.2" if reached else None
+    quickest = all_smaller((waits["0.2"], waits[arm]) for arm in data if arm != "0.2")
     yield Claim("4.4", "λ = 0.2 reaches the goal first", ours or "no median run does", quickest)
 
 

@@ -42,9 +42,10 @@ def test_the_sarsa_verdicts_follow_the_data():
     as_published["network"] = {**good, "retained": 0.1}
     assert verdicts("sarsa", poor, **as_published) == [True] * 8
     contrary = {"linear": {"episodes_to_balance": 7}, "polynomial": good}
-    contrary["slow network"] = {"retained": 0.3}
+    contrary |= {"slow network": {"retained": 0.3}, "α=0.001 ε=0.001": good}
     assert verdicts("sarsa", poor, **contrary) == [False] * 8
-    assert verdicts("sarsa", poor)[-1] is None
+    alike = verdicts("sarsa", poor)
+    assert alike[1] is alike[-1] is None
 
 
 def test_the_studies_run_on_the_real_learners(tmp_path):

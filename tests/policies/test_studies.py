@@ -84,10 +84,13 @@ def test_the_verdicts_on_samples_follow_the_data():
     assert holds(thesis_claims.on_samples({"fixed": never, "renewed": never}))[1] is None
 
 
-@pytest.mark.parametrize("goals", [(130, 60, 90), (130, 90, 60)])
-def test_the_quickest_lambda_is_found(goals):
-    data = {str(n / 5): arm_of([goal] * 3) for n, goal in enumerate([*goals, *[np.nan] * 3])}
-    assert holds(thesis_claims.on_lambda(data)) == [*[True] * 6, goals[1] == 60]
+@pytest.mark.parametrize(
+    ("goals", "first"), [((130, 60, 90), True), ((130, 90, 60), False), ((130, 60, 61), None)]
+)
+def test_a_lambda_is_the_quickest_only_if_the_seeds_show_it(goals, first):
+    scatter = np.arange(0, 16, 2)
+    data = {str(n / 5): arm_of(goal + scatter) for n, goal in enumerate([*goals, *[np.nan] * 3])}
+    assert holds(thesis_claims.on_lambda(data)) == [*[True] * 6, first]
 
 
 @pytest.mark.parametrize(("scatter", "narrower"), [(100, True), (1000, False)])
