@@ -1,4 +1,4 @@
-"""Closed-loop steps per second on `gym`, in float64, with the same LSPI policy on every side."""
+"""Closed-loop steps a second under an LSPI policy, in float64: on the default rig and on `gym`."""
 
 import sys
 
@@ -7,12 +7,15 @@ import numpy as np
 import policies
 import sim
 from benchmarks.measuring import apart, quickest
+from sim.rig_file import DEFAULT
 
+EPISODES = {DEFAULT: 2048, "gym": 65_536}  # by rig: about half a second of work
 ENVIRONMENTS, STEPS = 4096, 500
 AVX2 = {"NUMBA_CPU_NAME": "znver3", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
 
 
-def ours(policy, episodes=65_536):
+def ours(policy):
+    episodes = EPISODES[policy.rig.name]
     result = policies.evaluate(policy, episodes=episodes)
     seconds = quickest(lambda: policies.evaluate(policy, episodes=episodes))
     return result.episodes * result.mean_steps / seconds
@@ -53,22 +56,35 @@ def gymnax(policy):
     return ENVIRONMENTS * STEPS / quickest(lambda: run(keys).block_until_ready())
 
 
-def main():
-    peers = {name: apart(__spec__.name, name) for name in ("gymnasium", "gymnax")}
+def on_each_rig():
+    rates = {rig: apart(__spec__.name, "ours", rig) for rig in EPISODES}
+    for rig, rate in rates.items():
+        print(f"{'ours, ' + rig:24} {rate / 1e6:7.1f} M steps/s on one core")
+    return rates
+
+
+def against_peers(one):
+    """On `gym`, the only rig that the peers have. `one` is our rate there, on one core."""
+    peers = {name: apart(__spec__.name, name, "gym") for name in ("gymnasium", "gymnax")}
     for name, rate in peers.items():
         print(f"{name:24} {rate / 1e6:7.1f} M steps/s")
-    one = apart(__spec__.name, "ours")
-    for name, rate in (("ours", one), ("ours, AVX2 only", apart(__spec__.name, "ours", **AVX2))):
+    narrow = apart(__spec__.name, "ours", "gym", **AVX2)
+    for name, rate in (("ours, gym", one), ("ours, gym, AVX2 only", narrow)):
         print(
             f"{name:24} {rate / 1e6:7.1f} M steps/s, {rate / max(peers.values()):.1f}× the faster "
             f"peer, {rate / peers['gymnasium']:.1f}× Gymnasium"
         )
-    two = apart(__spec__.name, "ours", cores=2)
-    print(f"{'ours, two cores':24} {two / 1e6:7.1f} M steps/s, {two / one:.2f}× one core")
+    two = apart(__spec__.name, "ours", "gym", cores=2)
+    print(f"{'ours, gym, two cores':24} {two / 1e6:7.1f} M steps/s, {two / one:.2f}× one core")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print(globals()[sys.argv[1]](policies.train("lspi", sim.load_rig("gym"))))
-    else:
-        main()
+    match sys.argv[1:]:
+        case []:
+            against_peers(on_each_rig()["gym"])
+        case ["--no-peers"]:
+            on_each_rig()
+        case [side, rig]:  # one measurement, for `apart`
+            print(globals()[side](policies.train("lspi", sim.load_rig(rig))))
+        case _:
+            sys.exit("usage: python -m benchmarks.steps [--no-peers]")
