@@ -3,107 +3,115 @@
 import asyncio
 import contextlib
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 
-from controller.client import Client
+from controller.client import Client, Reply
 from controller.errors import Refused
 from controller.monitor import view
+from controller.monitor.asking import ask
+from controller.monitor.stopping import Stopper
 from controller.monitor.watcher import Seen, Watcher
 from policies import file
 
-Order = Callable[[Client], object]
+Order = Callable[[Client], Reply]
 
-ORDERS: dict[str, Order] = {
-    "start": Client.start,
-    "home": Client.home,
-    "reset": Client.reset,
-    "rollback": Client.rollback,
-    "push": Client.push,
-}
+OPS = ("start", "home", "reset", "push", "rollback", "deploy")
 MOVING = ("start", "home")
 STOP_AGAIN = 0.05  # s
+TOO_LATE = 3.0  # s after its click, from which an order would take its sender by surprise
 
 
 class Live:
-    """STOP has a connection and a thread of its own.
-
-    Other orders go one at a time and none waits, so they cannot fill the few connections that a
-    browser allows to one server.
-    """
+    """Orders go one at a time and none waits its turn. STOP waits for none of them."""
 
     script = "live.js"
 
     def __init__(self, address: str | None, key: Path | None) -> None:
         self._connect = partial(Client, address, key)
         self._watcher = Watcher()
+        self._stopper = Stopper(self._connect)
         self._pending: str | None = None
-        self._stops = 0
+        self._confirming: set[asyncio.Task[None]] = set()  # asyncio keeps no task alive itself
 
     def attach(self, app: web.Application) -> None:
         threading.Thread(target=self._watcher.watch, args=[self._connect()], daemon=True).start()
         app.router.add_get("/news", self._news)
         app.router.add_post("/stop", self._stop)
-        app.router.add_post(f"/{{op:deploy|{'|'.join(ORDERS)}}}", self._order)
+        app.router.add_post(f"/{{op:{'|'.join(OPS)}}}", self._order)
 
     async def _news(self, request: web.Request) -> web.WebSocketResponse:
-        """One answer for each question, so a stalled page costs nothing and gets no backlog."""
+        """One answer for each question, so a stalled page costs nothing and gets no backlog.
+
+        An empty message asks for news. Any other is the time of a press of STOP.
+        """
         socket, seen = web.WebSocketResponse(compress=False, max_msg_size=64), Seen()
         await socket.prepare(request)
         with contextlib.suppress(ConnectionError):
-            async for _ in socket:
-                await socket.send_str(view.encode(self._watcher.news(seen)))
+            async for message in socket:
+                if message.type is web.WSMsgType.TEXT and message.data:
+                    task = asyncio.create_task(self._stop_by_socket(socket, message.data))
+                    self._confirming.add(task)
+                    task.add_done_callback(self._confirming.discard)
+                else:
+                    await socket.send_str(view.encode(self._watcher.news(seen)))
         return socket
 
-    async def _stop(self, _: web.Request) -> web.Response:
-        self._stops += 1
-        await self._send(Client.stop)
-        return web.json_response({})
+    async def _stop_by_socket(self, socket: web.WebSocketResponse, pressed: str) -> None:
+        with contextlib.suppress(ValueError, RuntimeError, OSError):  # `/stop` tells the cause
+            await socket.send_json(await self._confirmation(float(pressed)))
+
+    async def _stop(self, request: web.Request) -> web.Response:
+        return web.json_response(await self._confirmation(_clicked(request)))
+
+    async def _confirmation(self, pressed: float) -> dict[str, object]:
+        return {"pressed": pressed, "later_run": await self._stopper.stop(pressed)}
 
     async def _order(self, request: web.Request) -> web.Response:
+        op, clicked = request.match_info["op"], _clicked(request)
+        if time.monotonic() - clicked > TOO_LATE:
+            raise Refused(f"`{op}` was held up on its way, and was not carried out; ask again")
+        if op in MOVING and self._stopper.last_press >= clicked:
+            raise Refused(f"STOP was pressed while `{op}` was on its way; ask again")
         if self._pending:
             raise Refused(f"`{self._pending}` is still under way; wait for it, or press STOP")
-        op = self._pending = request.match_info["op"]
+        self._pending = op
         try:
-            if op in MOVING:
-                await self._move(ORDERS[op])
-            else:
-                await self._send(ORDERS.get(op) or await _deployment(request))
+            answer = ask(self._connect, await _order_in(request))
+            await (self._oversee(answer, clicked) if op in MOVING else answer)
         finally:
             self._pending = None
         return web.json_response({})
 
-    async def _move(self, order: Order) -> None:
+    async def _oversee(self, answer: "asyncio.Future[Reply]", clicked: float) -> None:
         """A STOP pressed after this order may reach the service before it, and so is repeated."""
-        stops, answer, answered = self._stops, self._send(order), False
+        answered = False
         while not answered:
             answered = bool((await asyncio.wait([answer], timeout=STOP_AGAIN))[0])
-            if self._stops != stops:
+            if self._stopper.last_press >= clicked:
                 with contextlib.suppress(RuntimeError, OSError):
-                    await self._send(Client.stop)
-        await answer
-
-    def _send(self, order: Order) -> "asyncio.Future[object]":
-        """On a daemon thread: in a pool it could queue, and Ctrl-C would wait for a homing."""
-        answer: Future[object] = Future()
-        answer.set_running_or_notify_cancel()
-
-        def ask() -> None:
-            try:
-                with self._connect() as client:
-                    answer.set_result(order(client))
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=ask, daemon=True).start()
-        return asyncio.wrap_future(answer)
+                    await ask(self._connect, Client.stop)
+        self._stopper.began(await answer, clicked)
 
 
-async def _deployment(request: web.Request) -> Order:
-    if (request.content_length or 0) > file.MAX_BYTES:
-        raise ValueError(f"cannot use the policy: {file.TOO_LARGE}")
-    return partial(Client.deploy, policy=await request.read(), name=request.query.get("name"))
+def _clicked(request: web.Request) -> float:
+    """When the page's button was clicked, on the clock that the news gives."""
+    return float(request.query.get("at", time.monotonic()))
+
+
+async def _order_in(request: web.Request) -> Order:
+    match request.match_info["op"]:
+        case "deploy":
+            if (request.content_length or 0) > file.MAX_BYTES:
+                raise ValueError(f"cannot use the policy: {file.TOO_LARGE}")
+            policy = await request.read()
+            return partial(Client.deploy, policy=policy, name=request.query.get("name"))
+        case "rollback":
+            return partial(Client.rollback, to=request.query.get("to"))
+        case op:
+            order: Order = getattr(Client, op)
+            return order

@@ -48,10 +48,12 @@ def application(source: Source, token: str) -> web.Application:
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         _check(request, token)
         try:
-            return await handler(request)
+            response = await handler(request)
         except (ValueError, RuntimeError, OSError) as error:
             status = 400 if isinstance(error, ValueError) else 409
-            return web.json_response({"error": str(error)}, status=status)
+            response = web.json_response({"error": str(error)}, status=status)
+        response.force_close()  # a kept connection could die unnoticed, and then be given a STOP
+        return response
 
     html = (PAGE / "index.html").read_text(encoding="utf-8")
     html = html.replace("{files}", f"/files/{token}").replace("{script}", source.script)

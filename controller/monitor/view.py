@@ -15,6 +15,7 @@ WINDOW = 10.0  # s across the charts
 _SHOWN = (
     *("tick", "time", "u", "mode", "homed", "braked", "late_ms", "compute_ms", "link"),
     *("fault", "remedy", "note", "outcome", "policy", "policy_name", "previous_policy", "owner"),
+    *("run_name", "driver", "drivers"),
 )
 
 
@@ -35,7 +36,7 @@ def geometry(rig: Rig) -> dict[str, Any]:
 
 def frame(tick: Mapping[str, Any]) -> dict[str, Any]:
     sample = tick["sample"]
-    return {"x": sample["x"], "theta": sample["theta"], **{key: tick[key] for key in _SHOWN}}
+    return {"x": sample["x"], "theta": sample["theta"], **{key: tick.get(key) for key in _SHOWN}}
 
 
 def encode(values: object) -> str:

@@ -43,7 +43,12 @@ class Watcher:
 
     def news(self, seen: Seen) -> dict[str, Any]:
         with self._lock:
-            news: dict[str, Any] = {"age": time.monotonic() - self._heard, "problem": self._problem}
+            now = time.monotonic()
+            news: dict[str, Any] = {
+                "clock": now,
+                "age": now - self._heard,
+                "problem": self._problem,
+            }
             if seen.rig is not self._rig:
                 news["rig"] = self._rig
             if seen.status is not self._status:

@@ -1,34 +1,50 @@
 // The buttons, the space bar and the drop target.
 
-import { $, ask, sentence, setMessage } from "./page.js";
+import { stamp } from "./clock.js";
+import { $, ask, onClick, sentence, tell } from "./page.js";
+import { stop } from "./stop.js";
 
 const WORKING = { start: "Starting…", home: "Homing…", deploy: "Checking and rehearsing…" };
-let latest = 0; // numbers the orders, so that only the last one's answer is shown
+const DOUBLE_CLICK = 600; // ms within which a button's second press, by any means, is the first
+let pending = null; // the order whose answer is awaited
+let previousPolicy;
 
-function tell(text, refused = false) {
-  setMessage($("answer"), text);
-  $("answer").classList.toggle("refused", refused);
-}
-
+/** One at a time, so that hung orders cannot take the connections that STOP needs. */
 async function order(op, query, body, done = "") {
-  const number = ++latest;
+  if (pending) return tell(`\`${pending.op}\` is still under way; wait for it, or press STOP.`, true);
+  const ours = (pending = { op });
   tell(WORKING[op] ?? "");
-  try {
-    await ask(`/${op}`, query, { method: "POST", body });
-    if (number === latest) tell(done);
-  } catch (error) {
-    const warning = `STOP was not confirmed: ${error.message}. If the cart moves, cut its power.`;
-    if (op === "stop") tell(warning, true);
-    else if (number === latest) tell(sentence(error.message), true);
-    else return;
-    $("answer").scrollIntoView({ block: "nearest" });
-  }
+  const answer = await ask(`/${op}`, { ...query, at: stamp() }, { method: "POST", body }).then(
+    () => [done],
+    (error) => [sentence(error.message), true],
+  );
+  if (pending !== ours) return;
+  pending = null;
+  tell(...answer);
 }
 
-async function stop() {
-  $("stop").classList.add("pressed");
-  await order("stop");
-  $("stop").classList.remove("pressed");
+function pressStop() {
+  stop();
+  pending = null;
+  tell("");
+}
+
+function connectButton(op, query = () => ({})) {
+  let clicked = -Infinity;
+  onClick(op, ({ timeStamp }) => {
+    if (timeStamp - clicked > DOUBLE_CLICK) order(op, query());
+    clicked = timeStamp;
+  });
+}
+
+/** A message takes room from the controls, and must not push the focused one out of sight. */
+function keepFocusInView() {
+  const observer = new ResizeObserver(() => {
+    if (document.activeElement.matches("main button")) {
+      document.activeElement.scrollIntoView({ block: "nearest" });
+    }
+  });
+  for (const part of document.querySelectorAll("body, .banner, #answer")) observer.observe(part);
 }
 
 function deploy(files) {
@@ -38,20 +54,20 @@ function deploy(files) {
 }
 
 export function connectControls() {
-  $("stop").addEventListener("click", stop);
-  for (const op of ["start", "home", "reset", "push", "rollback"]) {
-    $(op).addEventListener("click", () => order(op));
-  }
+  $("stop").addEventListener("click", pressStop);
+  for (const op of ["start", "home", "reset", "push"]) connectButton(op);
+  connectButton("rollback", () => ({ to: previousPolicy }));
+  keepFocusInView();
   // Taken before any element sees it: on a focused Start, the space bar would otherwise start.
   for (const type of ["keydown", "keyup"]) {
     const onKey = (event) => {
       if (event.key !== " " && event.code !== "Space") return;
       event.preventDefault();
-      if (type === "keydown" && !event.repeat) stop();
+      if (type === "keydown" && !event.repeat) pressStop();
     };
     addEventListener(type, onKey, { capture: true });
   }
-  $("drop").addEventListener("click", () => $("file").click());
+  onClick("drop", () => $("file").click());
   $("file").addEventListener("change", async ({ target }) => {
     if (target.files.length) await deploy([...target.files]);
     target.value = "";
@@ -68,6 +84,7 @@ export function connectControls() {
 
 /** Offer only what makes sense now. The service has the last word, and STOP is always offered. */
 export function offer(frame, status, cutOff) {
+  previousPolicy = frame?.previous_policy;
   const may = !cutOff && frame && status?.role === "operate";
   const sensible = may && {
     start: frame.mode === "idle" && frame.homed && frame.policy,

@@ -1,6 +1,7 @@
 // Everything that the page shows of a rig, whether live or recorded.
 
 import { Charts } from "./charts.js";
+import { showDriver, showShares } from "./drivers.js";
 import { $, capital, count, sentence, setMessage, setText } from "./page.js";
 import { Scene } from "./scene.js";
 
@@ -24,6 +25,9 @@ export function showFrames(frames, now) {
   if (!frame) return showMode("", "No data", "Nothing was recorded at this moment.");
   scene.show(frame);
   showMode(frame.mode, capital(frame.mode), doing(frame));
+  setText($("run-name"), frame.run_name ?? "–");
+  showDriver(frame);
+  showShares("shares", frame.drivers);
   $("fault").hidden = !frame.fault;
   setText($("fault-cause"), sentence(frame.fault));
   setMessage($("fault-remedy"), sentence(frame.remedy));

@@ -1,14 +1,15 @@
 // The live page. It asks for news whenever it has drawn the last, so it never falls behind.
 
+import { pageTime, setClock } from "./clock.js";
 import { connectControls, offer } from "./controls.js";
 import { showEvents, showFrames, showLine, showRig, showTiming } from "./dashboard.js";
-import { $, route, sentence, setMessage, setText } from "./page.js";
+import { $, NO_MONITOR, route, sentence, setMessage, setText } from "./page.js";
+import { confirm, useSocket } from "./stop.js";
 
 const PACE = 30; // ms between an answer and the next question
 const STALE = 700; // ms after the last tick
 const PATIENCE = 3000; // ms for an answer, before connecting anew
 const RETRY = 500; // ms
-const NO_MONITOR = "the monitor does not answer; if it was restarted, open the address it printed";
 
 let rig, status, problem;
 let frames = [];
@@ -23,7 +24,7 @@ function connect() {
 
   function askForNews() {
     if (socket.readyState !== WebSocket.OPEN) return;
-    askedAt = performance.now();
+    askedAt = pageTime();
     socket.send("");
     deadline = setTimeout(giveUp, PATIENCE);
   }
@@ -39,18 +40,22 @@ function connect() {
   socket.onclose = giveUp;
   socket.onopen = () => {
     clearTimeout(deadline);
+    useSocket(socket);
     askForNews();
   };
   socket.onmessage = ({ data }) => {
+    const message = JSON.parse(data);
+    if ("pressed" in message) return confirm(message);
     clearTimeout(deadline);
     setTimeout(() => requestAnimationFrame(askForNews), PACE); // a hidden tab asks for nothing
-    take(JSON.parse(data), askedAt);
+    take(message, askedAt);
   };
 }
 
 function take(news, askedAt) {
   problem = news.problem;
-  tickedAt = askedAt - 1e3 * (news.age ?? Infinity); // an answer that was held up counts as old
+  setClock(news.clock, askedAt);
+  tickedAt = askedAt.steady - 1e3 * (news.age ?? Infinity); // an answer held up counts as old
   if (news.rig) {
     [rig, frames] = [news.rig, []];
     showRig(rig);

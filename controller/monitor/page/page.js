@@ -1,5 +1,8 @@
 // Small things that every module needs. Text from outside only ever goes into `textContent`.
 
+export const NO_MONITOR =
+  "the monitor does not answer; if it has ended, run `cartpole monitor` and open its new address";
+
 export const $ = (id) => document.getElementById(id);
 
 export function setText(element, text) {
@@ -12,6 +15,17 @@ export function setMessage(element, text) {
   element.dataset.text = text;
   const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
   element.replaceChildren(...text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? code(part) : part)));
+}
+
+/** Show the answer to an order. */
+export function tell(text, refused = false) {
+  setMessage($("answer"), text);
+  $("answer").classList.toggle("refused", refused);
+}
+
+/** Only a double click's first click counts, even if the page moves under the second. */
+export function onClick(id, act) {
+  $(id).addEventListener("click", (event) => event.detail < 2 && act(event));
 }
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -30,13 +44,14 @@ export function signed(number, digits) {
 /** The address of one of the monitor's routes, with this page's token. */
 export function route(path, query = {}) {
   const token = new URLSearchParams(location.search).get("token");
-  return new URL(`${path}?${new URLSearchParams({ ...query, token })}`, location.origin);
+  const given = Object.entries({ ...query, token }).filter(([, value]) => value !== undefined);
+  return new URL(`${path}?${new URLSearchParams(given)}`, location.origin);
 }
 
 /** Resolves to the monitor's answer, or rejects with the reason in plain words. */
 export async function ask(path, query, options) {
   const response = await fetch(route(path, query), options).catch(() => {
-    throw new Error("the monitor is not running; start `cartpole monitor` again");
+    throw new Error(NO_MONITOR);
   });
   if (response.ok) return response.json();
   const isJson = response.headers.get("Content-Type")?.includes("json");

@@ -1,7 +1,8 @@
 // A recording, played back. It is fetched a window at a time, around the scrubber.
 
 import { showEvents, showFrames, showLine, showRig, showTiming } from "./dashboard.js";
-import { $, ask, count, sentence, setText } from "./page.js";
+import { showShares } from "./drivers.js";
+import { $, ask, count, onClick, sentence, setText } from "./page.js";
 
 const { rig, name, summary } = await ask("/recording");
 const windows = new Map(); // by number: the frames, once they have come
@@ -69,6 +70,8 @@ function showSummary() {
   const started = new Date(summary.started).toLocaleString("en-GB");
   setText($("connection"), "Recording");
   setText($("plant"), `${summary.plant} cart · ${name}`);
+  setText($("name"), summary.run_name ?? "–");
+  showShares("all-shares", summary.drivers);
   setText($("started"), started + (owner ? `, by ${owner}` : ""));
   setText($("upright"), `${summary.upright_s.toFixed(1)} s of ${summary.running_s.toFixed(1)} s`);
   setText($("rms"), rms === null ? "–" : `${rms.toFixed(2)}°`);
@@ -88,6 +91,6 @@ showRig(rig);
 showSummary();
 Object.assign($("scrubber"), { max: summary.seconds, step: rig.period });
 $("scrubber").addEventListener("input", () => (at = Number($("scrubber").value)));
-$("play").addEventListener("click", () => play(!playing));
+onClick("play", () => play(!playing));
 play(true);
 requestAnimationFrame(animate);

@@ -6,7 +6,7 @@ from dataclasses import replace
 from playwright.sync_api import expect
 
 from controller.errors import Fault
-from tests.controller.recording.flying import Flight
+from tests.controller.recording.flying import Flight, rewritten
 from tests.running import Service
 
 HTML = "<img src=x onerror=alert(1)><b>bold"
@@ -53,10 +53,14 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         assert service.wait_for("idle")["outcome"] == "stopped by this computer"
 
         service.client.deploy(replace(policy, seed=1))
-        page.click("#rollback")
+        expect(page.locator("#policy-id")).not_to_have_text(policy.id)
+        page.dblclick("#rollback", delay=75)
         expect(page.locator("#policy-id")).to_have_text(policy.id)
 
-        service.client.start()
+        service.client.start(name=HTML)
+        expect(page.locator("#run-name")).to_have_text(HTML)
+        expect(page.locator("#driver")).to_have_text("the policy")
+        expect(page.locator("#shares")).to_have_text("the policy 100%")
         page.focus("#rollback")
         page.keyboard.press("Space")
         status = service.wait_for("idle")
@@ -68,19 +72,17 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         expect(page.locator("#connection")).to_have_text("Stale")
         expect(page.locator("#charts")).to_have_css("filter", "grayscale(1)")
         page.click("#stop")
-        expect(answer).to_contain_text("STOP was not confirmed")
+        expect(page.locator("#unconfirmed")).to_contain_text("No service answers")
 
     with Service(short_folder, "--rig", "gym"):
         expect(page.locator("#rig")).to_have_text("gym")
         expect(page.locator("#connection")).to_have_text("Live")
-        page.set_viewport_size({"width": 340, "height": 640})
-        expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
-        page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+        expect(page.locator("#unconfirmed")).to_be_hidden()
 
 
 def test_data_looks_stale_within_a_second_of_the_pages_own_clock(page, monitor, short_folder):
     rig = {"name": "r", "period": 0.02, "window": 10, "end": 1, "edge": 0.9, "fallen": 0.2}
-    news = {"age": 0, "frames": [], "rig": rig | {"com": 0.3, "reach": 0.6}}
+    news = {"clock": 0, "age": 0, "frames": [], "rig": rig | {"com": 0.3, "reach": 0.6}}
     answers = [json.dumps(news)]  # and then silence, with the connection open
     page.route_web_socket(
         re.compile("/news"),
@@ -130,3 +132,22 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).not_to_have_css("background-color", light)
+
+
+def test_a_recording_says_who_drove_even_if_it_kept_no_count(page, monitor, trained, tmp_path):
+    flight = Flight(trained().rig)
+    flight.give(trained())
+    flight.start_agent("balance", name=HTML)
+    while flight.run(1)[0]["mode"] != "running":
+        flight.act(0.0, flight.ticks[-1]["tick"])
+    flight.run(199)  # the agent has driven one tick, and is late for all of these
+    new = flight.save(tmp_path / "new.mcap")
+    old = rewritten(new, tmp_path / "old.mcap", lambda tick: tick | {"drivers": None})
+    shares = "the fallback policy 99.5%, the agent 0.5%"
+    for path, so_far in ((new, shares), (old, "–")):
+        page.goto(monitor(path))
+        expect(page.locator("#all-shares")).to_have_text(shares)
+        page.press("#scrubber", "End")
+        expect(page.locator("#driver")).to_have_text("the fallback; the agent is late")
+        expect(page.locator("#shares")).to_have_text(so_far)
+        expect(page.locator("#run-name")).to_have_text(HTML)

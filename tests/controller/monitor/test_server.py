@@ -38,7 +38,7 @@ class SlowService:
                 held = self.held
                 for op, envelope in waiting:
                     if op not in held:
-                        reply = {"ok": op != "rig", "error": "no rig", "clock": 0}
+                        reply = {"ok": op != "rig", "error": "no rig", "clock": 0, "flight": 1}
                         socket.send_multipart([*envelope, msgpack.packb(reply)])
                 waiting = [entry for entry in waiting if entry[0] in held]
 

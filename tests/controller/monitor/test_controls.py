@@ -1,0 +1,123 @@
+"""The page's buttons, against a pretended monitor. The page's clock moves only when it is told."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from controller.monitor import view
+from tests.controller.recording.flying import Flight
+from tests.running import eventually
+
+SIZES = (390, 720), (1280, 500), (320, 568), (844, 390), (1001, 400), (1920, 1080)
+REFUSAL = (
+    "the policy failed its rehearsal on pendule-pi: 0 of 20 episodes succeeded and 18 must (the "
+    "pole fell in 20, the track ran out in 0); train one for this rig"
+)
+WHOLLY_SEEN = """(element) => {
+    const { left, right, top, bottom } = element.getBoundingClientRect();
+    const [x, y] = [(left + right) / 2, (top + bottom) / 2];
+    const edges = [[x, top + 2], [x, bottom - 2], [left + 2, y], [right - 2, y]];
+    const uncut = element.scrollHeight <= element.clientHeight + 1;
+    return uncut && edges.every((edge) => element.contains(document.elementFromPoint(...edge)));
+}"""
+
+
+class Pretence:
+    """Gives the news of an idle rig, and holds every order unanswered."""
+
+    def __init__(self, page, policy):
+        flight = Flight(policy.rig)
+        flight.give(policy)
+        frame = view.frame(flight.run(1)[0] | {"previous_policy": "earlier"})
+        timing = {"ticks": 1, "missed": 0, "late_p99_ms": 0, "compute_p99_ms": 0}
+        status = {"plant": "simulated", "period": 0.02, "role": "operate", "timing": timing}
+        status |= {"recorder": {"summary": ""}, "events": []}
+        self.news = {"clock": 0, "age": 0, "rig": view.geometry(policy.rig), "frames": [frame]}
+        self.news["status"] = status
+        self.page, self.held, self.presses = page, [], []
+        page.route(re.compile(r"/\w+\?.*at="), lambda route: self.held.append(route))
+        page.route_web_socket(re.compile("/news"), self._connected)
+
+    def _connected(self, socket):
+        self.socket = socket
+        socket.on_message(self._heard)
+
+    def _heard(self, text):
+        if text:
+            self.presses.append(float(text))
+        else:
+            self.socket.send(json.dumps(self.news))
+
+    def wait_for(self, condition):
+        return eventually(lambda: self.page.wait_for_timeout(1) or condition())
+
+
+@pytest.fixture
+def pretence(page, monitor, short_folder, trained):
+    pretence = Pretence(page, trained())
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+    page.goto(monitor("--address", f"ipc://{short_folder}/service"))
+    expect(page.locator("#start")).to_be_enabled()
+    return pretence
+
+
+def test_an_unanswered_stop_warns_within_a_second_and_is_sent_until_confirmed(page, pretence):
+    warning = page.locator("#unconfirmed")
+    for _ in range(3):  # pressing again must not put the warning off
+        page.keyboard.press("Space")
+        page.clock.run_for(300)
+    assert warning.is_visible()
+    pretence.wait_for(
+        lambda: page.clock.run_for(200) or min(len(pretence.presses), len(pretence.held)) > 12
+    )
+    first, *_, last = pretence.presses
+    assert pretence.presses.count(last) > 5
+
+    pretence.socket.send(json.dumps({"pressed": first, "later_run": False}))
+    page.clock.run_for(100)
+    assert warning.is_visible()
+    pretence.socket.send(json.dumps({"pressed": last, "later_run": True}))
+    expect(warning).to_be_hidden()
+    expect(page.locator("#answer")).to_contain_text("A new run began after you pressed STOP")
+    sent = len(pretence.presses)
+    page.clock.run_for(1000)
+    assert len(pretence.presses) == sent
+
+
+def test_two_quick_presses_give_one_order(page, pretence):
+    for number, op in enumerate(("rollback", "start", "home", "push"), 1):
+        page.locator(f"#{op}").evaluate("button => (button.click(), button.click())")
+        pretence.wait_for(lambda number=number: len(pretence.held) == number)
+        assert "under way" not in page.inner_text("#answer")
+        pretence.held[-1].fulfill(status=409, json={"error": f"no {op}"})
+        expect(page.locator("#answer")).to_have_text(f"No {op}.")
+    assert "to=earlier" in pretence.held[0].request.url
+
+
+def test_stop_and_the_messages_and_the_focus_are_in_view_at_every_size(page, pretence):
+    def seen(selector):
+        return page.locator(selector).evaluate(WHOLLY_SEEN)
+
+    page.keyboard.press("Space")
+    page.clock.run_for(600)
+    page.click("#push")
+    pretence.wait_for(lambda: "/push" in pretence.held[-1].request.url)
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.locator("#drop").evaluate("drop => (drop.focus(), drop.scrollIntoView(false))")
+    pretence.held[-1].fulfill(status=409, json={"error": REFUSAL})
+    expect(page.locator("#answer")).to_contain_text("rehearsal")
+    pretence.wait_for(lambda: seen("#drop"))  # although the refusal took its place
+
+    for width, height in SIZES:
+        page.set_viewport_size({"width": width, "height": height})
+        for control in ("#start", "#rollback", "#drop", "#push"):
+            page.focus(control)
+            hidden = [
+                part for part in (control, "#stop", "#unconfirmed", "#answer") if not seen(part)
+            ]
+            assert not hidden, (width, height)
+        size = page.evaluate("[document.body.scrollWidth, document.documentElement.scrollHeight]")
+        assert size == [width, height]
