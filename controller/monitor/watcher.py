@@ -79,7 +79,7 @@ class Watcher:
 
     def _follow(self, client: Client) -> None:
         rig = parse_rig(client.rig(), "the service's rig")
-        with client.ticks() as ticks:
+        with client.ticks(every=True) as ticks:
             tick, due = ticks.next(SILENCE), 0.0
             self.begin(rig)
             while True:
