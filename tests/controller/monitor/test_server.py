@@ -34,11 +34,12 @@ class SlowService:
                 if socket.poll(10):
                     *envelope, body = socket.recv_multipart()
                     waiting.append((op := msgpack.unpackb(body)["op"], envelope))
-                    self.orders += [] if op in ("ping", "rig") else [op]
+                    self.orders += [] if op in ("ping", "rig", "tether", "release") else [op]
                 held = self.held
                 for op, envelope in waiting:
                     if op not in held:
-                        reply = {"ok": op != "rig", "error": "no rig", "clock": 0, "flight": 1}
+                        reply = {"ok": op != "rig", "error": "no rig", "clock": 0}
+                        reply |= {"flight": 1, "tether": "t"}
                         socket.send_multipart([*envelope, msgpack.packb(reply)])
                 waiting = [entry for entry in waiting if entry[0] in held]
 
