@@ -40,7 +40,8 @@ def imitating(gains: Floats, plant: LinearPlant, rig: Rig) -> Floats:
     if loops[STRENGTHS.index(1.0)].log_regret(best.x * gains, gains) >= _UNSTABLE:
         raise RuntimeError(
             "no policy was found that balances the recorded rig with this rig file's estimates; "
-            "mend the file with `cartpole identify`, and train for that"
+            "use the default settings, or else mend the file with `cartpole identify` and give it "
+            "as --rig"
         )
     return np.asarray(best.x * gains)
 

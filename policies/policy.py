@@ -64,8 +64,9 @@ class Policy:
         write_whole(path, self.encoded)
 
     def describe(self) -> dict[str, Any]:
-        """All that the file holds, with the weights only counted."""
-        return {"id": self.id, **self._content(), "weights": self.weights.size}
+        """What the file holds, with the weights only counted."""
+        score = self.evaluation and self.evaluation.model_dump()
+        return {"id": self.id, **self._content(), "weights": self.weights.size, "evaluation": score}
 
     def fingerprint(self, rig: Rig) -> str:
         """Names this policy on this rig, which is what earns a score."""

@@ -29,7 +29,10 @@ def command(
     """Measure a physical cart, and write its rig file. The cart will move."""
     from controller.calibration.procedure import calibrate
     from firmware_bridge.board import Board
+    from sim.outputs import check_ending
+    from sim.rig_file import RIG_ENDINGS
 
+    check_ending(rig, "a rig file", RIG_ENDINGS)
     announce_compiling()
     done = calibrate(rig, Board(port), Terminal(), ask=not yes)
     backup = done.backup and str(done.backup)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from controller.cli.options import Json
-from controller.cli.output import report
+from controller.cli.output import announce_compiling, report
 from controller.cli.wording import Values, driver_rows, policy_rows
 from controller.recording import is_recording
 
@@ -24,6 +24,7 @@ def command(
     else:
         from policies.policy import load_verified
 
+        announce_compiling()
         values = load_verified(file).describe()
         settings = " ".join(f"{key}={value}" for key, value in values["settings"].items())
         report(values, as_json, {**policy_rows(values), "settings": settings})

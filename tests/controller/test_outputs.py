@@ -109,6 +109,7 @@ def test_somebodys_file_is_refused_before_the_work(folder, no_long_work, line, n
         "export run.mcap -o run.xlsx",
         "plot run.mcap -o run.jpg",
         "identify run.mcap -o rig.json",
+        "calibrate --rig rig.csv --port board",
         "keys new ann -o ann.png",
         "emulate --link board --seconds 0 --truth truth.csv",
     ],

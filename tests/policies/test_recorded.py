@@ -29,7 +29,7 @@ def fly(gains, ticks, noise=0.0, push=0.0, zero_error=0.0, shaking=False):
         rows.append((0.02 * tick, x, theta, u))
         states.append(world.state)
         wanted = gains @ estimator.update(Reading(x, theta, u), u, True)
-        wanted = 0.6 * np.sign(wanted) if shaking else wanted
+        wanted = np.sign(wanted) if shaking else wanted
         world.advance(u, 0.02)
         u = float(np.clip(wanted + random.uniform(-noise, noise), -1, 1))
         if tick % 500 == 250:
@@ -77,8 +77,9 @@ def test_any_45_seconds_give_the_policy_that_two_minutes_do(explored):
 
 def test_45_seconds_are_enough_under_a_policy_that_shakes_the_cart(first):
     """The state's parts then move together, and say little of what causes what."""
-    log, _ = fly(first, 2250, noise=0.25, shaking=True)
-    assert policies.train("lspi", TRUE, logs=[log]).evaluation.successes == 1000
+    policy = policies.train("lspi", TRUE, logs=[fly(first, 2250, shaking=True)[0]])
+    assert policy.weights == pytest.approx(lqr.regulator(TRUE, 0.3), rel=0.25)
+    assert policy.evaluation.successes == 1000
 
 
 def test_the_advice_is_to_record_longer_only_if_the_recording_is_short(explored):
