@@ -72,7 +72,8 @@ def updated_rig_text(text: str, changes: dict[str, Any]) -> str:
         for part in tables:
             table = table.setdefault(_as_typed(part, table), tomlkit.table())
         table[_as_typed(name, table)] = value
-    return tomlkit.dumps(document)
+    updated = tomlkit.dumps(document)
+    return re.sub(r"\r?\n", "\r\n", updated) if "\r\n" in text else updated  # for new lines too
 
 
 def save_rig_text(path: Path, text: str) -> Path | None:

@@ -129,6 +129,7 @@ def test_a_name_that_promises_another_format_is_refused(folder, no_long_work, li
         ("export run.mcap -o {}", "run.MAT"),
         ("plot good.policy -o {}", "curve.png"),
         ("plot good.policy -o {}", "curve.svg"),
+        ("study lspi-samples --seeds 1 --jobs 1 --set iterations=2 -o .", "lspi-samples.md"),
         ("emulate --link board --seconds 0.05 --truth {}", "truth.jsonl"),
     ],
 )

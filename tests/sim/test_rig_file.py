@@ -5,7 +5,7 @@ import pytest
 
 import sim
 from sim import feasibility
-from sim.rig_file import SHIPPED, format_rig, parse_rig, rig_text, update_rig_file
+from sim.rig_file import SHIPPED, format_rig, parse_rig, rig_text, update_rig_file, updated_rig_text
 
 TEXT = rig_text("pendule-pi")
 
@@ -91,3 +91,8 @@ def test_updating_keeps_comments_and_every_earlier_version(tmp_path):
     with pytest.raises(ValueError, match=r"cart\.drag"):
         update_rig_file(file, {"cart.drag": -1.0})
     assert sim.load_rig(file).cart.drag == 6
+
+
+def test_a_file_from_windows_keeps_its_line_endings():
+    text = updated_rig_text("[cart]\r\nmass = 1.0  # kg\r\n", {"cart.drag": 2.0})
+    assert text == "[cart]\r\nmass = 1.0  # kg\r\ndrag = 2.0\r\n"
