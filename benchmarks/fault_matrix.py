@@ -1,45 +1,108 @@
-"""The table in docs/safety.md: each fault strikes a balancing cart at every phase of the period."""
+"""The tables in docs/safety.md: each fault strikes a cart in each thing that it does."""
 
 import argparse
+import random
 import tempfile
 from pathlib import Path
 
+from joblib import Parallel, delayed
+
 import policies
+from benchmarks.bring_up import random_rig
 from controller.modes import Mode
 from policies.policy import Policy
 from sim.rig import Rig
-from tests.controller.bench.driving import bench_of, cart_on, wired
-from tests.controller.bench.mishaps import MISHAPS, Outcome, suffer
+from tests.controller.bench import mishaps
+from tests.controller.bench.driving import bench_of, cart_on, sketch, wired
+from tests.controller.bench.mishaps import MISHAPS, Outcome
+
+ACTIVITIES = ("balance", "swing-up", "homing", "calibration")
 
 
-def trial(rig: Rig, policy: Policy, mishap: str, phase: int, folder: Path) -> Outcome:
+def while_running(
+    rig: Rig, policy: Policy, mishap: str, rng: random.Random, folder: Path
+) -> Outcome | None:
+    """At any millisecond of the period. None if the run had ended by itself before then."""
     with bench_of(rig, folder) as bench, cart_on(bench, rig) as cart:
         cart.skip_homing()
         cart.start(policy)
-        cart.ticks(25)
-        cart.machine.world.push(0.5 if phase % 2 else 0.0)  # every other time, the cart is moving
-        cart.ticks(5 + phase)
-        outcome = suffer(cart, mishap, phase)
-        assert cart.loop.mode is Mode.FAULT or not cart.plant.board.connected, cart.loop.outcome
-        return outcome
+        if policy.task == "balance":
+            cart.finish(Mode.RUNNING, seconds=0.5)
+            cart.machine.world.push(rng.choice((0.0, 0.5)))
+        cart.finish(Mode.RUNNING, rng.uniform(0.1, 0.5 if policy.task == "balance" else 3.0))
+        if cart.loop.mode is not Mode.RUNNING:
+            print(f"no fault was injected into {rig.name}: {cart.loop.outcome}", flush=True)
+            return None
+        return mishaps.suffer(cart, mishap, rng.randrange(round(1e3 * rig.loop.period)))
+
+
+def before_running(
+    rig: Rig, activity: str, mishap: str | None, seconds: float, rng: random.Random, folder: Path
+) -> Outcome:
+    """From anywhere on the track, and every other time with the pole swinging 20°."""
+    x = rig.cart.travel * rng.uniform(-0.5, 0.5)
+    with bench_of(rig, folder, x, swing=rng.choice((0, 20))) as bench:
+        if activity == "homing":
+            return mishaps.suffer_while_homing(bench, rig, mishap, seconds)
+        (path := folder / "rig.toml").write_text(sketch(rig))
+        return mishaps.suffer_while_calibrating(bench, path, mishap, seconds)
+
+
+def trials(rig: Rig, activity: str, tries: int, faults: list[str]) -> dict[str, list[Outcome]]:
+    """Each outcome's `furthest` is given as a share of the way to an end."""
+    rng, found = random.Random(f"{rig.name} {activity}"), {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if activity in ("balance", "swing-up"):
+            algorithm = "lspi" if activity == "balance" else "q-learning"
+            policy = policies.train(algorithm, rig, task=activity, seed=0)
+            for fault in faults:
+                runs = (while_running(rig, policy, fault, rng, folder) for _ in range(tries))
+                found[fault] = [outcome for outcome in runs if outcome]
+        else:
+            lasts = before_running(rig, activity, None, 0.0, rng, folder).seconds
+            for fault in faults:
+                times = [lasts * (n + rng.random()) / tries for n in range(tries)]
+                found[fault] = [before_running(rig, activity, fault, t, rng, folder) for t in times]
+    half = rig.cart.travel / 2
+    return {
+        fault: [outcome._replace(furthest=outcome.furthest / half) for outcome in outcomes]
+        for fault, outcomes in found.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rig", default="pendule-pi")
-    parser.add_argument("--every", type=int, default=1, help="ms between the phases tried")
+    parser.add_argument("--rig", default="pendule-pi", help="a rig, or `random`")
+    parser.add_argument("--rigs", type=int, default=20, help="how many random rigs")
+    parser.add_argument("--during", nargs="+", choices=ACTIVITIES, default=ACTIVITIES)
+    parser.add_argument("--faults", nargs="+", choices=MISHAPS, default=MISHAPS)
+    parser.add_argument("--tries", type=int, default=20, help="of each fault, on each rig")
     options = parser.parse_args()
-    rig = wired(options.rig, board__driver="two-input")
-    policy = policies.train("lspi", rig, seed=0)
-    with tempfile.TemporaryDirectory() as folder:
-        for mishap in MISHAPS:
-            phases = range(0, round(1e3 * rig.loop.period), options.every)
-            outcomes = [trial(rig, policy, mishap, phase, Path(folder)) for phase in phases]
-            seconds, impact, furthest = map(max, zip(*outcomes, strict=True))
+    if options.rig == "random":
+        rigs = [
+            random_rig(random.Random(n)).changed({"name": f"rig {n}"}) for n in range(options.rigs)
+        ]
+    else:
+        rigs = [wired(options.rig, board__driver="two-input")]
+    work = [(rig, activity) for activity in options.during for rig in rigs]
+    faults = [MISHAPS[MISHAPS.index(fault)] for fault in options.faults]
+    done = Parallel(n_jobs=-1)(delayed(trials)(*job, options.tries, faults) for job in work)
+    for activity in options.during:
+        print(activity)
+        for fault in faults:
+            named = [
+                (outcome, rig.name)
+                for (rig, doing), found in zip(work, done, strict=True)
+                for outcome in found[fault]
+                if doing == activity
+            ]
+            seconds, impact, furthest, _ = map(max, zip(*(o for o, _ in named), strict=True))
+            hits = [name for outcome, name in named if outcome.impact]
+            hardest = max(named, key=lambda pair: pair[0].impact)[1] if hits else ""
             print(
-                f"{mishap:15} off in {1e3 * seconds:7.1f} ms, furthest {furthest:.2f} m, "
-                f"impact {impact:.2f} m/s",
-                flush=True,
+                f"  {fault:15} off in {1e3 * seconds:7.1f} ms, {furthest:4.0%} of the way to an "
+                f"end, {len(hits)} of {len(named)} hit, at up to {impact:.2f} m/s {hardest}"
             )
 
 

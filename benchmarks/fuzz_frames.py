@@ -26,7 +26,7 @@ def conversation(dice: random.Random) -> bytes:
     reach = dice.choice((100, 10**5, 2**31 - 1))
     messages: list[wire.Message] = [
         wire.Configure(wire.VERSION, 1, 10, dice.randrange(3), dice.randrange(4), 1, 800, 300),
-        wire.Travel(-reach, reach, 20.0, 1e4, 50, 300),
+        wire.Travel(-reach, reach, 20.0, 1e4, 50, 300, 500.0, 0, 0.0015, 2000.0),
     ]
     for tick in range(dice.randrange(1, 30)):
         duty = dice.randrange(-(2**15), 2**15)

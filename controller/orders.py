@@ -128,6 +128,7 @@ class Orders:
 
     def adopt(self, rig: Rig, by: str = LOCAL) -> None:
         self._require_idle(by)
+        self.loop.plant.believe(rig)
         self.loop.believe(rig)
         self.loop.tell(f"{by} updated the model of the rig")
 

@@ -95,7 +95,7 @@ class Board:
 
     def read(self) -> wire.Report:
         """Wait for the next report. Of several that are waiting, take the newest."""
-        deadline, behind = self.host.now() + REPORT_TIMEOUT, False
+        deadline, heard, behind = self.host.now() + REPORT_TIMEOUT, False, False
         while True:
             overdue = self.host.now() > deadline  # looked at first: this process may have stalled
             data, bad_before = self._receive(), self._decoder.bad_frames
@@ -103,7 +103,8 @@ class Board:
             self.counts["bad_reports"] += self._decoder.bad_frames - bad_before
             # A full buffer keeps its oldest bytes, so after a backlog only what comes next is new.
             behind = len(data) > BACKLOG or (behind and bool(data))
-            if any(taken) and (overdue or not behind):
+            heard |= any(taken)
+            if (any(taken) and not behind) or (heard and overdue):
                 return self.report
             if overdue:
                 raise self._lost("has gone silent", "check the USB cable and the board's power")

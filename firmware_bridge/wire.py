@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from cobs import cobs
 
-VERSION = 1
+VERSION = 2
 BAUD = 115_200
 FULL_DUTY = 800
 PERIODS_MS = range(10, 51)
 LATCH_AFTER = 10  # periods without a valid command
-STUFFED_MAX = 35  # bytes between two delimiters
+STUFFED_MAX = 51  # bytes between two delimiters
 MAX_EDGE_RATE = 100_000  # a second, both encoders together; docs/safety.md has the measurement
 
 
@@ -73,6 +73,10 @@ class Travel(NamedTuple):
     friction: float
     dead_band: int
     stall_duty: int
+    thrust: float
+    hanging: int
+    radians: float
+    lever: float
 
 
 class Command(NamedTuple):
@@ -115,7 +119,7 @@ Message = Hello | Configure | Travel | Command | Stop | Identity | Report
 LAYOUTS: dict[type[Message], tuple[int, struct.Struct]] = {
     Hello: (0x01, struct.Struct("<")),
     Configure: (0x02, struct.Struct("<BBBBBbHH")),
-    Travel: (0x03, struct.Struct("<iiffHH")),
+    Travel: (0x03, struct.Struct("<iiffHHfiff")),
     Command: (0x04, struct.Struct("<HBh")),
     Stop: (0x05, struct.Struct("<")),
     Identity: (0x81, struct.Struct("<B")),

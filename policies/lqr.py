@@ -47,7 +47,8 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
         yield Checkpoint(Gains(), gains, progress=1.0)
         return
     scales = scales_of(rig)
-    features = Pump(scales=scales, guard=guard_of(rig)._replace(edge=CLEAR * scales.half_travel))
+    guard = guard_of(rig)._replace(edge=CLEAR * scales.half_travel)
+    features = Pump(scales=scales, guard=guard[:7])
     grid = list(itertools.product(settings.push, settings.gain, settings.doubt, settings.centring))
     for number, (push, gain, doubt, centring) in enumerate(grid, 1):
         weights = np.append(gains, pumping(rig, push, gain, doubt, centring))

@@ -1,10 +1,12 @@
 """A rig: everything that sets one cart-pole apart from another, in SI units."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from sim.checked import Checked, check
+from sim.sizes import check_sizes
 
 FORMAT = 1
 MAX_DELAY = 10  # ticks
@@ -84,6 +86,17 @@ class Rig(Checked):
         if version != FORMAT:
             raise ValueError(f"this cartpole reads format {FORMAT}, not {version}; upgrade it")
         return version
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _blame_the_unit(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        """If a physical rig is impossible, a size in the wrong unit is the likeliest cause."""
+        try:
+            return validate(values)
+        except ValidationError:
+            if isinstance(values, dict) and "board" in values:
+                check_sizes(values)
+            raise
 
     def values(self) -> dict[str, Any]:
         """The rig as the plain tables of its file."""

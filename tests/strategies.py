@@ -12,9 +12,9 @@ def between(low, high):
 
 
 @st.composite
-def rigs(draw, losses=True, integrators=("rk4",)):
+def rigs(draw, losses=True, integrators=("rk4",), heaviest_pole=0.5):
     cart, com = draw(between(0.2, 3)), draw(between(0.1, 1))
-    pole, force = cart * draw(between(0.05, 0.5)), cart * draw(between(5, 25))
+    pole, force = cart * draw(between(0.05, heaviest_pole)), cart * draw(between(5, 25))
     loss = between(0, 1) if losses else st.just(0.0)
     inertia = pole * com**2 * draw(between(1, 1.5))
     return Rig.model_validate(

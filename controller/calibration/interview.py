@@ -1,6 +1,5 @@
 """What only the builder can say: weights, lengths, and the parts that were fitted."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -21,17 +20,16 @@ class Question(NamedTuple):
     key: str
     words: str
     default: object = None
-    most: float = math.inf  # more than this was surely typed in grams or millimetres
 
 
 QUESTIONS = (
     Question("board.driver", "Motor driver: pwm-dir (one PWM pin, one direction pin) or two-input"),
     Question("board.max_duty", "Largest share of the supply's voltage that the motor may get", 1.0),
     Question("board.switches", "Limit switches: both, left, right or none", "both"),
-    Question("cart.mass", "Mass of the cart without the pole, in kg", most=30),
-    Question("cart.travel", "How far the cart moves from end stop to end stop, in m", most=10),
-    Question("pole.mass", "Mass of the pole, in kg", most=5),
-    Question("pole.com", "From the pivot to where the pole balances on a finger, in m", most=2),
+    Question("cart.mass", "Mass of the cart without the pole, in kg"),
+    Question("cart.travel", "How far the cart moves from end stop to end stop, in m"),
+    Question("pole.mass", "Mass of the pole, in kg"),
+    Question("pole.com", "From the pivot to where the pole balances on a finger, in m"),
     Question("encoders.counts_per_turn", "Counts a turn of the pole's encoder (4 × its lines)"),
 )
 
@@ -81,6 +79,4 @@ def _understood(typed: str, question: Question) -> float | str:
         if question.key in ("board.driver", "board.switches"):
             return typed.strip().lower()
         raise ValueError("type a number alone, with a decimal point and no unit") from None
-    if number > question.most:
-        raise ValueError(f"{number:g} is too much; mind the unit")
     return int(number) if number > 1 and number.is_integer() else number

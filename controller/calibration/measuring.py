@@ -1,6 +1,6 @@
 """Measuring a rig in three steps, each of which makes the next one safe.
 
-A wiggle gives a rough motor. That is enough to find the ends, which gives the scale and the wiring.
+Creeping to both ends gives the scale and the wiring. Rocking at the centre gives a rough motor.
 Then, with the board guarding the travel, an experiment gives the log to fit.
 """
 
@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from controller.calibration.rocking import rock_briskly, with_motor
+from controller.calibration.wiring import wiring_of
 from controller.clock import InstantClock, WallClock
 from controller.loop import Loop, Tick
 from controller.modes import Mode
+from controller.pilots.creeping import Creeper
 from controller.pilots.experiment import experiment
-from controller.pilots.homing import Creeper, End, Survey, check_survey
+from controller.pilots.homing import check_survey, survey
 from controller.pilots.pilot import Leg, Pilot
-from controller.pilots.swing import Pose
-from controller.pilots.wiggle import STROKE_TIME, Wiggle, wiggle
+from controller.pilots.ruler import Ruler
 from controller.plants.board_faults import RECOVER
-from controller.plants.board_limits import check_rig, hardware_of, settings_of
+from controller.plants.board_limits import check_rig, settings_of
 from controller.plants.serial import SerialPlant
 from controller.plants.simulated import SimulatedPlant
 from firmware_bridge import wire
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 
 Found = TypeVar("Found")
 Tell = Callable[[str], None]
+
+ROD = 0.75  # a uniform rod's com, over its effective length
 
 # What the first step assumes of each key that will be measured. Nothing rests on these values.
 GUESSES: dict[str, Any] = {
@@ -55,7 +59,6 @@ class Stage:
     def __init__(self, board: Board, rig: Rig, settings: wire.Configure, tell: Tell) -> None:
         self.plant = SerialPlant(rig, board, settings)
         self.loop = Loop(self.plant, rig, WallClock())
-        self.creeper = Creeper(self.loop.senses, self.plant.pose)
         self.ticks: list[Tick] = []  # of the last move
         self._tell = tell
 
@@ -83,22 +86,24 @@ class Stage:
         return found[0]
 
 
-def measure(board: Board, guess: Rig, tell: Tell) -> Rig:
-    """`guess` has true masses, travel, counts a turn and `[board]` choices, and GUESSES besides."""
+def measure(board: Board, guess: Rig, ruler: Ruler, tell: Tell) -> Rig:
+    """`guess` has the masses, travel, counts a turn and `[board]` choices, and GUESSES besides."""
     from sim.identify import fit  # slow to load, and a wrong port should be told at once
 
     _warm_up()
-    stage = Stage(
-        board, guess, settings_of(guess)._replace(rightward=0, homing_duty=wire.FULL_DUTY), tell
-    )
-    rig = _roughly(guess, stage.fly(Mode.HOMING, wiggle(stage.creeper)))
+    settings = settings_of(guess)._replace(rightward=0, homing_duty=wire.FULL_DUTY)
+    stage = Stage(board, guess, settings, tell)
+    creeper = Creeper(stage.loop.senses, stage.plant.pose, ruler)
+    found = stage.fly(Mode.HOMING, survey(creeper, calibrated=False))
+    wiring = wiring_of(found, guess)
+    rig, found = _with_length(wiring.rig(guess), found.swing.length), wiring.survey(found)
+    check_survey(found, rig)
 
-    stage = Stage(board, rig, settings_of(rig)._replace(rightward=0), tell)
-    rig, survey = _scaled(rig, stage.fly(Mode.HOMING, stage.creeper.survey()))
-    check_survey(survey, rig)
+    rocked = stage.fly(Mode.HOMING, rock_briskly(creeper, abs(wiring.cart)))
+    rig = with_motor(rig, [wiring.pose(pose) for pose in rocked], found.hanging)
 
     stage = Stage(board, rig, settings_of(rig), tell)
-    stage.fly(Mode.HOMING, stage.plant.adopt(survey))
+    stage.fly(Mode.HOMING, stage.plant.adopt(found))
     stage.fly(Mode.RUNNING, experiment(stage.loop.senses))
     stage.plant.close()
     tell("fitting")
@@ -116,40 +121,10 @@ def _warm_up() -> None:
         loop.tick()
 
 
-def _roughly(guess: Rig, rocked: Wiggle) -> Rig:
-    """A motor that would rock the cart so. Until an end is found, forward is called right."""
-    stroke, net = abs(rocked.stroke * rocked.scale), rocked.effort - rocked.breakaway
-    force = guess.cart.mass * 4 * stroke / STROKE_TIME**2 / net
-    return guess.changed(
-        {
-            "motor.max_force": force,
-            "cart.friction": force * rocked.breakaway,
-            "cart.drag": force * net / (1.3 * stroke / STROKE_TIME),  # the peak is above the mean
-            "encoders.counts_per_metre": hardware_of(guess).per_metre / abs(rocked.scale),
-            "board.cart_direction": int(np.sign(rocked.stroke)),
-            "board.pole_direction": int(np.sign(rocked.stroke * rocked.scale)),
-        }
-    )
-
-
-def _scaled(rig: Rig, survey: Survey) -> tuple[Rig, Survey]:
-    """Take the scale from the travel, and mirror everything if the switches say so."""
-    mirrored = survey.left.switches & wire.Flag.RIGHT or survey.right.switches & wire.Flag.LEFT
-    side, hardware = -1 if mirrored else 1, hardware_of(rig)
-    stretch = rig.cart.travel / (survey.right.x - survey.left.x)
-    rig = rig.changed(
-        {
-            "motor.max_force": rig.motor.max_force * stretch,
-            "cart.friction": rig.cart.friction * stretch,
-            "encoders.counts_per_metre": round(abs(hardware.per_metre) / stretch),
-            "board.motor_direction": side,
-            "board.cart_direction": side * int(np.sign(hardware.per_metre)),
-            "board.pole_direction": side * int(np.sign(hardware.per_radian)),
-        }
-    )
-    left, right = sorted(End(side * stretch * end.x, end.switches) for end in survey[:2])
-    poses = [Pose(time, side * stretch * x, side * angle, s) for time, x, angle, s in survey.poses]
-    return rig, Survey(left, right, side * survey.hanging, poses)
+def _with_length(rig: Rig, length: float) -> Rig:
+    """No pole has its centre of mass beyond its effective length, and few have it under half."""
+    com = min(rig.pole.com, length) if 0.5 < rig.pole.com / length < 1.05 else ROD * length
+    return rig.changed({"pole.com": com, "pole.inertia": rig.pole.mass * com * length})
 
 
 def _as_weighed(found: "Fit", rig: Rig) -> Rig:
@@ -158,8 +133,7 @@ def _as_weighed(found: "Fit", rig: Rig) -> Rig:
         raise RuntimeError(f"the motion did not show {min(loose)}; {'; '.join(found.notes)}")
     cart, pole, length = found.rig.cart, found.rig.pole, found.rig.pole.length
     heavier = (cart.mass + rig.pole.mass) / (cart.mass + pole.mass)
-    # No pole has its centre of mass beyond its effective length, and few have it under half.
-    com = min(rig.pole.com if 0.5 < rig.pole.com / length < 1.05 else pole.com, length)
+    com = min(rig.pole.com, length)
     inertia = rig.pole.mass * com * length
     values = {
         "cart.drag": cart.drag * heavier,
@@ -175,4 +149,4 @@ def _as_weighed(found: "Fit", rig: Rig) -> Rig:
 def _log(ticks: list[Tick]) -> Log:
     time = np.array([tick["time"] for tick in ticks])
     x, theta, u = (np.array([tick["sample"][key] for tick in ticks]) for key in ("x", "theta", "u"))
-    return Log("calibration", time, x, theta, u)
+    return Log("calibration", time, x, theta, u, np.array([tick["u"] for tick in ticks]))

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 from controller.calibration.interview import QUESTIONS, Person, check_turn, interview
 from controller.calibration.measuring import GUESSES, measure
+from controller.pilots.ruler import Ruler
 from controller.plants.board_limits import settings_of
 from firmware_bridge.board import Board
 from sim.checked import check
 from sim.rig import FORMAT, Rig
 from sim.rig_file import DEFAULT, SHIPPED, load_rig, parse_tables, rig_text, update_rig_file
+from sim.sizes import check_sizes
 
 _MEASURED = (*GUESSES, "pole.com", "pole.inertia")
 
@@ -40,7 +42,10 @@ def calibrate(path: Path, board: Board, person: Person, ask: bool = True) -> Cal
             key = "encoders.counts_per_turn"
             answers[key] = check_turn(person, board, answers[key])
             person.wait("The cart will now move. Let the pole hang, and keep clear of the track")
-        rig = measure(board, _rig(given | answers | GUESSES), person.tell)
+        scale = {key: known[key] for key in known.keys() & {"encoders.counts_per_metre"}}
+        guess = _rig(given | answers | GUESSES | scale)
+        ruler = Ruler(guess, has_scale=bool(scale), turn_counted=ask)
+        rig = measure(board, guess, ruler, person.tell)
 
     measured = {key: value for key, value in _dotted(rig.values()).items() if key in _MEASURED}
     measured["encoders.counts_per_metre"] = round(measured["encoders.counts_per_metre"])
@@ -62,7 +67,9 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _check_answers(answers: dict[str, Any]) -> None:
     """Try them in a rig that is otherwise sound."""
-    settings_of(_rig(_sound_rig() | answers | GUESSES))
+    rig = _rig(_sound_rig() | answers | GUESSES)
+    check_sizes(rig.values())
+    settings_of(rig)
 
 
 @functools.cache

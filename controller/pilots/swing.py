@@ -1,16 +1,12 @@
-"""What a hanging pole's swing reveals: where down is, and how the cart's encoder is wired."""
+"""Where down is, from the swing of a hanging pole."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from sim.dynamics import Floats
 from sim.rig import Rig
 from sim.sensors import resolution_of
-
-SMOOTHING = 0.2  # s, the width of the window under which counts are differentiated
 
 
 class Pose(NamedTuple):
@@ -20,14 +16,15 @@ class Pose(NamedTuple):
     x: float
     angle: float  # not wrapped
     switches: int  # the flags of those that are open
+    u: float  # the command in force from this instant
 
 
 class Plumb:
     """Finds the angle at which the pole hangs, without waiting for it to stop swinging."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, length: float) -> None:
         self._count = resolution_of(rig).theta
-        self._patience = 1.5 * math.tau * math.sqrt(rig.pole.length / rig.gravity)  # s
+        self._patience = 1.5 * math.tau * math.sqrt(length / rig.gravity)  # s
         self._still: list[Pose] = []
         self._turns: list[float] = []
         self._furthest, self._heading = math.nan, 0.0
@@ -56,25 +53,3 @@ class Plumb:
             self._furthest, self._heading = angle, math.copysign(1.0, gone)
             return True
         return False
-
-
-def metres_seen_by_pole(poses: Sequence[Pose], hanging: float, rig: Rig) -> float:
-    """How far the cart truly moved for each metre that its encoder showed: 1 if all is right.
-
-    The pole is an accelerometer, L θ̈ = g sin θ − ẍ cos θ, and it knows nothing of the motor. The
-    result is negative if one of the two encoders counts backward.
-    """
-    period = rig.loop.period
-    times, raw_x, raw_angle, _ = np.array(poses).T
-    ticks = np.arange(times[0], times[-1], period)
-    x, theta = (
-        np.interp(ticks, times, raw_x),
-        np.interp(ticks, times, raw_angle) - hanging + math.pi,
-    )
-
-    def smooth(values: Floats) -> Floats:
-        return np.convolve(values, np.hanning(round(SMOOTHING / period) + 1), "valid")
-
-    causes = (np.sin(theta[1:-1]), -np.cos(theta[1:-1]) * np.diff(x, 2))
-    fitted = np.linalg.lstsq(np.column_stack([*map(smooth, causes)]), smooth(np.diff(theta, 2)))
-    return float(fitted[0][1]) * rig.pole.length

@@ -72,7 +72,15 @@ def frozen_pole() -> Fault:
 def still_cart() -> Fault:
     return Fault(
         "the cart does not move, or its encoder does not count",
-        f"check the motor's supply, the belt and board.driver, and the encoder under {WATCH}",
+        f"check the motor's supply, the belt and board.driver, and the encoder under {WATCH}; if "
+        f"all is well, {CALIBRATE}",
+    )
+
+
+def dead_cart_encoder() -> Fault:
+    return Fault(
+        "the cart's encoder does not count, though the pole shows that the cart moves",
+        f"check its wires and its coupling, and try it under {WATCH}",
     )
 
 

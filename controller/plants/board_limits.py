@@ -4,8 +4,11 @@ import math
 from typing import NamedTuple
 
 from firmware_bridge import wire
+from sim.guard import guard_of, sway
 from sim.rig import Rig
+from sim.sizes import check_sizes
 
+CREEP = 0.13  # m/s, the speed at which homing may meet an end
 END_MARGIN = 0.008  # m inside each end that homing found, which keeps clear of a switch
 # A point mass that falls from rest pulls its pivot sideways by at most so many times its weight.
 PULL_FROM_LEVEL, PULL_FROM_UPRIGHT = 1.5, 3.3
@@ -48,6 +51,7 @@ def hardware_of(rig: Rig) -> Hardware:
 
 def check_rig(rig: Rig) -> None:
     """Raise ValueError unless a board can run this rig safely."""
+    check_sizes(rig.values())
     rate = edge_rate(rig)
     if rig.loop.delay != 1:
         raise ValueError("a board applies each command one tick later; set loop.delay = 1")
@@ -74,11 +78,6 @@ def edge_rate(rig: Rig) -> float:
     return top_speed(rig) * abs(hardware.per_metre) + swing * abs(hardware.per_radian)
 
 
-def homing_speed(rig: Rig) -> float:
-    """In m/s. Homing covers up to two and a half lengths of the track."""
-    return min(max(0.12, rig.cart.travel / 7), 0.6 * top_speed(rig))
-
-
 def resistance(rig: Rig, pull: float) -> float:
     """In N, the most that may hold a cart still: stiction, and the `pull` of a swinging pole."""
     pole = rig.pole
@@ -87,7 +86,7 @@ def resistance(rig: Rig, pull: float) -> float:
 
 def homing_effort(rig: Rig) -> float:
     """The most u that homing may use: enough to creep on, even against a swinging pole."""
-    force = resistance(rig, PULL_FROM_LEVEL) + rig.cart.drag * homing_speed(rig)
+    force = resistance(rig, PULL_FROM_LEVEL) + rig.cart.drag * CREEP
     return min(1.0, force / rig.motor.max_force + 0.1)
 
 
@@ -111,13 +110,14 @@ def settings_of(rig: Rig) -> wire.Configure:
     )
 
 
-def travel_of(rig: Rig, left: float, right: float) -> wire.Travel:
-    """For ends that lie so many metres from where the cart's count is zero."""
+def travel_of(rig: Rig, left: float, right: float, hanging: float) -> wire.Travel:
+    """For ends and a hanging pole that lie so many metres and radians from the counts' zeros."""
     hardware = hardware_of(rig)
     cart, force, period = rig.cart, rig.motor.max_force, rig.loop.period
     mass, full = cart.mass + rig.pole.mass, abs(hardware.full_duty)
     per_metre = abs(hardware.per_metre)
-    ends = (left + END_MARGIN, right - END_MARGIN)
+    margin = END_MARGIN + sway(rig)
+    ends = (left + margin, right - margin)
     low, high = sorted(round(end * hardware.per_metre) for end in ends)
     # The impulse that, in three ticks, moves the cart by more than a belt's slack or a few counts.
     distance, time = max(0.002, 10 / per_metre), 3 * period
@@ -129,4 +129,8 @@ def travel_of(rig: Rig, left: float, right: float) -> wire.Travel:
         friction=cart.friction / mass * per_metre,
         dead_band=round(full * min(1.0, resistance(rig, PULL_FROM_UPRIGHT) / force + 0.02)),
         stall_duty=min(round(full * impulse / (force * period)), 2**16 - 1),
+        thrust=force / mass * hardware.per_metre / hardware.full_duty,
+        hanging=round(hanging * hardware.per_radian),
+        radians=1 / hardware.per_radian,
+        lever=-guard_of(rig).lever * hardware.per_metre,
     )

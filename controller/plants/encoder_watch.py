@@ -1,69 +1,112 @@
-"""Telling a dead encoder from a pole or a cart that is merely standing still."""
+"""Telling a dead encoder from a pole or a cart that is merely standing still.
+
+Each of the two equations of motion says how one part's speed must change, given what the other
+part and the motor did. While a count stands, the motion that it fails to show is added up.
+"""
 
 import math
 from collections import deque
 
+from sim.estimator import Reading
 from sim.guard import guard_of
 from sim.rig import Rig
 from sim.sensors import resolution_of
 from sim.tasks import FALLEN
 
-WINDOW = 0.16  # s for which the count must stand before anything is judged
-LEAN_DOUBT = math.radians(2)  # the error in the angle's zero, and friction in the pivot
-GLIDE = 0.15  # of the travel: no live pole keeps one count for so far
-UNSEEN = 0.03  # of the travel: how far the cart may be reckoned to go without a count
 FLICKER = 1.5  # counts: an encoder with one dead channel still moves by one
+MODEL_ERROR = 0.2  # of each term of an equation
+LEAN_ERROR = math.radians(2)  # in the angle's zero, and from friction in the pivot
+FRICTION_ERROR = 1.15
+UNSEEN = 0.005  # m by which a part may be reckoned to have moved without a count
+DRIFT = 0.03  # of the travel: the same for a cart that balances far from an end
+GLIDE = 0.15  # of the travel: no live pole keeps one count while the cart goes so far,
+GLIDE_TIME = 0.16  # s, and for so long
 
 
-class PoleWatch:
-    """A pole keeps one angle θ only while the cart accelerates at g tan θ."""
+class Reckoning:
+    """The motion of one part that its encoder should have shown since its count last changed."""
+
+    def __init__(self, count: float, period: float, decay: float = 1.0) -> None:
+        self.speed = self.distance = 0.0
+        self.stood = 0.0  # s
+        self._flicker, self._period, self._decay = FLICKER * count, period, decay
+        self._stands_at = math.inf
+
+    def update(self, position: float, unexplained: float, allowance: float) -> None:
+        """`unexplained` is this tick's change of speed by the model, less that by the counts."""
+        self.stood += self._period
+        if abs(position - self._stands_at) > self._flicker:
+            self._stands_at, self.stood, self.speed, self.distance = position, 0.0, 0.0, 0.0
+        speed = self._decay * self.speed + unexplained
+        self.speed = math.copysign(max(abs(speed) - allowance, 0.0), speed)
+        self.distance += self.speed * self._period if self.stood else 0.0
+
+
+class EncoderWatch:
+    """Give it each reading of a homed rig whose motor may drive, and `forget` at any gap."""
 
     def __init__(self, rig: Rig) -> None:
-        count = resolution_of(rig)
-        self._half = round(WINDOW / 2 / rig.loop.period)  # ticks
-        self._fall = rig.gravity * (self._half * rig.loop.period) ** 2  # m
-        self._flicker = FLICKER * count.theta
-        self._slack = 6 * count.theta * rig.pole.length + 2 * count.x + self._fall * LEAN_DOUBT
-        self._glide = GLIDE * rig.cart.travel
-        self._path: deque[float] = deque(maxlen=2 * self._half + 1)
-        self._theta = self._start = math.inf
+        self._rig, self._guard, self._count = rig, guard_of(rig), resolution_of(rig)
+        self._readings: deque[Reading] = deque(maxlen=3)
+        self.forget()
 
     def forget(self) -> None:
-        self._theta = math.inf
+        self._readings.clear()
+        period, length = self._rig.loop.period, self._rig.pole.length
+        self._cart = Reckoning(self._count.x, period, self._guard.decay)
+        self._pole = Reckoning(self._count.theta * length, period)
+        self._glided = 0.0  # m that the cart has gone since the pole's count changed
 
-    def frozen(self, x: float, theta: float) -> bool:
-        """Called with each tick's measurements; after a missed tick, call `forget` first."""
-        if abs(theta - self._theta) > self._flicker:
-            self._theta, self._start = theta, x
-            self._path.clear()
-        self._path.append(x)
-        if len(self._path) <= 2 * self._half:
+    def update(self, reading: Reading) -> None:
+        self._readings.append(reading)
+        if len(self._readings) == 3:
+            self._reckon_cart(*self._readings)
+            self._reckon_pole(*self._readings)
+
+    @property
+    def cart_is_dead(self) -> bool:
+        """A rig file may understate friction, so a cart with room to spare is given longer."""
+        if not self._cart.stood:
             return False
-        bend = x - 2 * self._path[self._half] + self._path[0]
-        unexplained = bend * math.cos(theta) - self._fall * math.sin(theta)
-        return abs(unexplained) > self._slack or abs(x - self._start) > self._glide
+        guard, now = self._guard, self._readings[-1]
+        unseen = self._cart.distance + guard.coasting * self._cart.speed  # once it had stopped
+        room = guard.clearance - math.copysign(1.0, unseen) * now.x
+        drifted = abs(self._cart.distance) > DRIFT * self._rig.cart.travel
+        return abs(unseen) > max(UNSEEN, room / 2) or (drifted and abs(now.theta) < FALLEN)
 
+    @property
+    def pole_is_frozen(self) -> bool:
+        rounding = 4 * self._count.theta * self._rig.pole.length + 2 * self._count.x
+        glided = abs(self._glided) > GLIDE * self._rig.cart.travel and self._pole.stood > GLIDE_TIME
+        return abs(self._pole.distance) > UNSEEN + rounding or glided
 
-class CartWatch:
-    """Reckons how far the motor has taken a cart whose count stands.
+    def _reckon_cart(self, before: Reading, last: Reading, now: Reading) -> None:
+        """The motor speeds the cart up, drag slows it, and a swinging pole pulls on it."""
+        guard, rig = self._guard, self._rig
+        push = guard.gain * (before.u + last.u) / 2
+        pull = -guard.lever * self._change(*(math.sin(r.theta) for r in (before, last, now)))
+        drag = (guard.decay - 1) * (last.x - before.x) / guard.period
+        friction = guard.gain * rig.cart.friction / rig.motor.max_force
+        self._cart.update(
+            now.x,
+            push + pull + drag - self._change(before.x, last.x, now.x),
+            FRICTION_ERROR * friction + MODEL_ERROR * (abs(push) + abs(pull)),
+        )
 
-    The board catches a hard push by itself, but must allow for the pull of a swinging pole. Under
-    an upright pole there is little pull, and a cart can drift to an end on the gentlest commands.
-    """
+    def _reckon_pole(self, before: Reading, last: Reading, now: Reading) -> None:
+        """L θ̈ = g sin θ − ẍ cos θ, with the pole's motion measured along its arc."""
+        rig, length = self._rig, self._rig.pole.length
+        gravity = rig.gravity * rig.loop.period
+        fall = gravity * math.sin(last.theta)
+        shove = -math.cos(last.theta) * self._change(before.x, last.x, now.x)
+        turns = [math.remainder(r.theta - last.theta, math.tau) for r in (before, last, now)]
+        self._pole.update(
+            length * now.theta,
+            fall + shove - length * self._change(*turns),
+            gravity * LEAN_ERROR + MODEL_ERROR * (abs(fall) + abs(shove)),
+        )
+        self._glided = self._glided + now.x - last.x if self._pole.stood else 0.0
 
-    def __init__(self, rig: Rig) -> None:
-        self._rig, self._guard = rig, guard_of(rig)
-        self._flicker = FLICKER * resolution_of(rig).x
-        self._friction = 1.15 * rig.cart.friction / rig.motor.max_force
-        self._x, self._speed, self._gone = math.inf, 0.0, 0.0
-
-    def forget(self) -> None:
-        self._x = math.inf
-
-    def dead(self, x: float, theta: float, u: float) -> bool:
-        if abs(x - self._x) > self._flicker or abs(theta) > FALLEN:
-            self._x, self._speed, self._gone = x, 0.0, 0.0
-        self._gone += self._speed * self._rig.loop.period
-        push = math.copysign(max(abs(u) - self._friction, 0.0), u)
-        self._speed = self._guard.decay * self._speed + self._guard.gain * push
-        return abs(self._gone) > UNSEEN * self._rig.cart.travel
+    def _change(self, before: float, last: float, now: float) -> float:
+        """How much the speed changed from one period to the next."""
+        return (now - 2 * last + before) / self._rig.loop.period

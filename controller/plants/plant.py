@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from controller.errors import Fault
 from controller.modes import Mode
 from sim.estimator import Reading
+from sim.rig import Rig
 
 if TYPE_CHECKING:
     from controller.pilots.pilot import Pilot, Senses
@@ -38,6 +39,9 @@ class Plant(Protocol):
 
     def home(self, senses: "Senses") -> "Pilot":
         """The pilot that leaves this plant homed, with the cart at the centre."""
+
+    def believe(self, rig: Rig) -> None:
+        """Take these masses and forces for the plant's own limits, or raise Refused."""
 
     def reset(self) -> None:
         """Reconnect and clear faults, or raise a Fault. The motor is off, so this may block."""

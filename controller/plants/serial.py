@@ -8,12 +8,14 @@ from collections.abc import Generator
 
 from controller.errors import Fault, Refused
 from controller.modes import Mode
-from controller.pilots.homing import Creeper, Survey, check_survey
+from controller.pilots.creeping import Creeper
+from controller.pilots.homing import Survey, check_survey, survey
 from controller.pilots.pilot import Pilot, Senses
+from controller.pilots.ruler import Ruler
 from controller.pilots.swing import Pose
 from controller.plants import board_faults
 from controller.plants.board_limits import check_rig, hardware_of, settings_of, travel_of
-from controller.plants.encoder_watch import CartWatch, PoleWatch
+from controller.plants.encoder_watch import EncoderWatch
 from controller.plants.plant import Sample
 from firmware_bridge import wire
 from firmware_bridge.board import Board
@@ -45,10 +47,11 @@ class SerialPlant:
         self.homed = False
         self._rig, self._hardware = rig, hardware_of(rig)
         self._settings = settings or settings_of(rig)
-        self._pole_watch, self._cart_watch = PoleWatch(rig), CartWatch(rig)
+        self._watch = EncoderWatch(rig)
         self._driver_tried = self.board.connected  # by whoever connected it
         self._driver_proven = False
         self._centre, self._hanging = 0.0, 0.0  # until homed, a guess: where the board started
+        self._ends, self._travel_repeats = (0.0, 0.0), 0
         self._counts_when_homed = self.health()
         self._mode, self._fresh, self._unheard = Mode.IDLE, True, 0
         self._board_ms = 0
@@ -75,7 +78,7 @@ class SerialPlant:
             return self._blind()
         elapsed_ms, self._board_ms = (report.time_ms - self._board_ms) % 2**32, report.time_ms
         time = round(self._sample.time + elapsed_ms / 1000, 3)
-        reading = self._reading(report, missed=max(elapsed_ms // self._settings.period_ms - 1, 0))
+        reading = self._reading(missed=max(elapsed_ms // self._settings.period_ms - 1, 0))
         self._latch(self._find_fault(report, reading))
         # The two clocks drift apart, so lateness counts from the promptest of the last few samples.
         self._offsets.append(self.board.host.now() - time)
@@ -84,36 +87,51 @@ class SerialPlant:
         return self._sample
 
     def write(self, u: float, mode: Mode) -> None:
+        was_driving = self._mode.drives
         self._mode = Mode.FAULT if self._fault else mode
         duty = round(u * self._hardware.full_duty) if self._mode.drives else 0
         if self.board.connected:
             with self._latching():
+                if was_driving and self._mode is Mode.FAULT:
+                    self.board.send(wire.Stop())  # an answer would wait for the next tick
                 self.board.answer(_MODES.get(self._mode, wire.Mode.OFF), duty)
                 if self._mode is Mode.FAULT and not self._moving:
                     self._distrust_driver()
+                if self._travel_repeats and self.homed:
+                    self.board.send(self._travel())
+        self._travel_repeats = max(self._travel_repeats - 1, 0)
 
     def home(self, senses: Senses) -> Pilot:
         self.homed = False
         if self.board.report.flags & wire.Flag.HOMED:
             yield from self._insist(self.board.renewed(self._settings), until_homed=False)
-        survey = yield from Creeper(senses, self.pose).survey()
-        check_survey(survey, self._rig)
-        yield from self.adopt(survey)
+        found = yield from survey(Creeper(senses, self.pose, Ruler(self._rig)))
+        check_survey(found, self._rig)
+        yield from self.adopt(found)
         return "homed"
 
-    def adopt(self, survey: Survey) -> Generator[float, None, None]:
+    def adopt(self, found: Survey) -> Generator[float, None, None]:
         """The end of homing: give the board its travel, and measure from the centre and upright."""
-        left, right = survey.left.x, survey.right.x
-        yield from self._insist(travel_of(self._rig, left, right), until_homed=True)
-        self._centre, self._hanging = (left + right) / 2, survey.hanging
+        self._ends, self._hanging = (found.left.x, found.right.x), found.hanging
+        self._centre, self._fresh = sum(self._ends) / 2, True
+        yield from self._insist(self._travel(), until_homed=True)
         self._counts_when_homed = self.health()
         self.homed = self._driver_proven = self._fresh = True
         yield 0.0  # so that the next pilot sees the new origin
 
+    def believe(self, rig: Rig) -> None:
+        try:
+            check_rig(rig)
+        except ValueError as error:
+            raise Refused(str(error)) from None
+        self._rig, self._settings, self._watch = rig, settings_of(rig), EncoderWatch(rig)
+        self._travel_repeats = wire.LATCH_AFTER  # no report tells a new travel from the old one
+
     def pose(self) -> Pose:
         report, hardware = self.board.report, self._hardware
         x, angle = report.cart / hardware.per_metre, report.pole / hardware.per_radian
-        return Pose(self._sample.time, x, angle, report.flags & int(hardware.switches))
+        switches, u = report.flags & int(hardware.switches), report.duty / hardware.full_duty
+        return Pose(self._sample.time, x, angle, switches, u + 0.0)  # never -0.0
 
     def reset(self) -> None:
         try:
@@ -176,31 +194,34 @@ class SerialPlant:
         if not self._driver_proven:
             self.board.send(self.board.renewed(self._settings._replace(driver=wire.Driver.UNKNOWN)))
 
+    def _travel(self) -> wire.Travel:
+        return travel_of(self._rig, *self._ends, self._hanging)
+
     def _insist(self, message: wire.Message, until_homed: bool) -> Generator[float, None, None]:
         while bool(self.board.report.flags & wire.Flag.HOMED) != until_homed:
             with self._latching():
                 self.board.send(message)
             yield 0.0
 
-    def _reading(self, report: wire.Report, missed: int) -> Reading:
-        _, x, angle, _ = self.pose()
-        theta, u = wrap(angle - self._hanging + math.pi), report.duty / self._hardware.full_duty
+    def _reading(self, missed: int) -> Reading:
+        _, x, angle, _, u = self.pose()
+        theta = wrap(angle - self._hanging + math.pi)
         fresh, self._fresh = self._fresh, False
         self._moving = x - self._centre != self._sample.reading.x
-        return Reading(x - self._centre, float(theta), u + 0.0, missed=missed, fresh=fresh)
+        return Reading(x - self._centre, float(theta), u, missed=missed, fresh=fresh)
 
     def _find_fault(self, report: wire.Report, reading: Reading) -> Fault | None:
         self._unheard = self._unheard + 1 if report.silence else 0
-        if reading.missed or self._mode is not Mode.RUNNING:
-            self._pole_watch.forget()
-            self._cart_watch.forget()
+        if reading.missed or reading.fresh or not (self.homed and self._mode.drives):
+            self._watch.forget()
+        self._watch.update(reading)
         if report.fault:
             return board_faults.of_board(report.fault)
         if self._unheard >= UNHEARD:
             return board_faults.of_board(wire.Fault.SILENCE)
-        if self._cart_watch.dead(reading.x, reading.theta, reading.u):
+        if self._watch.cart_is_dead:
             return board_faults.of_board(wire.Fault.CART_ENCODER)
-        if self._pole_watch.frozen(reading.x, reading.theta):
+        if self._watch.pole_is_frozen and self._mode is Mode.RUNNING:
             return board_faults.frozen_pole()
         if self.homed:
             return board_faults.of_lost_counts(

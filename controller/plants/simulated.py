@@ -8,6 +8,7 @@ from controller.pilots.centring import centre
 from controller.pilots.pilot import Pilot, Senses
 from controller.plants.plant import Sample
 from sim.estimator import Reading
+from sim.rig import Rig
 from sim.sensors import measure, resolution_of
 from sim.world import World
 
@@ -45,6 +46,9 @@ class SimulatedPlant:
     def home(self, senses: Senses) -> Pilot:
         yield from centre(senses)
         return "homed"
+
+    def believe(self, rig: Rig) -> None:
+        """A simulated plant has no limits of its own."""
 
     def reset(self) -> None:
         """A simulated plant has nothing to reconnect."""

@@ -30,6 +30,7 @@ class About(BaseModel):
 
     format: int
     rig: str
+    guard: int = 1
     plant: str
     started: float = Field(ge=0, lt=1e10)  # Unix time
     began: str | None = None  # what began it, in words

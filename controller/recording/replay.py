@@ -1,5 +1,6 @@
 """The recorded samples, put through the estimator, the policy and the guard again."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ class _Replayer:
         self._recording = recording
         self._estimator = Estimator(recording.rig)
         self._guard = guard.guard_of(recording.rig)
+        if recording.about.guard == 1:
+            self._guard = self._guard._replace(clearance=math.inf)
         self._rule = lru_cache(2)(lambda policy_id: recording.policy(policy_id).rule)
         self._tick = 0  # before tick 1, the loop's estimator was as new as this one
         self._u = 0.0

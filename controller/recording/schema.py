@@ -10,6 +10,7 @@ from controller.drivers import driver_of
 from controller.modes import Mode
 
 FORMAT = 1
+GUARD = 2  # the guard's revision. The first kept no room on a board for the pull of the pole
 ABOUT, LOSSES = "cartpole", "cartpole.losses"  # metadata records
 TICKS, EVENTS = "/tick", "/event"  # topics
 POLICY_SUFFIX = ".policy"  # of an attachment, after the policy's id

@@ -41,7 +41,7 @@ class Writer:
         self._attached: set[str] = set()
         self._pending: list[Tick] = []
         facts = {"format": schema.FORMAT, "rig": schema.encode(rig.values()).decode()}
-        facts |= {"plant": plant, "started": self._started, **(about or {})}
+        facts |= {"guard": schema.GUARD, "plant": plant, "started": self._started, **(about or {})}
         metadata = mcap.Metadata(schema.ABOUT, {key: str(fact) for key, fact in facts.items()})
         self._container = Container(path, [metadata])
 

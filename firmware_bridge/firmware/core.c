@@ -1,5 +1,6 @@
 #include "core.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "frame.h"
@@ -9,6 +10,7 @@
 #define STALL_TICKS 3
 #define DEBOUNCE_US 600 /* past any glitch of 0.5 ms, however an interrupt delays the reading */
 #define WATCH_MS 4      /* between two checks of the stopping distance */
+#define WATCH_S (WATCH_MS / 1000.0f)
 #define BLINK_MS 64
 
 static struct {
@@ -21,7 +23,10 @@ static struct {
     uint8_t since_tick_ms;
     uint8_t unsure; /* inputs that are open, but not yet for DEBOUNCE_US */
     uint16_t opened_us[3];
-    uint32_t watched_cart; /* the count WATCH_MS ago */
+    struct {
+        uint32_t cart;
+        float lean, speed; /* counts from the cart to the centre of mass, and its counts/s */
+    } watched;             /* as it was WATCH_MS ago */
     struct {
         uint32_t cart;
         uint8_t ticks;
@@ -109,28 +114,50 @@ static void stop(void)
 
 /* ---- The cart ---- */
 
-/* Braking from speed v takes at most v^2 / (drag v + 2 friction), and at least 89% of that. */
-static bool can_stop(int16_t moved)
+static float lean(void)
 {
-    const int32_t cart = (int32_t)core.report.cart;
-    const uint32_t ahead = moved > 0 ? (uint32_t)core.travel.high - core.report.cart
-                                     : core.report.cart - (uint32_t)core.travel.low;
-    const float step = (float)(moved > 0 ? moved : -moved);
-    const float speed = step * (1000.0f / WATCH_MS);
+    const int32_t turned = (int32_t)(core.report.pole - (uint32_t)core.travel.hanging);
 
-    if (moved > 0 ? cart >= core.travel.high : cart <= core.travel.low)
-        return false;
-    /* Two steps of the room go to the age of this speed and the wait for the next check. */
-    return speed * speed
-           < ((float)ahead - 2 * step) * (core.travel.drag * speed + 2 * core.travel.friction);
+    return core.travel.lever * sinf(core.travel.radians * (float)turned);
 }
 
+/* A swinging pole hands momentum to the cart and takes it back, so what braking must take away is
+ * that of the two together. Their centre of mass is followed by the forces on it, and corrected by
+ * the counts, which are too coarse to give a speed by themselves. */
+static void follow_centre_of_mass(float moved, float push)
+{
+    const float now = lean();
+    const float counted = (moved + now - core.watched.lean) * (1 / WATCH_S);
+
+    core.watched.lean = now;
+    core.watched.speed += push - core.travel.drag * moved;
+    core.watched.speed += 0.25f * (counted - core.watched.speed);
+}
+
+/* Braking from speed v takes at most v^2 / (drag v + 2 friction), and at least 89% of that. */
+static bool can_stop(float speed, int32_t room)
+{
+    const float braking = core.travel.drag * fabsf(speed) + 2 * core.travel.friction;
+
+    return speed * fabsf(speed) <= (float)room * braking;
+}
+
+/* Only a push toward an end takes the place where the cart would stop any nearer to it. */
 static void watch_travel(void)
 {
-    const int16_t moved = (int16_t)(core.report.cart - core.watched_cart);
+    const float moved = (int16_t)(core.report.cart - core.watched.cart);
+    const float push = core.travel.thrust * WATCH_S * core.report.duty; /* counts/s */
+    const int32_t above = (int32_t)((uint32_t)core.travel.high - core.report.cart);
+    const int32_t below = (int32_t)(core.report.cart - (uint32_t)core.travel.low);
 
-    core.watched_cart = core.report.cart;
-    if (core.active.mode == MODE_DRIVING && moved && !can_stop(moved))
+    core.watched.cart = core.report.cart;
+    if (!(core.report.flags & HOMED))
+        return;
+    follow_centre_of_mass(moved, push);
+    if (core.active.mode != MODE_DRIVING || push == 0)
+        return;
+    const float speed = core.watched.speed + 2 * push; /* for its age, and the wait ahead */
+    if (!(push > 0 ? can_stop(speed, above) : can_stop(-speed, below)))
         enforce(FAULT_TRAVEL);
 }
 
@@ -179,6 +206,8 @@ static bool set_travel(const struct travel *travel)
     if (!core.report.session || travel->low >= travel->high || travel->dead_band > FULL_DUTY)
         return false;
     core.travel = *travel;
+    core.watched.lean = lean();
+    core.watched.speed = 0;
     core.report.flags |= HOMED;
     return true;
 }

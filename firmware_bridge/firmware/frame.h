@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#define MESSAGE_MAX 32                /* bytes */
+#define MESSAGE_MAX 48                /* bytes */
 #define STUFFED_MAX (MESSAGE_MAX + 3) /* with the CRC and COBS's first code */
 #define FRAME_MAX (STUFFED_MAX + 2)   /* with both delimiters */
 

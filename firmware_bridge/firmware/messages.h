@@ -9,7 +9,7 @@
 #endif
 #define PACKED __attribute__((packed))
 
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 #define FULL_DUTY 800
 #define PERIOD_MIN_MS 10
 #define PERIOD_MAX_MS 50
@@ -42,6 +42,10 @@ struct PACKED travel {
     float friction;      /* counts/s^2 */
     uint16_t dead_band;  /* a duty up to this may leave the cart standing */
     uint16_t stall_duty; /* duty beyond the dead band, summed over ticks, that must move it */
+    float thrust;        /* counts/s^2 for each unit of duty, with its sign */
+    int32_t hanging;     /* the pole's count when it hangs */
+    float radians;       /* for each count of the pole */
+    float lever;         /* counts: the centre of mass is at cart + lever * sin(angle from hanging) */
 };
 
 struct PACKED command {

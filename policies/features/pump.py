@@ -44,7 +44,8 @@ def act(rule: Rule, s: State) -> float:
         u = w[0] * s.x + w[1] * s.x_dot + w[2] * s.theta + w[3] * s.theta_dot
     else:
         u = _pumped(scales, w, s)
-    return limit(Guard(c[4], c[5], c[6], c[7], c[8], c[9], c[10]), u, s)[0]
+    guard = Guard(c[4], c[5], c[6], c[7], c[8], c[9], c[10], math.inf, 0.0, 0.0)  # its brake alone
+    return limit(guard, u, s)[0]
 
 
 @inline

@@ -37,7 +37,7 @@ class HostedCore:
 @contextlib.contextmanager
 def hosted_core():
     def build(program):
-        run_tool(["cc", *FLAGS, f"-I{FIRMWARE}", *SOURCES, "-o", program], "Install gcc.")
+        run_tool(["cc", *FLAGS, f"-I{FIRMWARE}", *SOURCES, "-lm", "-o", program], "Install gcc.")
 
     program = cached("hosted", [*SOURCES, *FIRMWARE.glob("*.h")], FLAGS, build)
     pipe = subprocess.PIPE

@@ -11,7 +11,17 @@ from firmware_bridge.toolchain import FIRMWARE, firmware_image
 from firmware_bridge.wire import Driver, Fault, Flag, Mode
 
 SETTINGS = wire.Configure(wire.VERSION, 1, 20, Driver.PWM_DIR, Flag.LEFT | Flag.RIGHT, 1, 600, 200)
-TRAVEL = wire.Travel(-10_000, 10_000, drag=10.0, friction=0.0, dead_band=80, stall_duty=300)
+TRAVEL = wire.Travel(
+    *(-10_000, 10_000),
+    drag=10.0,
+    friction=0.0,
+    dead_band=80,
+    stall_duty=300,
+    thrust=1000.0,  # so that a duty of 100 holds 10 counts a millisecond
+    hanging=0,
+    radians=math.tau / 4000,
+    lever=0.0,
+)
 
 
 class Probe:
@@ -41,6 +51,12 @@ class Probe:
                 self.send(wire.Command(self.report.sequence, mode, duty))
             self.report = next(m for _ in range(100) for m in self.millisecond())
         return self.report
+
+    def drive_until_braked(self, duty):
+        self.tick(Mode.DRIVING, duty)
+        while self.outputs != (0, 0):
+            for report in self.millisecond():
+                self.send(wire.Command(report.sequence, Mode.DRIVING, duty))
 
 
 def homed(**changes):
@@ -92,7 +108,7 @@ def test_stale_repeated_and_damaged_commands_are_counted_and_not_obeyed():
     now = probe.report.sequence
     probe.send(*(wire.Command(now + offset, Mode.DRIVING, 500) for offset in (-1, 1)))
     probe.chip.receive(wire.encode(wire.Command(now, Mode.DRIVING, 500)).replace(b"\xf4", b"\xf5"))
-    probe.send(wire.Command(now, 9, 500), SETTINGS._replace(version=2, session=2))
+    probe.send(wire.Command(now, 9, 500), SETTINGS._replace(version=1, session=2))
     probe.send(wire.Command(now, Mode.DRIVING, 100), wire.Command(now, Mode.DRIVING, 500))
     report = probe.tick()
     assert (report.duty, report.stale_commands, report.bad_frames) == (100, 3, 3)
@@ -170,13 +186,30 @@ def test_while_homing_a_switch_only_blocks_motion_toward_it(rightward):
 def test_it_brakes_where_the_cart_could_just_stop(speed):
     probe = homed()
     probe.speeds = (speed, 0)
-    probe.tick(Mode.DRIVING, 100)
-    while probe.outputs != (0, 0):
-        for report in probe.millisecond():
-            probe.send(wire.Command(report.sequence, Mode.DRIVING, 100))
+    probe.drive_until_braked(10 * speed)
     rest = abs(probe.pins.cart + 1000 * speed / TRAVEL.drag)  # exact, for drag alone
-    assert TRAVEL.high - 10 * abs(speed) < rest < TRAVEL.high
+    assert TRAVEL.high - 12 * abs(speed) < rest < TRAVEL.high
     assert probe.tick().fault == Fault.TRAVEL
+
+
+@pytest.mark.parametrize("turning", [4, -4])
+def test_it_brakes_for_the_momentum_of_the_pole_too(turning):
+    travel = TRAVEL._replace(lever=2000.0)
+    probe = homed()
+    probe.send(travel)
+    probe.speeds = (10, turning)
+    probe.drive_until_braked(100)
+    angle, rate = travel.radians * probe.pins.pole, travel.radians * 1000 * turning
+    momentum = 10_000 + travel.lever * math.cos(angle) * rate  # for each unit of mass
+    assert abs(momentum - 10_000) > 3000
+    assert probe.pins.cart + momentum / travel.drag == pytest.approx(travel.high, abs=150)
+
+
+def test_a_cart_beyond_its_limit_may_be_driven_back():
+    probe = homed()
+    probe.send(TRAVEL._replace(high=-1000))
+    assert probe.tick(Mode.DRIVING, -50, times=5).duty == -50
+    assert probe.tick(Mode.DRIVING, 50, times=2).fault == Fault.TRAVEL
 
 
 def test_a_stopping_distance_that_is_not_a_number_brakes():
@@ -210,7 +243,7 @@ def test_the_watchdog_ends_a_hang_and_the_board_comes_back_off():
 def test_no_count_is_lost_at_the_stated_edge_rate_or_half_as_much_again(speeds):
     assert sum(map(abs, speeds)) in (wire.MAX_EDGE_RATE / 1000, 1.5 * wire.MAX_EDGE_RATE / 1000)
     probe = homed()
-    probe.send(TRAVEL._replace(low=-(10**6), high=10**6))
+    probe.send(TRAVEL._replace(low=-(10**6), high=10**6, lever=2000.0))
     probe.tick()
     probe.speeds = speeds
     assert probe.tick(Mode.DRIVING, 100, times=40).duty == 100  # past 2¹⁶ counts

@@ -19,14 +19,14 @@ VECTORS = [
 ]
 REPORT, REPORT_FRAME = VECTORS[-1]
 
-payloads = st.binary(min_size=1, max_size=32)
+payloads = st.binary(min_size=1, max_size=48)
 well_sized = st.sampled_from(list(wire.LAYOUTS.values())).flatmap(
     lambda form: st.binary(min_size=form[1].size, max_size=form[1].size).map(
         lambda fields: bytes([form[0]]) + fields
     )
 )
 streams = st.lists(
-    st.binary(max_size=80) | st.binary(max_size=40).map(wire.frame) | well_sized.map(wire.frame)
+    st.binary(max_size=80) | st.binary(max_size=56).map(wire.frame) | well_sized.map(wire.frame)
 ).map(b"".join)
 quick = settings(max_examples=150, deadline=None, derandomize=True)
 

@@ -1,12 +1,12 @@
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import sim
 from sim.dynamics import State
-from sim.guard import guard_of, limit, passes
+from sim.guard import guard_of, limit, passes, sway
 from sim.world import World
 from tests.strategies import commands, rigs, states
 
@@ -41,13 +41,31 @@ def test_a_cart_at_an_end_may_leave_it():
     assert limit(GUARD, 0.5, CENTRE._replace(x=0.423)) == (0, True)
 
 
-@given(rigs(), st.sampled_from([-1.0, 1.0]))
+@given(rigs(heaviest_pole=0.3), st.sampled_from([-1.0, 1.0]))
 def test_full_force_toward_an_end_never_reaches_it(rig, u):
+    """A heavier pole can overpower the motor of a cart that has no drag."""
     world, guard = World(rig), guard_of(rig)
-    for _ in range(300):
+    slowest = 0.8 * rig.motor.max_force / max(rig.cart.drag, rig.motor.max_force)  # m/s
+    for _ in range(300 + round(rig.cart.travel / 2 / slowest / rig.loop.period)):
         world.advance(limit(guard, u, world.state)[0], rig.loop.period)
     assert world.impact == 0
     assert u * world.state.x > 0.8 * rig.cart.travel / 2
+
+
+@given(rigs(), st.floats(0.1, 4), st.sampled_from([-1.0, 0.0, 1.0]))
+def test_on_a_board_the_motor_may_be_cut_at_any_point_of_a_swing_up(rig, seconds, bias):
+    """The driver pumps the pole's energy at full force, and leans toward an end as well."""
+    mass = rig.cart.mass + rig.pole.mass
+    rig = rig.changed({"board.driver": "pwm-dir", "cart.drag": max(rig.cart.drag, 3 * mass)})
+    assume(sway(rig) < rig.cart.travel / 4)
+    world, guard = World(rig), guard_of(rig)
+    for _ in range(round(seconds / rig.loop.period)):
+        _, _, theta, theta_dot = state = world.state
+        too_much = rig.pole.length * theta_dot**2 / 2 > rig.gravity * (1 - math.cos(theta))
+        pumping = math.copysign(1.0, theta_dot * math.cos(theta) * (1 if too_much else -1))
+        world.advance(limit(guard, pumping + 0.7 * bias, state)[0], rig.loop.period)
+    world.advance(0.0, 5.0)
+    assert world.impact == 0
 
 
 @given(rigs())

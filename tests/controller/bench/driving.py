@@ -55,7 +55,7 @@ class Cart:
         """Tell the plant what homing would find. Call it before anything has moved."""
 
         def adopt():
-            yield from self.plant.adopt(Survey(End(-half - x, 0), End(half - x, 0), 0.0, []))
+            yield from self.plant.adopt(Survey(End(-half - x, 0), End(half - x, 0), 0.0, None))
             return "homed"
 
         half, x = self.machine.world.rig.cart.travel / 2, self.machine.truth.x

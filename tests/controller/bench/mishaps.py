@@ -1,9 +1,11 @@
-"""One trial of the fault matrix, judged from the physics."""
+"""The trials of the fault matrix, each judged from the physics."""
 
+import contextlib
 from typing import NamedTuple
 
 from controller.modes import Mode
 from firmware_bridge.emulator.bench import STEP, Mishap
+from tests.controller.bench.driving import calibrated, cart_on
 
 HOST_KILLED, HOST_FROZEN = "host killed", "host frozen"
 MISHAPS = [HOST_KILLED, HOST_FROZEN, *(m for m in Mishap if m is not Mishap.WRONG_BAUD)]
@@ -13,30 +15,67 @@ class Outcome(NamedTuple):
     seconds: float  # until the motor was off for good
     impact: float  # m/s
     furthest: float  # m from the centre
+    message: str
 
 
 def suffer(cart, mishap, delay_ms=0):
     """Strike a running cart so long after its host's next command, and watch until all is over."""
-    bench, step = cart.bench, cart.bench.step
     while not cart.machine.duty or not cart.loop.senses.sample.reading.u:
         assert cart.ticks(1)[0]["mode"] == "running", cart.loop.outcome
-    start, seen = bench.time + delay_ms * STEP, len(cart.truth)
+    start, seen = cart.bench.time + delay_ms * STEP, len(cart.truth)
+    if mishap == HOST_KILLED:
+        cart.plant.board._release()  # as the system does for the dead: no last word
+        cart.bench.run(2.0)
+    else:
+        with striking(cart.bench, mishap, start):
+            cart.finish(Mode.RUNNING, seconds=40)
+    cart.ticks(100)
+    return outcome_of(cart.bench, cart.truth[seen:], start, cart.loop.outcome)
+
+
+def suffer_while_homing(bench, rig, mishap, seconds):
+    with cart_on(bench, rig) as cart, striking(bench, mishap, start := bench.time + seconds):
+        message = cart.home()
+        cart.ticks(25)
+        return outcome_of(bench, cart.truth, start, message)
+
+
+def suffer_while_calibrating(bench, path, mishap, seconds):
+    bench.record, message = (truth := []).append, "calibrated"
+    with striking(bench, mishap, start := bench.time + seconds):
+        try:
+            calibrated(bench, path)
+        except (RuntimeError, ValueError) as error:
+            message = str(error)
+    bench.run(0.5)
+    return outcome_of(bench, truth, start, message)
+
+
+@contextlib.contextmanager
+def striking(bench, mishap, time):
+    """Strike at this time on the bench's clock. To a board, a dead host is like a frozen one."""
+    step = bench.step
 
     def step_and_strike():
-        if abs(bench.time - start) < STEP / 2:
-            bench.inject(mishap)
+        if mishap is None or abs(bench.time - time) > STEP / 2:
+            return step()
+        if mishap in (HOST_KILLED, HOST_FROZEN):
+            return sum(step() for _ in range(2000))
+        bench.inject(mishap)
         return step()
 
-    if mishap in (HOST_KILLED, HOST_FROZEN):
-        if mishap == HOST_KILLED:
-            cart.plant.board._release()  # as the system does for the dead: no last word
-        bench.run(2.0)
-    else:
-        bench.step = step_and_strike
-        cart.finish(Mode.RUNNING, seconds=10)
+    bench.step = step_and_strike
+    try:
+        yield
+    finally:
         bench.step = step
-    cart.ticks(100)
-    since = cart.truth[seen:]
-    driven = max((n for n, truth in enumerate(since) if truth.duty), default=-1)
-    off = since[driven + 1]
-    return Outcome(max(off.time - start, 0.0), since[-1].impact, max(abs(t.x) for t in since))
+
+
+def outcome_of(bench, truths, start, message):
+    """A pole that is left to swing may yet drag the cart into an end, so the physics runs on."""
+    driven = max((n for n, truth in enumerate(truths) if truth.duty), default=-1)
+    world, furthest = bench.machine.world, max(abs(truth.x) for truth in truths)
+    for _ in range(400):
+        world.advance(0.0, 0.01)
+        furthest = max(furthest, abs(world.state.x))
+    return Outcome(max(truths[driven + 1].time - start, 0.0), world.impact, furthest, message)

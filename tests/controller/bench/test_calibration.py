@@ -9,6 +9,7 @@ from firmware_bridge.emulator.lockstep import lockstep
 from firmware_bridge.inputs import watch_inputs
 from sim.rig_file import load_rig
 from tests.controller.bench.driving import bench_of, calibrated, cart_on, sketch, wired
+from tests.controller.bench.mishaps import suffer_while_calibrating
 
 PARTS = ("motor", "cart", "pole")
 WIRINGS = [parts for n in range(4) for parts in itertools.combinations(PARTS, n)]
@@ -42,7 +43,7 @@ def test_each_wiring_calibrates_homes_and_balances(tmp_path, n):
     path.write_text(before := sketch(true) + "\n[motor]\nmax_force = 99  # a guess\n" * (n % 2))
     with bench_of(true, tmp_path, x=(n % 3 - 1) * true.cart.travel / 2) as bench:
         backup = calibrated(bench, path).backup
-        assert bench.machine.world.impact < 0.25
+        assert bench.machine.world.impact < 0.2
         assert_measured(rig := load_rig(path), true)
         with cart_on(bench, rig) as cart:
             assert cart.home() == "homed"
@@ -93,12 +94,51 @@ def test_a_failure_is_named_and_leaves_the_file_and_the_motor_alone(
 
 
 @pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"cart__travel": 1.5}, r"track is 0\.(49|5).* cart.travel says 1.5"),
+        ({"encoders__counts_per_turn": 40_960}, "counts_per_turn"),
+    ],
+)
+def test_the_pole_shows_up_a_wrong_number_before_the_cart_goes_fast(tmp_path, mistake, words):
+    true = wired("quanser-ip02", cart__travel=0.5)
+    (path := tmp_path / "rig.toml").write_text(
+        before := sketch(wired("quanser-ip02", **{"cart__travel": 0.5} | mistake))
+    )
+    with bench_of(true, tmp_path, x=-0.2) as bench, pytest.raises(ValueError, match=words):
+        bench.record = (truths := []).append
+        calibrated(bench, path)
+    assert max(abs(truth.x_dot) for truth in truths) < 0.2
+    assert path.read_text() == before
+
+
+def test_a_pole_of_the_wrong_length_is_measured(tmp_path):
+    (path := tmp_path / "rig.toml").write_text(sketch(true := wired(**UNTOLD)))
+    path.write_text(path.read_text().replace("com = 0.401", "com = 0.0401"))
+    with bench_of(true, tmp_path) as bench:
+        assert_measured(calibrated(bench, path).rig, true)
+    assert bench.machine.world.impact < 0.2
+
+
+@pytest.mark.parametrize("seconds", [6, 13, 21, 26])
+def test_a_cart_encoder_that_dies_at_any_stage_is_named(tmp_path, seconds):
+    (path := tmp_path / "rig.toml").write_text(sketch(true := wired(**UNTOLD)))
+    with bench_of(true, tmp_path) as bench:
+        outcome = suffer_while_calibrating(bench, path, Mishap.CART_ENCODER, seconds)
+    assert "cart's encoder" in outcome.message
+    assert outcome.impact < 0.2
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         ("", "lacks board.driver, cart.mass"),
         (sketch(wired()).replace('driver = "pwm-dir"', ""), "lacks board.driver;"),
         (sketch(wired()).replace("travel", "travle"), "did you mean cart.travel"),
         (sketch(wired(loop__period=0.2)), "whole milliseconds"),
+        (sketch(wired(cart__travel=81.4)), "centimetres, write 0.814"),
+        (sketch(wired()).replace("0.846", "846"), "millimetres, write 0.846"),
+        (sketch(wired()).replace("0.451", "451"), "cart.mass is in kg.* grams, write 0.451"),
         ("cart = 3", "should be a table|lacks"),
     ],
 )

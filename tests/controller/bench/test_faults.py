@@ -1,12 +1,13 @@
-"""The fault matrix: each mishap strikes a balancing cart."""
+"""The fault matrix: each mishap strikes a running cart."""
 
 import pytest
 
-from controller.errors import Fault
+from controller.errors import Fault, Refused
 from controller.modes import Mode
 from firmware_bridge.emulator.bench import Mishap
 from firmware_bridge.emulator.machine import SWITCH_INSET
-from tests.controller.bench.driving import bench_of, cart_on, wired
+from sim.guard import sway
+from tests.controller.bench.driving import bench_of, cart_on, deployed, wired
 from tests.controller.bench.mishaps import HOST_FROZEN, HOST_KILLED, suffer
 
 RIG = wired(board__driver="two-input")  # the type that coasts while its board resets
@@ -82,16 +83,74 @@ def test_a_fall_ends_the_run_still_homed_and_another_can_start(cart, trained):
     assert cart.ticks(100)[-1]["mode"] == "running"
 
 
+@pytest.mark.parametrize(
+    ("mishap", "within"),
+    [
+        (Mishap.COMMANDS_LOST, SILENT),
+        (Mishap.EMERGENCY_STOP, SWITCH),
+        (Mishap.CART_ENCODER, 0.5),
+        (Mishap.POLE_ENCODER, 0.5),
+    ],
+)
+def test_no_fault_ends_a_swing_up_in_a_blow(tmp_path, trained, mishap, within):
+    rig = wired("quanser-ip02")
+    for seconds in (0.3, 0.6, 0.9, 1.2):
+        with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
+            cart.skip_homing()
+            cart.start(trained("lqr", "quanser-ip02", "swing-up"))
+            cart.finish(Mode.RUNNING, seconds)
+            outcome = suffer(cart, mishap)
+        assert outcome.impact == 0
+        assert outcome.seconds <= within
+
+
+def test_a_cart_encoder_that_dies_on_the_way_to_the_centre_is_a_fault(tmp_path, trained):
+    with bench_of(RIG, tmp_path, x=0.3) as bench, cart_on(bench, RIG) as cart:
+        cart.skip_homing()
+        cart.orders.deploy(deployed(trained()))
+        cart.orders.start()
+        cart.ticks(10)
+        bench.inject(Mishap.CART_ENCODER)
+        assert "cart's encoder" in cart.finish(Mode.HOMING)
+        bench.run(1.0)
+        assert bench.machine.world.impact == 0
+
+
+def flat_out(cart, u):
+    """Drive past the loop and its guard, until the board has had enough."""
+    while not (sample := cart.plant.read()).fault:
+        cart.plant.write(u, Mode.RUNNING)
+    cart.bench.run(2.0)
+    assert "could not have stopped" in sample.fault.cause
+
+
+@pytest.mark.parametrize("x", [-0.35, -0.2, 0.0, 0.15])
+def test_the_boards_braking_allows_for_the_pull_of_the_pole(tmp_path, x):
+    rig = wired("quanser-ip02", backward=["pole"])
+    with bench_of(rig, tmp_path, x) as bench, cart_on(bench, rig) as cart:
+        cart.skip_homing()
+        flat_out(cart, 500 / 800)
+    assert bench.machine.world.impact == 0
+
+
+def test_a_model_that_is_adopted_reaches_the_board(tmp_path):
+    true = wired(cart__drag=3.0)
+    with bench_of(true, tmp_path, x=-0.35) as bench, cart_on(bench, wired()) as cart:
+        cart.skip_homing()
+        with pytest.raises(Refused, match="could not brake"):
+            cart.orders.adopt(wired(cart__drag=0, cart__friction=0))
+        cart.orders.adopt(true)
+        flat_out(cart, 1.0)
+    assert bench.machine.world.impact == 0
+
+
 @pytest.mark.parametrize("name", ["pendule-pi", "quanser-ip02"])
 def test_the_board_alone_stops_a_host_that_drives_flat_out_at_an_end(tmp_path, name):
     rig = wired(name, backward=["cart"])
     with bench_of(rig, tmp_path, x=-0.35) as bench, cart_on(bench, rig) as cart:
         cart.skip_homing()
-        while not (sample := cart.plant.read()).fault:
-            cart.plant.write(1.0, Mode.RUNNING)
-        bench.run(0.3)
-        assert "could not have stopped" in sample.fault.cause
-        assert rig.cart.travel / 2 - 0.05 < max(truth.x for truth in cart.truth)
+        flat_out(cart, 1.0)
+        assert rig.cart.travel / 2 - sway(rig) - 0.05 < max(truth.x for truth in cart.truth)
         assert cart.machine.world.impact == 0
 
         top_speed = (rig.motor.max_force - rig.cart.friction) / rig.cart.drag

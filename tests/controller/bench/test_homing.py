@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 
@@ -10,6 +11,7 @@ from firmware_bridge.emulator.bench import Mishap
 from sim.arithmetic import wrap
 from sim.rig_file import SHIPPED, load_rig
 from tests.controller.bench.driving import bench_of, cart_on, wired
+from tests.controller.bench.mishaps import suffer_while_homing
 
 SHORT = {"cart__travel": 0.4}  # less to simulate
 
@@ -56,7 +58,7 @@ def test_homing_again_forgets_the_old_travel(tmp_path):
         (wired(encoders__counts_per_metre=12_000, **SHORT), None, "track measures.*calibrate"),
         (wired(encoders__counts_per_turn=1000, **SHORT), None, "counts_per_turn"),
         (wired(board__driver="two-input", **SHORT), None, "board.driver"),
-        (wired(**SHORT), Mishap.CART_ENCODER, "does not move"),
+        (wired(**SHORT), Mishap.CART_ENCODER, "cart's encoder does not count"),
         (wired(**SHORT), Mishap.POLE_ENCODER, "no swing"),
         (wired(**SHORT), Mishap.LEFT_SWITCH, "left switch is always open"),
         (wired(**SHORT), Mishap.COMMANDS_LOST, "no command in time"),
@@ -71,6 +73,36 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
         assert cart.machine.duty == 0
         with pytest.raises(Fault, match=words):
             raise cart.loop.fault
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"cart__travel": 4.0}, "track measures 0.39"),
+        ({"encoders__counts_per_metre": 439_560}, "pole swings .* counts_per_metre"),
+        ({"encoders__counts_per_turn": 40_960}, "pole swings .* counts_per_turn"),
+        ({"motor__max_force": 1.7}, "homed"),
+        ({"cart__mass": 7.0}, "homed"),
+        ({"cart__drag": 120.0}, "homed"),
+    ],
+)
+def test_a_number_that_is_wrong_tenfold_does_not_speed_the_creep(tmp_path, mistake, words):
+    true, told = wired("quanser-ip02", **SHORT), wired("quanser-ip02", **SHORT | mistake)
+    if "encoders__counts_per_metre" in mistake:  # or its edge rate would be refused
+        true, told = (rig.changed({"motor.max_force": 2.4}) for rig in (true, told))
+    with bench_of(true, tmp_path, x=-0.17) as bench, cart_on(bench, told) as cart:
+        cart.home()
+        assert re.search(words, str(cart.loop.fault or cart.loop.outcome))
+    assert max(abs(truth.x_dot) for truth in cart.truth) < 0.2
+
+
+@pytest.mark.parametrize("seconds", [2.5, 4.5, 6.0, 8.0, 10.5, 12.0])
+def test_a_cart_encoder_that_dies_is_named_and_the_cart_gets_no_faster(tmp_path, seconds):
+    rig = wired("quanser-ip02", board__switches="none", **SHORT)
+    with bench_of(rig, tmp_path) as bench:
+        outcome = suffer_while_homing(bench, rig, Mishap.CART_ENCODER, seconds)
+    assert "cart's encoder does not count" in outcome.message
+    assert outcome.impact < 0.2
 
 
 def test_a_pole_that_keeps_spinning_times_out(tmp_path, monkeypatch):
@@ -119,6 +151,12 @@ def test_with_the_board_unplugged_it_starts_in_fault_and_reset_connects(tmp_path
         (wired(loop__period=0.005), "from 10 to 50"),
         (wired(loop__delay=0), "loop.delay = 1"),
         (wired(cart__drag=0, cart__friction=0), "could not brake"),
+        (
+            wired(cart__travel=81.4),
+            "cart.travel is in m.* of a rig with a board; if it is in centim",
+        ),
+        (wired(cart__travel=32), "board; if it is in inches, write 0.8128"),
+        (wired(gravity=32.2), "ft/s², write 9.8"),
     ],
 )
 def test_a_rig_that_a_board_cannot_run_is_refused(tmp_path, rig, words):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,13 @@ def test_exact_on_the_serial_plant_with_homing_and_a_swap(pair, tmp_path):
     assert_exact(path := flight.save(tmp_path / "run.mcap", "serial"), flight)
     last = list(Recording(path).ticks())[-1]
     assert last.sample.raw == flight.ticks[-1]["sample"]["raw"] != {}
+
+
+def test_a_run_on_a_board_under_the_first_guard_is_still_exact(tmp_path):
+    sample = Path(__file__).with_name("format-1-board.mcap")
+    assert replay(Recording(sample))["mismatches"] == 0
+    relabelled = rewritten(sample, tmp_path / "a.mcap", about={"guard": "2"})
+    assert replay(Recording(relabelled))["first_mismatch"]["field"] == "u"
 
 
 @pytest.mark.parametrize(

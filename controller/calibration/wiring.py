@@ -1,0 +1,57 @@
+"""What a survey of the track says of the cart's scale, and of which way round each part is wired."""
+
+import math
+from typing import NamedTuple
+
+from controller.pilots.homing import End, Survey
+from controller.pilots.swing import Pose
+from controller.plants.board_limits import hardware_of
+from firmware_bridge.wire import Flag
+from sim.rig import Rig
+
+RULER_TOLERANCE = 1.25  # times: how far the pole and the tape measure may disagree
+
+
+class Wiring(NamedTuple):
+    """The factors that make true what was seen under a guess with every direction 1."""
+
+    motor: int
+    cart: float
+    pole: int
+
+    def rig(self, guess: Rig) -> Rig:
+        return guess.changed(
+            {
+                "encoders.counts_per_metre": round(hardware_of(guess).per_metre / abs(self.cart)),
+                "board.motor_direction": self.motor,
+                "board.cart_direction": 1 if self.cart > 0 else -1,
+                "board.pole_direction": self.pole,
+            }
+        )
+
+    def survey(self, seen: Survey) -> Survey:
+        left, right = sorted(
+            End(self.cart * x, switches) for x, switches in (seen.left, seen.right)
+        )
+        swing = seen.swing._replace(coupling=seen.swing.coupling * self.pole / self.cart)
+        return Survey(left, right, self.pole * seen.hanging, swing)
+
+    def pose(self, seen: Pose) -> Pose:
+        return seen._replace(
+            x=self.cart * seen.x, angle=self.pole * seen.angle, u=self.motor * seen.u
+        )
+
+
+def wiring_of(seen: Survey, guess: Rig) -> Wiring:
+    """The scale comes from the travel, if the pole agrees. The switches say which end is left."""
+    span, travel = seen.right.x - seen.left.x, guess.cart.travel
+    by_pole = abs(span * seen.swing.scale)
+    if not 1 / RULER_TOLERANCE < by_pole / travel < RULER_TOLERANCE:
+        raise ValueError(
+            f"by the pole's swing the track is {by_pole:.3g} m long, and cart.travel says "
+            f"{travel:g} m; measure it again, in metres. If it is right, check "
+            "encoders.counts_per_turn, which is four times the encoder's lines"
+        )
+    motor = -1 if seen.left.switches & Flag.RIGHT or seen.right.switches & Flag.LEFT else 1
+    cart = motor * travel / span
+    return Wiring(motor, cart, round(math.copysign(1, cart * seen.swing.scale)))

@@ -1,0 +1,171 @@
+"""Moving a cart slowly when nothing in its rig file can be trusted.
+
+No model of the motor is used. The effort rises while the cart is slower than a creep and falls
+while it is faster, and the `Ruler` says what a creep is in counts. A count that stands may be a
+dead encoder on a moving cart, so it is never answered with more effort until it has been seen to
+count again.
+"""
+
+import math
+from collections.abc import Callable, Generator
+
+import numpy as np
+
+from controller.pilots.pilot import Abandoned, Senses
+from controller.pilots.ruler import Ruler
+from controller.pilots.swing import Pose
+from controller.plants.board_faults import dead_cart_encoder, still_cart, still_pole, wrong_driver
+from controller.plants.board_limits import CREEP
+from controller.plants.encoder_watch import FLICKER
+from sim.sensors import resolution_of
+
+LEAST_EFFORT, MOST_EFFORT = 0.01, 0.8
+RISE = 0.15  # of the effort each second: slow enough that the strongest motor barely overshoots
+LEAN = 0.5  # the same, against what has stopped the cart
+TOO_FAST = 1.1  # creeps, above which the motor brakes
+STRIDE, PAUSE = 0.45, 0.25  # s: until the ruler is known, stopping and going makes the pole answer
+STROKE = 0.08  # s, a quarter of one rock to and fro
+MEMORY = 0.35  # s for which a peak of speed is remembered
+GIVE = 0.001  # m: a cart that gets no further is still where it was stopped
+PATIENCE = 40.0  # s without a step forward
+
+
+class Creeper:
+    """Each move is a pilot: it yields u once a tick, and raises on failure."""
+
+    def __init__(self, senses: Senses, pose: Callable[[], Pose], ruler: Ruler) -> None:
+        self.rig, self.ruler = senses.rig, ruler
+        self.poses: list[Pose] = []
+        self.doing: str | None = None  # for the person at the rig
+        self.effort = LEAST_EFFORT  # that keeps the cart creeping
+        self.breakaway = LEAST_EFFORT  # the effort that sets it going
+        self._senses, self._pose = senses, pose
+        self._count = resolution_of(self.rig)
+        self._window = math.ceil(0.03 / self.rig.loop.period)  # ticks over which speed is taken
+
+    def look(self) -> Pose:
+        pose, self._senses.note = self._pose(), self.doing
+        if not self.poses or pose.time > self.poses[-1].time:
+            self.poses.append(pose)
+        return pose
+
+    def hold(self, u: float, seconds: float) -> Generator[float, None, float]:
+        """Returns how far the cart went."""
+        start = self.look()
+        while (pose := self.look()).time - start.time < seconds - 1e-6:
+            yield u
+        return pose.x - start.x
+
+    def creep(self, side: int, arrived: Callable[[Pose], bool]) -> Generator[float, None, bool]:
+        """Drive toward `side`. Returns False if the cart is blocked before it has arrived."""
+        furthest = start = self.look()
+        while not arrived(pose := self.look()):
+            if abs(pose.x - start.x) > abs(furthest.x - start.x):
+                furthest = pose
+            elif pose.time - furthest.time > PATIENCE:
+                raise Abandoned(
+                    f"homing timed out: the cart made no headway in {PATIENCE:.0f} s; steady the "
+                    "pole, let go, and try again"
+                )
+            if not (yield from self._stride(side, arrived)) and not (yield from self._force(side)):
+                return False
+            yield from self._read_ruler()
+        return True
+
+    def rock(self, side: int) -> Generator[float, None, None]:
+        """Rock the cart ever harder, away from `side` first, until its count moves."""
+        yield from self.hold(0.0, 2 * STROKE)
+        start, effort = self.look(), self.breakaway
+        while effort < MOST_EFFORT:
+            first = len(self.poses) - 1
+            for u in np.repeat([-1, 1, 1, -1], round(STROKE / self.rig.loop.period)):
+                yield float(u * side * effort)
+                if abs(self.look().x - start.x) > 2 * FLICKER * self._count.x:
+                    self.breakaway, self.effort = effort, max(self.effort, effort)
+                    return
+            if self.ruler.shows_rocking(self.poses[first:]):
+                raise dead_cart_encoder()
+            effort = 1.05 * effort + 0.015
+        raise still_cart()
+
+    def fastest(self, seconds: float = 0.0) -> float:
+        """The top speed of late, either way, since the encoder may yet prove to count backward."""
+        lately = self.poses[-1 - self._window - round(seconds / self.rig.loop.period) :]
+        pairs = zip(lately, lately[self._window :], strict=False)
+        return max(abs(now.x - then.x) / (now.time - then.time) for then, now in pairs)
+
+    def _stride(self, side: int, arrived: Callable[[Pose], bool]) -> Generator[float, None, bool]:
+        """Creep for a moment. Returns False, and soon, if the count stands."""
+        moved = start = pose = self.look()
+        while pose.time - start.time < STRIDE or pose is not moved:
+            target = CREEP / self.ruler.scale
+            if self.fastest() <= TOO_FAST * target:
+                yield side * self.effort
+            else:
+                self._check_racing()
+                moved = pose  # if it stands next, our push is not to blame
+                yield 0.0 if self.ruler.swing.known else side * LEAST_EFFORT
+            if arrived(pose := self.look()):
+                break
+            if abs(pose.x - moved.x) > FLICKER * self._count.x:
+                moved = pose
+                self._adapt(target)
+            elif pose.time - moved.time > self._longest_stand():
+                return False
+        return True
+
+    def _force(self, side: int) -> Generator[float, None, bool]:
+        """Lean on what has stopped the cart, first lightly. Returns whether it gave way.
+
+        Only a cart that stays put under the light push, with an encoder that still counts, can
+        safely be pushed hard. That push outlasts the pull of a swinging pole.
+        """
+        stopped = self.look()
+        for most, seconds in ((0.05, 0.1), (0.2 + self.effort / 2, 1.2)):
+            yield from self.rock(side)
+            yield from self.hold(side * self.effort, 0.1)  # back up to it, gently
+            for elapsed in np.arange(0.0, seconds, self.rig.loop.period):
+                pose, scale = self.look(), self.ruler.scale
+                gone = abs(pose.x - stopped.x) > max(GIVE / scale, 2 * FLICKER * self._count.x)
+                if gone and self.fastest() > CREEP / scale / 4:
+                    self.effort += LEAST_EFFORT
+                    return True
+                yield side * min(self.effort + min(LEAN * float(elapsed), most), 1.0)
+        return False
+
+    def _adapt(self, target: float) -> None:
+        """Effort rises only while even the peaks of speed are too slow, and falls faster."""
+        shortfall = self._creeps(max(target - self.fastest(MEMORY), 0.0))
+        excess = self._creeps(max(self.fastest() - target, 0.0))
+        rate = RISE * (min(5 * shortfall, 1.0) - min(8 * excess, 4.0))
+        self.effort = min(max(self.effort + rate * self.rig.loop.period, LEAST_EFFORT), 1.0)
+
+    def _creeps(self, speed: float) -> float:
+        """A speed on the encoder as a share of a true creep, by the best guess and not the worst."""
+        return speed * min(self.ruler.scale, self.ruler.by_pole) / CREEP
+
+    def _longest_stand(self) -> float:
+        """In s. A cart that starts from rest is given time; one that was under way is not."""
+        return 0.03 + 0.2 * max(1 - self._creeps(self.fastest(0.1)) / 0.7, 0.0)
+
+    def _read_ruler(self) -> Generator[float, None, None]:
+        if not self.ruler.swing.known:
+            yield from self.hold(0.0, PAUSE)
+            self._check_pole()
+            self.ruler.fit(self.poses)
+        self.ruler.narrow(self.poses)
+
+    def _check_pole(self) -> None:
+        """A pole that hangs free cannot sit still through a brisk stride, or stop swinging at once."""
+        ticks = round((STRIDE + PAUSE) / self.rig.loop.period)
+        _, moved, swung, _, _ = np.ptp(self.poses[-ticks:], axis=0)
+        swung_before = np.ptp([pose.angle for pose in self.poses[-3 * ticks :]])
+        counts = moved / self._count.x
+        brisk = counts > 2500 or (counts > 50 and self.effort > self.breakaway + 0.06)
+        still = FLICKER * self._count.theta
+        if (brisk and swung_before < still) or (swung < still and swung_before > 20 * still):
+            raise still_pole()
+
+    def _check_racing(self) -> None:
+        if self.ruler.swing.known and self._creeps(self.fastest()) > 6:
+            raise wrong_driver("the cart races when told to creep")

@@ -1,0 +1,125 @@
+"""The hanging pole as a ruler that cannot be mistyped.
+
+It obeys L θ̈ = g sin θ − ẍ cos θ, which has neither a mass nor the motor in it. Its period gives L,
+and its answer to the cart's motion then gives that motion in metres.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from controller.pilots.swing import Pose
+from sim.dynamics import Floats
+from sim.rig import Rig
+from sim.sensors import resolution_of
+
+SMOOTHING = 0.4  # s, the width of the window under which counts are differentiated
+PRECISE = 0.2  # the relative error within which a figure counts as known
+
+# No cart that the build guide allows has a longer pole or coarser encoders than these.
+LONGEST_POLE = 1.5  # m
+COARSEST_CART, COARSEST_POLE = 0.001, math.tau / 1000  # m and rad a count
+
+
+class Swing(NamedTuple):
+    """The pole's equation as fitted to some poses. Each error is two standard errors."""
+
+    stiffness: float  # 1/s²: g / L
+    stiffness_error: float
+    coupling: float  # 1/m: 1 / L if both encoders are as the rig file says
+    coupling_error: float
+    gravity: float
+
+    @property
+    def timed(self) -> bool:
+        return self.stiffness_error < PRECISE * self.stiffness
+
+    @property
+    def known(self) -> bool:
+        return self.timed and self.coupling_error < PRECISE * abs(self.coupling)
+
+    @property
+    def length(self) -> float:
+        return self.gravity / self.stiffness
+
+    @property
+    def scale(self) -> float:
+        """True metres for each that the cart's encoder shows; negative if one encoder is reversed."""
+        return self.coupling * self.length
+
+    @property
+    def largest_scale(self) -> float:
+        slowest = max(self.stiffness - self.stiffness_error, self.gravity / LONGEST_POLE)
+        return (abs(self.coupling) + self.coupling_error) * self.gravity / slowest
+
+
+def fit_swing(poses: Sequence[Pose], hanging: float, rig: Rig) -> Swing:
+    period, window = rig.loop.period, _window(rig)
+    x, theta = _evenly(poses, hanging, period)
+    sin, cos = np.sin(theta[1:-1]), np.cos(theta[1:-1])
+    damping, false_zero = theta[2:] - theta[:-2], cos
+    terms = (sin, -cos * np.diff(x, 2) / period**2, damping, false_zero)
+    table = np.column_stack([np.convolve(term, window, "valid") for term in terms])
+    turning = np.convolve(np.diff(theta, 2), window, "valid") / period**2
+    inverse = np.linalg.inv(table.T @ table + 1e-10 * np.eye(len(terms)))
+    fitted = inverse @ table.T @ turning
+    # A count that never changes fits perfectly, and yet may be hiding half a count.
+    rounding = resolution_of(rig).theta / period**2 * np.linalg.norm(np.diff(window, 2)) / 12**0.5
+    noise = max(np.std(turning - table @ fitted), rounding)
+    errors = 2 * noise * np.sqrt(np.diag(inverse) / np.sum(window**2))  # smoothed rows overlap
+    return Swing(*map(float, (fitted[0], errors[0], fitted[1], errors[1])), rig.gravity)
+
+
+class Ruler:
+    """The most that a metre on the cart's encoder can truly be, by all that has been seen so far.
+
+    The pole's figure rests on `counts_per_turn`, so a second witness must allow it too: the rig
+    file's `counts_per_metre` if it has one, or else the part of the travel that has been covered.
+    """
+
+    def __init__(self, rig: Rig, has_scale: bool = True, turn_counted: bool = False) -> None:
+        self._rig, self._count = rig, resolution_of(rig)
+        self._has_scale = has_scale
+        self._turn_doubt = 1.0 if turn_counted else max(COARSEST_POLE / self._count.theta, 1.0)
+        self.swing = Swing(0.0, math.inf, 0.0, math.inf, rig.gravity)
+        self.hanging = 0.0  # rad, roughly
+        self.scale = self._coarsest = max(COARSEST_CART / self._count.x, 1.0)
+
+    @property
+    def by_pole(self) -> float:
+        return abs(self.swing.scale) if self.swing.known else self.swing.largest_scale
+
+    def fit(self, poses: Sequence[Pose]) -> None:
+        """This may take some milliseconds, so call it with the motor off."""
+        self.swing = fit_swing(poses, self.hanging, self._rig)
+
+    def narrow(self, poses: Sequence[Pose]) -> None:
+        """The scale falls by at most two thirds, so that the cart gathers speed step by step."""
+        by_track = self._rig.cart.travel / (np.ptp([pose.x for pose in poses]) + self._count.x)
+        second = min(by_track, 1.0 if self._has_scale else self._turn_doubt * self.by_pole)
+        self.scale = max(min(max(self.by_pole, second), self._coarsest), self.scale / 3)
+
+    def shows_rocking(self, poses: Sequence[Pose]) -> bool:
+        """Whether the pole's pivot went to and fro during these poses, at about half a creep."""
+        rig, period = self._rig, self._rig.loop.period
+        length = self.swing.length if self.swing.timed else min(rig.pole.length, LONGEST_POLE)
+        _, theta = _evenly(poses, self.hanging, period)
+        shove = rig.gravity * np.sin(theta[1:-1]) - length * np.diff(theta, 2) / period**2
+        speed = np.convolve(np.cumsum(shove - shove.mean()) * period, _window(rig, 0.12), "valid")
+        rounding = length * self._count.theta / 0.03  # m/s that one count may feign
+        swinging = np.ptp(np.diff(theta)) * length / period  # m/s, of which a little is left over
+        return bool(np.ptp(speed) > 0.08 + rounding + 0.05 * swinging)
+
+
+def _evenly(poses: Sequence[Pose], hanging: float, period: float) -> tuple[Floats, Floats]:
+    """x and θ from upright, at every tick, even one that was missed."""
+    times, x, angle = np.array(poses).T[:3]
+    ticks = np.arange(times[0], times[-1] + period / 2, period)
+    return np.interp(ticks, times, x), np.interp(ticks, times, angle) - hanging + math.pi
+
+
+def _window(rig: Rig, width: float = SMOOTHING) -> Floats:
+    window = np.hanning(max(round(width / rig.loop.period), 2) + 1)
+    return window / window.sum()
