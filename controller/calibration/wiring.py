@@ -1,4 +1,4 @@
-"""What a survey of the track says of the cart's scale, and of which way round each part is wired."""
+"""What a survey of the track says of the cart's scale, and of which way each part is wired."""
 
 import math
 from typing import NamedTuple

@@ -141,7 +141,7 @@ class Creeper:
         self.effort = min(max(self.effort + rate * self.rig.loop.period, LEAST_EFFORT), 1.0)
 
     def _creeps(self, speed: float) -> float:
-        """A speed on the encoder as a share of a true creep, by the best guess and not the worst."""
+        """A speed on the encoder as a share of a true creep, by the best guess, not the worst."""
         return speed * min(self.ruler.scale, self.ruler.by_pole) / CREEP
 
     def _longest_stand(self) -> float:
@@ -156,7 +156,7 @@ class Creeper:
         self.ruler.narrow(self.poses)
 
     def _check_pole(self) -> None:
-        """A pole that hangs free cannot sit still through a brisk stride, or stop swinging at once."""
+        """A free pole cannot sit still through a brisk stride, or stop swinging at once."""
         ticks = round((STRIDE + PAUSE) / self.rig.loop.period)
         _, moved, swung, _, _ = np.ptp(self.poses[-ticks:], axis=0)
         swung_before = np.ptp([pose.angle for pose in self.poses[-3 * ticks :]])

@@ -46,7 +46,7 @@ class Swing(NamedTuple):
 
     @property
     def scale(self) -> float:
-        """True metres for each that the cart's encoder shows; negative if one encoder is reversed."""
+        """True metres for each that the cart's encoder shows; negative if one is wired backward."""
         return self.coupling * self.length
 
     @property

@@ -96,7 +96,7 @@ def settings_of(rig: Rig) -> wire.Configure:
     if round(1e3 * rig.loop.period, 6) not in wire.PERIODS_MS:
         raise ValueError(
             f"a board's loop.period is whole milliseconds from {wire.PERIODS_MS[0]} to "
-            f"{wire.PERIODS_MS[-1]}, not {rig.loop.period} s; the usual is 0.02"
+            f"{wire.PERIODS_MS[-1]}, not {rig.loop.period:g} s; the usual is 0.02"
         )
     return wire.Configure(
         version=wire.VERSION,

@@ -20,7 +20,7 @@ class Mismatch(NamedTuple):
     replayed: str
 
 
-class _Replayer:
+class Replayer:
     def __init__(self, recording: Recording) -> None:
         self.commands = 0  # those that a policy chose, and so could be checked
         self._recording = recording
@@ -39,7 +39,7 @@ class _Replayer:
         follows, self._tick = self._tick == tick.tick - 1, tick.tick
         mismatch = self._check_estimate(tick) if follows else None
         self._estimator.recall(tick.estimator)
-        self._u = self._command(tick)
+        self._u = self.command(tick)
         return mismatch or _compare(tick, "u", [tick.u], [self._u])
 
     def _check_estimate(self, tick: RecordedTick) -> Mismatch | None:
@@ -50,7 +50,7 @@ class _Replayer:
             tick, "estimator", tick.estimator, self._estimator.memory()
         )
 
-    def _command(self, tick: RecordedTick) -> float:
+    def command(self, tick: RecordedTick) -> float:
         if not tick.mode.drives:
             return 0.0
         if tick.acting != "policy":  # homing, an experiment or an agent: taken as recorded
@@ -62,7 +62,7 @@ class _Replayer:
 
 
 def replay(recording: Recording) -> dict[str, Any]:
-    replayer, ticks, mismatches, first = _Replayer(recording), 0, 0, None
+    replayer, ticks, mismatches, first = Replayer(recording), 0, 0, None
     for tick in recording.ticks():
         ticks += 1
         if mismatch := replayer.check(tick):

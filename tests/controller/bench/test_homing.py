@@ -78,9 +78,9 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
-        ({"cart__travel": 4.0}, "track measures 0.39"),
+        ({"cart__travel": 4.0}, "track measures 0.400 m"),
         ({"encoders__counts_per_metre": 439_560}, "pole swings .* counts_per_metre"),
-        ({"encoders__counts_per_turn": 40_960}, "pole swings .* counts_per_turn"),
+        ({"encoders__counts_per_turn": 40_960}, "pole swings .*counts_per_turn"),
         ({"motor__max_force": 1.7}, "homed"),
         ({"cart__mass": 7.0}, "homed"),
         ({"cart__drag": 120.0}, "homed"),
@@ -88,7 +88,7 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
 )
 def test_a_number_that_is_wrong_tenfold_does_not_speed_the_creep(tmp_path, mistake, words):
     true, told = wired("quanser-ip02", **SHORT), wired("quanser-ip02", **SHORT | mistake)
-    if "encoders__counts_per_metre" in mistake:  # or its edge rate would be refused
+    if min(mistake).startswith("encoders"):  # or its edge rate would be refused
         true, told = (rig.changed({"motor.max_force": 2.4}) for rig in (true, told))
     with bench_of(true, tmp_path, x=-0.17) as bench, cart_on(bench, told) as cart:
         cart.home()

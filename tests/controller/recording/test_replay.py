@@ -6,7 +6,7 @@ import pytest
 import sim
 from controller.recording.episode import record_episode
 from controller.recording.reader import Recording
-from controller.recording.replay import replay
+from controller.recording.replay import Replayer, replay
 from controller.recording.summary import summarise
 from policies.evaluation import Conditions, evaluate
 from tests.controller.bench.driving import bench_of, cart_on, wired
@@ -44,11 +44,14 @@ def test_exact_on_the_serial_plant_with_homing_and_a_swap(pair, tmp_path):
     assert last.sample.raw == flight.ticks[-1]["sample"]["raw"] != {}
 
 
-def test_a_run_on_a_board_under_the_first_guard_is_still_exact(tmp_path):
+def test_a_stored_run_on_a_board_is_replayed_under_the_guard_that_it_had(tmp_path):
+    def largest_gap(path):  # the last digit depends on the processor that made the sample
+        replayer = Replayer(recording := Recording(path))
+        return max(abs(replayer.command(tick) - tick.u) for tick in recording.ticks())
+
     sample = Path(__file__).with_name("format-1-board.mcap")
-    assert replay(Recording(sample))["mismatches"] == 0
-    relabelled = rewritten(sample, tmp_path / "a.mcap", about={"guard": "2"})
-    assert replay(Recording(relabelled))["first_mismatch"]["field"] == "u"
+    assert largest_gap(sample) < 1e-12
+    assert largest_gap(rewritten(sample, tmp_path / "a.mcap", about={"guard": "2"})) > 0.1
 
 
 @pytest.mark.parametrize(

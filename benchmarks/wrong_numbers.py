@@ -1,0 +1,69 @@
+"""Home and calibrate an emulated rig whose file has one number wrong, each number in turn."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import tomlkit
+from joblib import Parallel, delayed
+
+from sim.rig import Rig
+from sim.rig_file import load_rig
+from tests.controller.bench.driving import bench_of, calibrated, cart_on, wired
+
+
+def mistyped(true: Rig, key: str, factor: float) -> str:
+    """The text of the rig's file, with this key so many times its true value."""
+    tables = true.values()
+    table, _, name = key.rpartition(".")
+    keys = tables[table] if table else tables
+    keys[name] = type(keys[name])(keys[name] * factor)
+    return tomlkit.dumps(tables)
+
+
+def numbers_of(rig: Rig) -> list[str]:
+    """Every key that holds a size, and is not 0."""
+    keys = ["gravity", "loop.period", "board.max_duty"]
+    for table in ("cart", "pole", "motor", "encoders"):
+        keys += [f"{table}.{name}" for name, value in rig.values()[table].items() if value]
+    return keys
+
+
+def trial(true: Rig, key: str, factor: float, command: str, x: float) -> tuple[float, str]:
+    """The hardest blow against an end, in m/s, and how the command ended."""
+    with tempfile.TemporaryDirectory() as name, bench_of(true, Path(name), x) as bench:
+        (path := Path(name) / "rig.toml").write_text(mistyped(true, key, factor))
+        try:
+            if command == "home":
+                with cart_on(bench, load_rig(path)) as cart:
+                    ending = cart.home()
+            else:
+                calibrated(bench, path)
+                ending = "calibrated"
+        except (RuntimeError, ValueError) as error:
+            ending = str(error).replace(f"{path}: ", "")
+        bench.run(1.0)
+        return bench.machine.world.impact, ending
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rig", default="quanser-ip02")
+    parser.add_argument("--factors", type=float, nargs="+", default=(0.1, 0.33, 3, 10))
+    parser.add_argument("--position", type=float, default=0.0, help="where the cart starts, in m")
+    options = parser.parse_args()
+    true = wired(options.rig)
+    cases = [
+        (key, factor, command)
+        for key in numbers_of(true)
+        for factor in options.factors
+        for command in ("home", "calibrate")
+    ]
+    results = Parallel(n_jobs=-1)(delayed(trial)(true, *case, options.position) for case in cases)
+    for (key, factor, command), (blow, ending) in zip(cases, results, strict=True):
+        print(f"{key:26} × {factor:<4g} {command:9} {blow:.2f} m/s  {' '.join(ending.split())}")
+    print(f"the hardest blow in {len(cases)} cases was {max(results)[0]:.2f} m/s")
+
+
+if __name__ == "__main__":
+    main()
