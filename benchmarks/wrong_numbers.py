@@ -7,9 +7,14 @@ from pathlib import Path
 import tomlkit
 from joblib import Parallel, delayed
 
+from controller.modes import Mode
+from controller.pilots.centring import centre
+from controller.pilots.pilot import Leg
 from sim.rig import Rig
 from sim.rig_file import load_rig
-from tests.controller.bench.driving import bench_of, calibrated, cart_on, wired
+from tests.controller.bench.driving import Cart, bench_of, calibrated, cart_on, wired
+
+COMMANDS = ("home", "calibrate")
 
 
 def mistyped(true: Rig, key: str, factor: float) -> str:
@@ -29,6 +34,16 @@ def numbers_of(rig: Rig) -> list[str]:
     return keys
 
 
+def centred(cart: Cart) -> str:
+    """Slide the cart nearly to an end by hand, and let the loop bring it back, as `start` does."""
+    world = cart.machine.world
+    while world.state.x < 0.45 * world.rig.cart.travel:
+        world.state = world.state._replace(x=world.state.x + 0.002)
+        cart.ticks(1)
+    cart.loop.fly(Leg(Mode.HOMING, centre(cart.loop.senses)))
+    return f"homed, then {cart.finish(Mode.HOMING)}"
+
+
 def trial(true: Rig, key: str, factor: float, command: str, x: float) -> tuple[float, str]:
     """The hardest blow against an end, in m/s, and how the command ended."""
     with tempfile.TemporaryDirectory() as name, bench_of(true, Path(name), x) as bench:
@@ -36,7 +51,7 @@ def trial(true: Rig, key: str, factor: float, command: str, x: float) -> tuple[f
         try:
             if command == "home":
                 with cart_on(bench, load_rig(path)) as cart:
-                    ending = cart.home()
+                    ending = centred(cart) if cart.home() == "homed" else cart.loop.outcome
             else:
                 calibrated(bench, path)
                 ending = "calibrated"
@@ -50,6 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rig", default="quanser-ip02")
     parser.add_argument("--factors", type=float, nargs="+", default=(0.1, 0.33, 3, 10))
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=COMMANDS)
     parser.add_argument("--position", type=float, default=0.0, help="where the cart starts, in m")
     options = parser.parse_args()
     true = wired(options.rig)
@@ -57,7 +73,7 @@ def main() -> None:
         (key, factor, command)
         for key in numbers_of(true)
         for factor in options.factors
-        for command in ("home", "calibrate")
+        for command in options.commands
     ]
     results = Parallel(n_jobs=-1)(delayed(trial)(true, *case, options.position) for case in cases)
     for (key, factor, command), (blow, ending) in zip(cases, results, strict=True):
