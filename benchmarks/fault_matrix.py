@@ -48,9 +48,16 @@ def before_running(
         return mishaps.suffer_while_calibrating(bench, path, mishap, seconds)
 
 
+def can_befall(rig: Rig, fault: str) -> bool:
+    """A switch that is not fitted cannot open."""
+    side = fault.removesuffix("-switch")
+    return side == fault or (rig.board is not None and rig.board.switches in (side, "both"))
+
+
 def trials(rig: Rig, activity: str, tries: int, faults: list[str]) -> dict[str, list[Outcome]]:
     """Each outcome's `furthest` is given as a share of the way to an end."""
     rng, found = random.Random(f"{rig.name} {activity}"), {}
+    faults = [fault for fault in faults if can_befall(rig, fault)]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if activity in ("balance", "swing-up"):
@@ -94,7 +101,7 @@ def main() -> None:
             named = [
                 (outcome, rig.name)
                 for (rig, doing), found in zip(work, done, strict=True)
-                for outcome in found[fault]
+                for outcome in found.get(fault, [])
                 if doing == activity
             ]
             seconds, impact, furthest, _ = map(max, zip(*(o for o, _ in named), strict=True))

@@ -1,6 +1,7 @@
 """The trials of the fault matrix, each judged from the physics."""
 
 import contextlib
+import math
 from typing import NamedTuple
 
 from controller.modes import Mode
@@ -74,8 +75,9 @@ def striking(bench, mishap, time):
 def outcome_of(bench, truths, start, message):
     """A pole that is left to swing may yet drag the cart into an end, so the physics runs on."""
     driven = max((n for n, truth in enumerate(truths) if truth.duty), default=-1)
+    off = truths[driven + 1].time if driven + 1 < len(truths) else math.inf
     world, furthest = bench.machine.world, max(abs(truth.x) for truth in truths)
     for _ in range(400):
         world.advance(0.0, 0.01)
         furthest = max(furthest, abs(world.state.x))
-    return Outcome(max(truths[driven + 1].time - start, 0.0), world.impact, furthest, message)
+    return Outcome(max(off - start, 0.0), world.impact, furthest, message)
