@@ -30,6 +30,7 @@ class Reckoning:
         self.speed = self.distance = 0.0
         self.stood = 0.0  # s
         self._flicker, self._period, self._decay = FLICKER * count, period, decay
+        self._rounding = count / period  # m/s by which a speed from two counts may be wrong
         self._stands_at = math.inf
 
     def update(self, position: float, unexplained: float, allowance: float) -> None:
@@ -37,9 +38,13 @@ class Reckoning:
         self.stood += self._period
         if abs(position - self._stands_at) > self._flicker:
             self._stands_at, self.stood, self.speed, self.distance = position, 0.0, 0.0, 0.0
-        speed = self._decay * self.speed + unexplained
-        self.speed = math.copysign(max(abs(speed) - allowance, 0.0), speed)
-        self.distance += self.speed * self._period if self.stood else 0.0
+        self.speed = _less(self._decay * self.speed + unexplained, allowance)
+        self.distance += _less(self.speed, self._rounding) * self._period if self.stood else 0.0
+
+
+def _less(value: float, allowance: float) -> float:
+    """The value, taken toward zero by the allowance."""
+    return math.copysign(max(abs(value) - allowance, 0.0), value)
 
 
 class EncoderWatch:

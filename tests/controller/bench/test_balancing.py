@@ -82,3 +82,18 @@ def test_a_noisy_link_homes_and_balances_on_fresh_commands_only(tmp_path, traine
         ("lost_reports", down["corrupted"] + down["dropped"]),
     ):
         assert link[counted] == pytest.approx(injected, abs=3), counted
+
+
+def test_a_coarse_encoder_on_a_long_pole_is_not_taken_for_frozen(tmp_path):
+    """One count in one period is 0.36 m/s along this pole's arc, and it lingers after a push."""
+    rig = wired(
+        cart__mass=0.296, cart__drag=3.6, cart__friction=0.377, cart__travel=1.01,
+        pole__mass=0.0163, pole__com=0.565, pole__inertia=0.00542, pole__damping=0.0018,
+        encoders__counts_per_metre=4740, encoders__counts_per_turn=1024, loop__period=0.01,
+    )  # fmt: skip
+    with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
+        cart.skip_homing()
+        cart.start(policies.train("lspi", rig))
+        for strength in (0.5, -0.4, 0.3, -0.5, 0.4):
+            cart.machine.world.push(strength)
+            assert cart.ticks(400)[-1]["mode"] == "running", cart.loop.outcome
