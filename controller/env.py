@@ -4,9 +4,7 @@ The plant does not wait: an action is due one period after its observation. In p
 the service asks the deployed policy, or stops the motor if there is none.
 """
 
-import inspect
 from contextlib import suppress
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,17 @@ from controller.errors import Refused
 from controller.modes import Mode
 from sim import tasks
 from sim.dynamics import State
-from sim.env import NO_LIMIT, Info, Singles, as_commands, refuse_rendering, reward, spaces
+from sim.env import (
+    NO_LIMIT,
+    Info,
+    Singles,
+    as_commands,
+    checked_limit,
+    limit_given_to_make,
+    refuse_rendering,
+    reward,
+    spaces,
+)
 from sim.rig_file import parse_rig
 from sim.tasks import ENDINGS, FALLEN, TIME
 
@@ -42,7 +50,7 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
     ) -> None:
         """`name` is that of each episode's run, unless `reset` is given another."""
         refuse_rendering(render_mode)
-        self._name, self._limit = name, _checked_limit(max_episode_steps)
+        self._name, self._limit = name, checked_limit(max_episode_steps)
         self.observation_space, self.action_space = spaces()
         self._client = Client(address, key)
         try:
@@ -149,17 +157,9 @@ def _observation(tick: Reply) -> Singles:
     return np.array(tick.get("agent_state", tick["state"]), np.float32)
 
 
-def _checked_limit(steps: int | None) -> int | None:
-    if steps in (None, NO_LIMIT) or (isinstance(steps, Integral) and steps > 0):
-        return steps
-    raise ValueError(f"max_episode_steps is a count of steps, or -1 for no limit, not {steps!r}")
-
-
 def make_env(**arguments: Any) -> LiveEnv:
-    """Reads the limit that `gymnasium.make` does not pass on, as `sim.env.make_env` does."""
-    given = inspect.stack(context=0)[1].frame.f_locals
-    limit = given.get("max_episode_steps") or getattr(given.get("id"), "max_episode_steps", None)
-    return LiveEnv(**{"max_episode_steps": limit, **arguments})
+    """The entry point that `gymnasium.make` calls."""
+    return LiveEnv(**{"max_episode_steps": limit_given_to_make(), **arguments})
 
 
 gymnasium.register(

@@ -7,6 +7,7 @@ the moment at which the action will take effect. An action is the command u.
 import inspect
 import math
 import reprlib
+import traceback
 from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
@@ -74,13 +75,17 @@ def reward(task: Task, s: State) -> float:
     return max(upright, 0.0) * max(1 - (s.x / task.half_travel) ** 2 / 2, 0.0)
 
 
+def checked_limit(steps: int | None) -> int | None:
+    if steps is None or (isinstance(steps, Integral) and (steps >= 1 or steps == NO_LIMIT)):
+        return steps
+    raise ValueError(
+        f"max_episode_steps is a whole number from 1 up, or -1 for no limit, not {steps!r}"
+    )
+
+
 def _with_limit(task: Task, steps: int | None) -> Task:
     if steps is None:
         return task
-    if not isinstance(steps, Integral) or (steps < 1 and steps != NO_LIMIT):
-        raise ValueError(
-            f"max_episode_steps is a whole number from 1 up, or -1 for no limit, not {steps!r}"
-        )
     never = np.iinfo(np.int64).max
     return task._replace(steps=never if steps == NO_LIMIT else min(int(steps), never))
 
@@ -133,7 +138,7 @@ class _Episodes:
         if not 0 <= spread < 1:
             raise ValueError(f"spread is a fraction, at least 0 and below 1, not {spread}")
         self.rig = rig if isinstance(rig, Rig) else load_rig(rig)
-        goal = _with_limit(tasks.task_of(task, self.rig), steps)
+        goal = _with_limit(tasks.task_of(task, self.rig), checked_limit(steps))
         self.now = np.zeros(count, _EPISODE)
         self.begun = False
         self._plan = _Plan(lanes.chain_of(self.rig), goal, float(spread))
@@ -251,17 +256,22 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
 
 
 def make_env(**arguments: Any) -> CartPoleEnv:
-    """The entry point that `gymnasium.make` calls.
+    """The entry point that `gymnasium.make` calls."""
+    return CartPoleEnv(**{"max_episode_steps": limit_given_to_make(), **arguments})
 
-    `make` does not pass `max_episode_steps` on, as `make_vec` does, so it is read from the caller.
-    A limit in the registry would not do: the default depends on the rig's period, and the step
-    that ends an episode must know that it does, to give its `ending`.
+
+def limit_given_to_make() -> int | None:
+    """The `max_episode_steps` of the call to `gymnasium.make` that is under way, if there is one.
+
+    `make` keeps it for a wrapper, which can shorten an episode but cannot lengthen it, or tell the
+    last step to give its `ending`. Gymnasium has no way to ask, so it is read from the call stack.
     """
-    given = inspect.stack(context=0)[1].frame.f_locals
-    limit = given.get("max_episode_steps")
-    if limit is None:  # `id` is a name, or the `spec` of an environment to make again
-        limit = getattr(given.get("id"), "max_episode_steps", None)
-    return CartPoleEnv(**{"max_episode_steps": limit, **arguments})
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code is gymnasium.make.__code__:
+            limit: int | None = frame.f_locals["max_episode_steps"]
+            name_or_spec = frame.f_locals["id"]  # a spec has a limit of its own
+            return getattr(name_or_spec, "max_episode_steps", None) if limit is None else limit
+    return None
 
 
 def refuse_rendering(render_mode: object) -> None:
