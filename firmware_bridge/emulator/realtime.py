@@ -46,17 +46,9 @@ def powered(bench: Bench, truth: Path | None) -> Iterator[None]:
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         stack.enter_context(bench)  # first: the truth of an emulator that has the link must stay
         if truth:
-            bench.record = functools.partial(_write, stack.enter_context(_open_truth(truth)))
+            file = stack.enter_context(truth.open("w", encoding="utf-8"))
+            bench.record = functools.partial(_write, file)
         yield
-
-
-def _open_truth(path: Path) -> TextIO:
-    """An earlier run's truth is replaced, and no other file."""
-    if path.is_file():
-        with path.open("rb") as old:
-            if old.read(9) not in (b"", b'{"time": '):
-                raise ValueError(f"{path} holds something else; give --truth a new file")
-    return path.open("w", encoding="utf-8")
 
 
 def _write(file: TextIO, truth: Truth) -> None:
