@@ -19,13 +19,13 @@ COLUMNS = (
     *("time", "x", "x_dot", "theta", "theta_dot", "u", "tick", "command", "mode", "homed"),
     *("x_ahead", "x_dot_ahead", "theta_ahead", "theta_dot_ahead", "zero", "noise", "braked"),
     *("late_ms", "compute_ms", "missed", "acting", "policy", "policy_name", "owner", "fault"),
-    "events",
+    *("events", "driver", "run_name"),
 )
 CSV_ENDINGS = (".csv", ".txt", ".dat", "")
 
 Row = tuple[float | str, ...]
 
-_WORDS = ("mode", "acting", "policy", "policy_name", "owner", "fault")
+_WORDS = ("mode", "acting", "policy", "policy_name", "owner", "fault", "driver", "run_name")
 _NUMBERS = tuple(name for name in COLUMNS if name not in (*_WORDS, "events"))
 # Where a spreadsheet would begin a formula, whichever separator its language splits on.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])")
@@ -34,28 +34,28 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])")
 def export(recording: Recording, output: Path) -> int:
     """Write a row for each tick, in the format that the name's ending says. Returns how many."""
     if (ending := output.suffix.lower()) == ".mat":
-        recognises, write = _is_exported_mat, _write_mat
+        write = _write_mat
     elif ending in CSV_ENDINGS:
-        recognises, write = _is_exported_csv, _write_csv
+        write = _write_csv
     else:
         raise ValueError(f"cannot export to {output}: end its name with .csv or .mat")
-    check_output(output, Kind("a table written by `cartpole export`", (ending,), recognises))
-    rows = (_row(tick, recording.applied(tick)) for tick in recording.ticks())
+    check_output(output, Kind("a table written by `cartpole export`", (ending,), _is_export))
+    rows = (_row(tick, recording) for tick in recording.ticks())
     first = next(rows)  # an unreadable recording is refused before anything is written
     with drafting(output) as draft:
         return write(draft, itertools.chain([first], rows))
 
 
-def _row(tick: RecordedTick, applied: float) -> Row:
+def _row(tick: RecordedTick, recording: Recording) -> Row:
     sample, (_, x_dot, _, theta_dot, zero, *_) = tick.sample, tick.estimator
     texts = tick.acting, tick.policy, tick.policy_name, tick.owner, tick.fault
     return (
-        *(round(tick.time, 9), sample.x, x_dot, sample.theta, theta_dot, applied),
+        *(round(tick.time, 9), sample.x, x_dot, sample.theta, theta_dot, recording.applied(tick)),
         *(tick.tick, tick.u, tick.mode.value, int(tick.homed)),
         *(*tick.state, zero, tick.noise, int(tick.braked)),
         *(round(tick.late_ms, 4), round(tick.compute_ms, 4), sample.missed),
         *(text or "" for text in texts),
-        " | ".join(tick.events),
+        *(" | ".join(tick.events), tick.driver or "", recording.about.run_name or ""),
     )
 
 
@@ -95,15 +95,17 @@ def _write_mat(path: Path, rows: Iterable[Row]) -> int:
     return len(numbers["time"])
 
 
-def _is_exported_csv(path: Path) -> bool:
-    return headings_of(path) == list(COLUMNS)
+def _is_export(path: Path) -> bool:
+    if head_of(path).startswith(b"MATLAB 5.0"):
+        return _is_exported_mat(path)
+    # New columns go at the end, so an export by an earlier release stops short of them.
+    headings = tuple(headings_of(path))
+    return "events" in headings and headings == COLUMNS[: len(headings)]
 
 
 def _is_exported_mat(path: Path) -> bool:
     from scipy.io import whosmat
 
-    if not head_of(path).startswith(b"MATLAB 5.0"):
-        return False
     try:
         return {name for name, *_ in whosmat(path)} == {*COLUMNS, "event_times"}
     except Exception:  # scipy's errors for a damaged file have no base class in common

@@ -19,6 +19,11 @@ from tests.controller.recording.flying import Flight, swapping
 from tests.running import cartpole
 
 MEASURED = "time,x,x_dot,theta,theta_dot,u\n0,0,0,0.1,0,0\n"
+FIRST_COLUMNS = (  # as the first release exported them
+    "time,x,x_dot,theta,theta_dot,u,tick,command,mode,homed,x_ahead,x_dot_ahead,theta_ahead,"
+    "theta_dot_ahead,zero,noise,braked,late_ms,compute_ms,missed,acting,policy,policy_name,owner,"
+    "fault,events"
+)
 
 
 def run(line):
@@ -143,6 +148,20 @@ def test_an_empty_file_or_an_earlier_output_is_replaced(folder, line, name):
     assert contents(folder).keys() == names
 
 
+@pytest.mark.parametrize("name", ["run.csv", "run.mat"])
+def test_an_export_from_before_the_newest_columns_is_replaced(folder, name):
+    (folder / name).write_text(f"{FIRST_COLUMNS}\n")
+    run(f"export run.mcap -o {name}")
+    assert (folder / name).stat().st_size > 1000
+
+
+@pytest.mark.parametrize("headings", [f"{FIRST_COLUMNS},notes", ",".join([*COLUMNS, "notes"])])
+def test_an_export_that_somebody_has_added_to_is_kept(folder, headings):
+    (folder / "run.csv").write_text(f"{headings}\n")
+    with pytest.raises(ValueError, match="left alone"):
+        run("export run.mcap -o run.csv")
+
+
 def test_a_policy_is_saved_over_no_other_file(folder, trained):
     with pytest.raises(ValueError, match="not a policy file"):
         trained().save((folder / "run.mcap").rename("run"))
@@ -164,7 +183,7 @@ def test_a_mat_file_holds_what_the_csv_does(folder):
     with (folder / "run.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     mat = loadmat(folder / "run.mat")
-    for name in COLUMNS[:-1]:
+    for name in set(COLUMNS) - {"events"}:
         if mat[name].dtype == np.float64:
             assert mat[name].tolist() == [[float(row[name])] for row in rows]
         else:

@@ -78,6 +78,18 @@ def test_export_gives_what_was_measured_and_applied(recorded, flight, tmp_path):
     assert [float(row["u"]) for row in rows] == [0.0, *sent[:-1]]  # one tick of delay
 
 
+def test_export_ends_with_who_drove_and_the_name_of_the_run(recorded, tmp_path):
+    def in_an_agents_run(tick):
+        acting = "agent" if tick["tick"] % 2 else "policy"
+        return tick | {"acting": acting, "agent_state": tick["state"]}
+
+    named = rewritten(recorded, tmp_path / "a.mcap", in_an_agents_run, {"run_name": "heavy pole"})
+    export(Recording(named), tmp_path / "a.csv")
+    for row in table(tmp_path / "a.csv"):
+        driver = "agent" if int(row["tick"]) % 2 else "fallback"
+        assert list(row.items())[-2:] == [("driver", driver), ("run_name", "heavy pole")]
+
+
 @pytest.mark.parametrize(
     ("name", "cell"),
     [
