@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from policies.policy import Policy
 
 MAX_EPISODES = 20_000_000
-SPOT_CHECKS = 128  # episodes
+FINAL_EPISODES = 1000
+_FINAL_SEED = 2**62 + 1  # `eval` is never likely to be given it
 REHEARSALS, REHEARSALS_TO_PASS = 20, 18
 
 
@@ -84,11 +85,9 @@ def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
     )
 
 
-def refutes(policy: "Policy", score: Evaluation) -> bool:
-    """Whether a short run of the policy lands too far from `score` for luck to explain."""
-    gap = evaluate(policy, episodes=SPOT_CHECKS).success_rate - score.success_rate
-    variance = max(score.success_rate * (1 - score.success_rate), 0.02) / SPOT_CHECKS
-    return abs(gap) > 5 * math.sqrt(variance)
+def final_score(policy: "Policy") -> Evaluation:
+    """The score that `train` gives: on the rig as written, in episodes new to the policy."""
+    return evaluate(policy, episodes=FINAL_EPISODES, seed=_FINAL_SEED)
 
 
 def check_period(policy: "Policy", rig: Rig) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from policies import file, rules
-from policies.evaluation import Evaluation, refutes
+from policies.evaluation import Evaluation, final_score
 from policies.features.base import Features, Rule
 from sim.arithmetic import wrap
 from sim.checked import Checked, check
@@ -121,11 +121,11 @@ def load(path: str | Path) -> Policy:
 
 
 def load_verified(path: str | Path) -> Policy:
-    """As `load`, but a score that does not say who earned it has to stand a short run."""
+    """As `load`, but a score that does not say which weights earned it is measured again."""
     policy = load(path)
     stored = file.unseal(policy.encoded)[0]["evaluation"]
-    if policy.evaluation and not stored.get("earned_by") and refutes(policy, policy.evaluation):
-        vars(policy).update(evaluation=None, curve={})
+    if stored and not stored.get("earned_by"):
+        vars(policy)["evaluation"] = final_score(policy)  # a copy would not have the file's id
     return policy
 
 

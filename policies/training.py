@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from policies.advice import remedies
-from policies.evaluation import Evaluation, evaluate
+from policies.evaluation import Evaluation, evaluate, final_score
 from policies.learner import Job, learner_of, make_job
 from policies.policy import Policy
 from sim import feasibility
@@ -18,12 +18,9 @@ from sim.rig import Rig
 from sim.scales import scales_of
 
 PASS_MARK = 0.9
-FINAL_EPISODES = 1000
 TRIAL_SPREAD = 0.2
 TRIAL_PUSH = 0.3
-
-# Seeds that `eval` is never likely to be given, so that its episodes are new to the policy.
-_TRIAL_SEED, _FINAL_SEED = 2**62, 2**62 + 1
+_TRIAL_SEED = 2**62  # `eval` is never likely to be given it, so its episodes are new to the policy
 
 Observer = Callable[[Policy, float], object]  # each checkpoint, tried, and the progress so far
 
@@ -77,8 +74,7 @@ def run(job: Job[Any], keep_last: bool = False, observe: Observer = lambda *_: N
         )
     if diverged:
         curve["diverged"] = [0.0] * (tried - 1) + [1.0]  # after this checkpoint
-    final = evaluate(kept, episodes=FINAL_EPISODES, seed=_FINAL_SEED)
-    return replace(kept, curve=curve, evaluation=final)
+    return replace(kept, curve=curve, evaluation=final_score(kept))
 
 
 def passes(policy: Policy) -> bool:

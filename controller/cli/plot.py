@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from controller.cli.options import Json
-from controller.cli.output import announce_compiling, report, tell
+from controller.cli.output import report, tell
 
 
 def command(
@@ -18,7 +18,6 @@ def command(
     from controller.recording.plots import plot
 
     output = output or Path(f"{file.name}.png")
-    announce_compiling()
     notes = plot(file, output)
     for note in notes:
         tell(f"note: {note}")

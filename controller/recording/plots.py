@@ -59,9 +59,9 @@ def plot(source: Path, output: Path) -> list[str]:
         recording = Recording(source)
         figure, notes = _run_figure(recording), recording.notes
     else:
-        from policies.policy import load_verified
+        from policies import load
 
-        figure, notes = _curve_figure(load_verified(source), source), []
+        figure, notes = _curve_figure(load(source), source), []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         save_figure(figure, output, "plot", dpi=130)

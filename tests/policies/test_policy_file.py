@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import policies
 from policies import file, rules
+from policies.evaluation import final_score
 from policies.features.quadratic import Quadratic
-from policies.policy import decode, load_verified
-from tests.running import cartpole
+from policies.policy import decode
+from tests.running import cartpole_json
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -88,12 +89,14 @@ def test_weights_cannot_be_changed_in_place(trained):
         assert each.weights.all() and each.evaluation
 
 
-def test_a_score_with_no_fingerprint_is_shown_only_if_a_run_bears_it_out(tmp_path):
-    old = SAMPLES / "format-1-quadratic.policy"
-    assert load_verified(old).evaluation.successes == 1000
-    (tmp_path / "p").write_bytes(resealed(policies.load(old), weights=np.zeros(16).tobytes()))
-    shown = cartpole("show", tmp_path / "p").stdout
-    assert "none for these weights" in shown and "1,000 of" not in shown
+def test_a_score_with_no_fingerprint_is_measured_again(tmp_path):
+    old = policies.load(SAMPLES / "format-1-quadratic.policy")
+    softer = old.weights * ([0.8] * 4 + [1] * 12)  # it still balances, but not as it did
+    (tmp_path / "p").write_bytes(resealed(old, weights=softer.tobytes()))
+    shown, changed = cartpole_json("show", tmp_path / "p"), policies.load(tmp_path / "p")
+    assert shown["id"] == changed.id
+    assert shown["evaluation"] == final_score(changed).model_dump()
+    assert shown["evaluation"]["rms_angle_deg"] != pytest.approx(old.evaluation.rms_angle_deg, 0.01)
 
 
 @given(st.data())
