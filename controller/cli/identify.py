@@ -5,6 +5,7 @@ import typer
 
 from controller.cli.options import Json, Key, ServiceAddress
 from controller.cli.output import announce_compiling, report, tell
+from controller.client import Client
 
 
 def _column(units: str) -> typer.models.OptionInfo:
@@ -40,7 +41,6 @@ def command(
 ) -> None:
     """Fit a rig file to logs of a cart-pole's motion."""
     from controller import identification
-    from controller.cli.asking import moving
     from controller.experiment import run_experiment
     from sim.identify import fit
     from sim.identify.plot import plot as draw
@@ -56,7 +56,7 @@ def command(
     columns = {"time": time, "position": position, "angle": angle, "command": command}
     first, measured = start.rig, identification.read_all(paths, columns, angle_zero)
     if run:
-        with moving(address, key) as client:
+        with Client(address, key) as client:
             served = identification.served_start(client.rig())
             start, first = (start, first) if own else (served, served.rig)
             measured.append(run_experiment(client, served.rig, tell))
@@ -74,6 +74,6 @@ def command(
     files |= {"rig": load_rig(output.absolute()).values()}
     report(summary(found, start.source) | files, as_json, text)
     if run:
-        with moving(address, key) as client:
+        with Client(address, key) as client:
             client.adopt(rig_text(output.absolute()))
         tell(f"The service now uses the fitted values. Next time, give it --rig {output}")
