@@ -75,7 +75,10 @@ class Attendant:
         self._incoming = np.empty(0)  # a policy's numbers, which arrive a piece a tick
 
     def tick(self) -> None:
+        flight = self._orders.loop.flight
         record = self._orders.tick(self._attend)
+        if record["flight"] != flight:
+            self._news["run_began"] = self._attended
         self._channel.send({"tick": record, **self._news}, droppable=not self._news)
         self._news.clear()
 

@@ -47,14 +47,8 @@ class Stopper:
 
     def _earliest_start(self, client: Client) -> float:
         """A time before which the present run or homing was not asked for. In doubt, −∞."""
-        now, before = time.monotonic(), client.status()
-        time.sleep(3 * before["period"])
-        status = client.status()
-        if status["tick"] == before["tick"]:  # a frozen loop, whose run would seem to stay young
+        now, status = time.monotonic(), client.status()
+        if not status["owner"] or status["fault"]:
             return -math.inf
-        for event in reversed(status["events"]):
-            if status["owner"] and event["text"].startswith(f"{status['owner']} began "):
-                ticks = status["tick"] - event["tick"] + status["timing"]["missed"]
-                began = float(now - ticks * status["period"])
-                return min(began, self._ordered) if status["flight"] == self._our_flight else began
-        return -math.inf
+        began = now - float(status["clock"] - status["run_began"])  # the service has its own clock
+        return min(began, self._ordered) if status["flight"] == self._our_flight else began

@@ -198,6 +198,7 @@ class Desk:
             status |= {"mode": "fault", "fault": "the loop is not responding", "remedy": remedy}
         return status | {
             "clock": time.monotonic(),
+            "run_began": self._link.run_began,
             "rig": self._link.rig.name,
             "period": self._link.rig.loop.period,
             "plant": "simulated" if self._port is None else "serial",

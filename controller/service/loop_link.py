@@ -30,6 +30,7 @@ class LoopLink:
         self.rig = rig  # the loop's model, as of the latest tick
         self.latest: Tick = {}
         self.heard = time.monotonic()
+        self.run_began: float | None = None  # on the same clock; of the present or last run
         self.real_time = False
         self._ticked = asyncio.Event()
         self._ids = itertools.count()
@@ -103,6 +104,7 @@ class LoopLink:
             return
         if "rig" in message:
             self.rig = Rig.model_validate(message["rig"])
+        self.run_began = message.get("run_began", self.run_began)
         self.latest, self.heard = message["tick"], time.monotonic()
         on_tick(self.latest)
         for answer in message.get("answers", ()):

@@ -193,6 +193,17 @@ def test_a_start_held_up_anywhere_is_not_carried_out_late(service, trained):
     assert service.client.status()["flight"] == 0
 
 
+def test_the_status_says_when_the_last_run_began(service, trained):
+    client = service.client
+    assert client.deploy(trained())["run_began"] is None
+    for _ in range(2):
+        before, status = client.stop()["clock"], client.start()
+        assert before < status["run_began"] < status["clock"]
+        with pytest.raises(Refused, match="already"):
+            client.start()
+        assert client.stop()["run_began"] == status["run_began"]
+
+
 def test_the_default_address_is_in_a_private_folder(monkeypatch, short_folder):
     monkeypatch.setattr("controller.host.SHARED", short_folder)
     (folder,) = parse_address(None) and short_folder.iterdir()

@@ -57,7 +57,7 @@ def test_a_press_of_stop_ends_what_was_ordered_before_it_and_nothing_later(
             assert "held up" in (await post("start", time.monotonic() - 10))["error"]
             assert mode() == "idle"
 
-            # A frozen loop, in which no run seems to grow older, confirms nothing.
+            # A frozen loop confirms nothing.
             service.client.start()
             service.loop_process.suspend()
             pressed = time.monotonic()
