@@ -13,7 +13,7 @@ import policies
 import sim
 from benchmarks.measuring import quickest
 from policies import lspi
-from policies.learner import make_job
+from policies.algorithms.learner import make_job
 
 SAMPLES, GAMMA = 200_000, 0.9
 

@@ -9,7 +9,7 @@ import numpy as np
 import typer
 
 import policies
-from policies.learner import parse_settings
+from policies.algorithms.learner import parse_settings
 from sim import Rig, feasibility, load_rig
 
 SHIPPED = ("gym", "kim", "pendule-pi", "quanser-ip02")

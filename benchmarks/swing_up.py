@@ -9,7 +9,7 @@ import typer
 import policies
 from benchmarks.robustness import SPREAD, plausible_rigs
 from policies.evaluation import Evaluation, summarise
-from policies.learner import parse_settings
+from policies.algorithms.learner import parse_settings
 from policies.rollout import Conditions, roll_out
 from sim import Rig, load_rig
 from sim.scales import scales_of

@@ -25,9 +25,9 @@ from sim.env import (
     checked_limit,
     limit_given_to_make,
     refuse_rendering,
-    reward,
     spaces,
 )
+from sim.rewards import uprightness
 from sim.rig_file import parse_rig
 from sim.tasks import ENDINGS, FALLEN, TIME
 
@@ -150,7 +150,7 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
     def _judge(self, tick: Reply) -> tuple[float, int]:
         state = State(*map(float, tick["state"]))
         ticks = tick["tick"] - self._first["tick"]
-        return reward(self._task, state), tasks.ending(self._task, state, ticks)
+        return uprightness(self._task, state), self._task.ending(state, ticks)
 
 
 def _observation(tick: Reply) -> Singles:

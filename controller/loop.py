@@ -9,9 +9,9 @@ from controller.errors import Fault
 from controller.modes import NEXT, Mode
 from controller.pilots.pilot import Abandoned, Leg, Senses
 from controller.plants.plant import Plant
-from sim import guard
 from sim.dynamics import State
 from sim.estimator import Estimator
+from sim.guard import guard_of
 from sim.rig import Rig
 
 Tick = dict[str, Any]  # one tick's record, as docs/protocol.md lists it
@@ -41,7 +41,7 @@ class Loop:
         """Take this as the model of the plant."""
         self.senses.rig = rig
         self.estimator = Estimator(rig)
-        self._guards = {True: guard.guard_of(rig), False: guard.guard_of(rig, zone=False)}
+        self._guards = {True: guard_of(rig), False: guard_of(rig, zone=False)}
 
     def tick(self, attend: Callable[[], object] = lambda: None) -> Tick:
         """Wait for a sample and answer it. `attend` may give orders first."""
@@ -54,7 +54,7 @@ class Loop:
         last_u, senses.tick = self._u, senses.tick + 1
         senses.state = self.estimator.update(senses.sample.reading, last_u, free)
         asked = self._pilot()
-        u, braked = guard.limit(self._guards[self.plant.homed], asked, senses.state)
+        u, braked = self._guards[self.plant.homed].limit(asked, senses.state)
         self._u = u if self.mode.drives else 0.0
         self.plant.write(self._u, self.mode)
         return self._record(free, braked and self.mode.drives, self._clock.now() - began)

@@ -18,8 +18,8 @@ from controller.orders import Orders
 from controller.pilots.policy import Deployed
 from controller.plants.plant import Plant
 from controller.plants.simulated import SimulatedPlant
-from policies.features.base import Rule
-from policies.features.gains import Gains
+from policies.rules import kinds
+from policies.rules.gains import Gains
 from sim import jit
 from sim.rig import Rig
 from sim.world import World
@@ -72,7 +72,7 @@ class Attendant:
         self._channel, self._orders = channel, orders
         self._heard = self._attended = time.monotonic()  # a clock that both processes share
         self._news: dict[str, Any] = {}  # what must reach the service with this tick
-        self._incoming = np.empty(0)  # a policy's numbers, which arrive a piece a tick
+        self._incoming = np.empty(0)  # a policy's weights, which arrive a piece a tick
 
     def tick(self) -> None:
         flight = self._orders.loop.flight
@@ -117,14 +117,15 @@ class Attendant:
         self._incoming[offset : offset + len(numbers)] = numbers
 
     def _deploy(
-        self, policy: str, name: str, task: str, kind: int, cuts: list[int], by: str
+        self, policy: str, name: str, task: str, features: dict[str, object], by: str
     ) -> None:
-        rule = Rule(kind, *np.split(self._incoming, cuts))
+        rule = kinds.features_of(features).rule(self._incoming)
         self._orders.deploy(Deployed(policy, name, task, rule), by)
 
 
 def warm_up(rig: Rig) -> None:
     """Fly a pretended run, so that all is compiled before a motor is enabled."""
+    kinds.compile_every_kind()
     clock = InstantClock()
     orders = Orders(Loop(SimulatedPlant(World(rig), clock), rig, clock))
     orders.deploy(Deployed("", "", "balance", Gains().rule(np.zeros(4))))

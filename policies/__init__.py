@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from policies.algorithms.lspi.lstdq import lstdq
     from policies.evaluation import evaluate
-    from policies.lspi import lstdq
     from policies.policy import Policy, load
     from policies.training import train
 
@@ -15,7 +15,7 @@ _HOMES = {
     "Policy": "policy",
     "evaluate": "evaluation",
     "load": "policy",
-    "lstdq": "lspi",
+    "lstdq": "algorithms.lspi.lstdq",
     "train": "training",
 }
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from policies.learner import Job, make_job
+from policies.algorithms.learner import Job, make_job
 from sim import feasibility
 
 AMPLE_SECONDS = 120  # of exploring: more adds little
@@ -24,13 +24,13 @@ def remedies(job: Job[Any], diverged: bool = False, lost_the_best: bool = False)
 
 
 def _for_recordings(job: Job[Any]) -> list[str]:
-    from policies.transitions import transitions_of  # which loads much of scipy
+    from policies.algorithms.lspi.motion import motion_of  # which loads much of scipy
 
     found = [
         "the score comes from simulating the rig file, so if that is far from the machine, mend it "
         "with `cartpole identify` and train again with --rig"
     ]
-    seconds = job.rig.loop.period * len(transitions_of(job.logs, job.rig).u)
+    seconds = job.rig.loop.period * len(motion_of(job.logs, job.rig).u)
     if seconds < 0.8 * AMPLE_SECONDS:
         found.append(
             f"or record longer: {seconds:.0f} s could be used, and `cartpole start --explore "

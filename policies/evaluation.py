@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 
+from policies import file
+from policies.policy import Evaluation, Policy, load
 from policies.rollout import Conditions, roll_out
-from sim.checked import Checked
-from sim.dice import MAX_SEED
 from sim.rig import MAX_DELAY, Rig
+from sim.rng import MAX_SEED
 from sim.tasks import ENDINGS, TIME, Task, task_of
-
-if TYPE_CHECKING:
-    from policies.policy import Policy
 
 MAX_EPISODES = 20_000_000
 FINAL_EPISODES = 1000
@@ -22,24 +19,8 @@ _FINAL_SEED = 2**62 + 1  # `eval` is never likely to be given it
 REHEARSALS, REHEARSALS_TO_PASS = 20, 18
 
 
-class Evaluation(Checked):
-    episodes: int
-    successes: int
-    mean_steps: float
-    rms_angle_deg: float | None  # from the time that the task wants the pole up
-    rms_final_x: float  # m, at the episodes' ends
-    median_rise_s: float | None  # until the pole is up for good, in the successful episodes
-    endings: dict[str, int]
-    # The fingerprint of the task, rig, features and weights that were judged.
-    earned_by: str | None = Field(default=None, exclude=True, repr=False)
-
-    @property
-    def success_rate(self) -> float:
-        return self.successes / self.episodes
-
-
 def evaluate(
-    policy: "Policy",
+    policy: Policy,
     rig: Rig | None = None,
     *,
     episodes: int = 1000,
@@ -72,7 +53,7 @@ def evaluate(
 
 def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
     won = outcomes["ending"] == TIME
-    counted = np.maximum(outcomes["steps"] - max(task.grace - 1, 0), 0).sum()
+    counted = np.maximum(outcomes["steps"] - max(task.up_by - 1, 0), 0).sum()
     rms_angle = math.sqrt(outcomes["squares"].sum() / counted) if counted else math.nan
     return Evaluation(
         episodes=len(outcomes),
@@ -85,12 +66,21 @@ def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
     )
 
 
-def final_score(policy: "Policy") -> Evaluation:
+def final_score(policy: Policy) -> Evaluation:
     """The score that `train` gives: on the rig as written, in episodes new to the policy."""
     return evaluate(policy, episodes=FINAL_EPISODES, seed=_FINAL_SEED)
 
 
-def check_period(policy: "Policy", rig: Rig) -> None:
+def load_verified(path: str | Path) -> Policy:
+    """As `load`, but a score that does not say which weights earned it is measured again."""
+    policy = load(path)
+    stored = file.unseal(policy.encoded)[0]["evaluation"]
+    if stored and not stored.get("earned_by"):
+        vars(policy)["evaluation"] = final_score(policy)  # a copy would not have the file's id
+    return policy
+
+
+def check_period(policy: Policy, rig: Rig) -> None:
     theirs, ours = policy.rig.loop.period, rig.loop.period
     if not math.isclose(theirs, ours):
         raise ValueError(
@@ -99,7 +89,7 @@ def check_period(policy: "Policy", rig: Rig) -> None:
         )
 
 
-def rehearse(policy: "Policy", rig: Rig) -> None:
+def rehearse(policy: Policy, rig: Rig) -> None:
     """Raise unless the policy does its task on `rig` in simulation."""
     result = evaluate(policy, rig, episodes=REHEARSALS)
     if result.successes < REHEARSALS_TO_PASS:

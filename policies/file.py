@@ -6,7 +6,7 @@ from typing import Any
 
 import msgpack
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 32_000_000
 TOO_LARGE = f"it is too large: a policy file holds at most {MAX_BYTES // 10**6} MB"
 BEGINNING = rb"[\x80-\x8f]\xa6format.\xa9algorithm"  # a small map, and its first two keys
@@ -29,9 +29,9 @@ def unseal(sealed: bytes) -> tuple[dict[str, Any], str]:
     digest = content.pop("sha256")
     if digest != _digest(content):
         raise ValueError("it was altered or damaged: its checksum is wrong; copy or train it again")
-    if content.pop("format") != FORMAT:
-        raise ValueError(f"this cartpole reads policy files of format {FORMAT} only; upgrade it")
-    return content, digest
+    if (version := content.pop("format")) not in (1, FORMAT):
+        raise ValueError(f"this cartpole reads policy files up to format {FORMAT}; upgrade it")
+    return _from_format_1(content) if version == 1 else content, digest
 
 
 def fingerprint(content: dict[str, Any]) -> str:
@@ -43,6 +43,17 @@ def read(path: str | Path) -> bytes:
     from sim.storage import read_at_most  # here, since a client loads this module to say `stop`
 
     return read_at_most(path, MAX_BYTES, "policy file")
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 listed the scales, and a pump's brake, in this order and with no names."""
+    scales = "length", "omega", "catch", "half_travel"
+    brake = "edge", "period", "decay", "gain", "stopping", "halting", "coasting"
+    if isinstance(features := content.get("features"), dict):
+        for old, new, names in (("scales", "scales", scales), ("guard", "brake", brake)):
+            if isinstance(features.get(old), list):
+                features[new] = dict(zip(names, features.pop(old), strict=False))
+    return content
 
 
 def _check_size(size: int) -> None:

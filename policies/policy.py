@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field, JsonValue
 
-from policies import file, rules
-from policies.evaluation import Evaluation, final_score
+from policies import file
 from policies.features.base import Features, Rule
+from policies.rules import kinds
 from sim.arithmetic import wrap
 from sim.checked import Checked, check
-from sim.dynamics import Floats, as_state
+from sim.dynamics import Floats, State, as_state
 from sim.outputs import Kind, check_output, head_of
 from sim.rig import Rig
 from sim.storage import write_whole
@@ -24,6 +24,22 @@ from sim.tasks import TaskName
 POLICY_FILE = Kind(
     "a policy file", (".policy",), lambda old: bool(re.match(file.BEGINNING, head_of(old), re.S))
 )
+
+
+class Evaluation(Checked):
+    episodes: int
+    successes: int
+    mean_steps: float
+    rms_angle_deg: float | None  # from the time that the task wants the pole up
+    rms_final_x: float  # m, at the episodes' ends
+    median_rise_s: float | None  # until the pole is up for good, in the successful episodes
+    endings: dict[str, int]
+    # The fingerprint of the task, rig, features and weights that were judged.
+    earned_by: str | None = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def success_rate(self) -> float:
+        return self.successes / self.episodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +71,7 @@ class Policy:
     def act(self, state: Sequence[float] | Floats) -> float:
         """The command, from -1 to 1, for the state (x, x_dot, theta, theta_dot)."""
         s = as_state(state)
-        u = rules.act(self.rule, s._replace(theta=wrap(s.theta)))
+        u = kinds.act(self.rule, s._replace(theta=wrap(s.theta)))
         return min(max(u, -1.0), 1.0) if np.isfinite(u) else 0.0
 
     def save(self, path: str | Path) -> None:
@@ -74,7 +90,7 @@ class Policy:
 
     @cached_property
     def rule(self) -> Rule:
-        return self.features.rule(self.weights.ravel())
+        return self.features.rule(self.weights.flatten())
 
     @cached_property
     def encoded(self) -> bytes:
@@ -120,27 +136,18 @@ def load(path: str | Path) -> Policy:
     return decode(file.read(path), str(path))
 
 
-def load_verified(path: str | Path) -> Policy:
-    """As `load`, but a score that does not say which weights earned it is measured again."""
-    policy = load(path)
-    stored = file.unseal(policy.encoded)[0]["evaluation"]
-    if stored and not stored.get("earned_by"):
-        vars(policy)["evaluation"] = final_score(policy)  # a copy would not have the file's id
-    return policy
-
-
 def decode(sealed: bytes, source: str = "the policy") -> Policy:
     """The policy in a file's bytes, checked so that it is safe to run."""
     try:
         values, digest = file.unseal(sealed)
         content = check(_Content, values)
-        features = _features(content.features)
+        features = kinds.features_of(dict(content.features))
         weights = _weights(content.weights, features)
         parts: dict[str, Any] = {"features": features, "weights": weights, "evaluation": None}
         policy = Policy(**dict(content) | parts)
         if score := content.evaluation:
             policy = _scored(policy, score, stored=file.fingerprint(values))
-        if not all(np.isfinite(array).all() for array in policy.rule[1:]):
+        if not np.isfinite(policy.rule.act(State(0.0, 0.0, 0.0, 0.0))):
             raise ValueError("its action rule is not finite")
     except ValueError as error:
         raise ValueError(f"cannot use {source}: {error}") from None
@@ -156,13 +163,6 @@ def _scored(policy: Policy, score: Evaluation, stored: str) -> Policy:
     if score.earned_by in (stored, None):
         score = score.model_copy(update={"earned_by": policy.fingerprint(policy.rig)})
     return replace(policy, evaluation=score)
-
-
-def _features(values: dict[str, JsonValue]) -> Features:
-    kind = str(values.get("kind"))[:100]
-    if kind not in rules.FEATURES:
-        raise ValueError(f"this cartpole knows no features of kind {kind!r}; upgrade it")
-    return check(rules.FEATURES[kind], values)
 
 
 def _weights(packed: bytes, features: Features) -> Floats:

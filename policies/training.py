@@ -8,9 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from policies.advice import remedies
-from policies.evaluation import Evaluation, evaluate, final_score
-from policies.learner import Job, learner_of, make_job
-from policies.policy import Policy
+from policies.algorithms.learner import Job, learner_of, make_job
+from policies.evaluation import evaluate, final_score
+from policies.policy import Evaluation, Policy
 from sim import feasibility
 from sim.lanes import LANES
 from sim.log import Log
@@ -22,7 +22,7 @@ TRIAL_SPREAD = 0.2
 TRIAL_PUSH = 0.3
 _TRIAL_SEED = 2**62  # `eval` is never likely to be given it, so its episodes are new to the policy
 
-Observer = Callable[[Policy, float], object]  # each checkpoint, tried, and the progress so far
+OnCheckpoint = Callable[[Policy, float], object]  # each checkpoint, tried, and the progress so far
 
 
 def train(
@@ -43,7 +43,7 @@ def train(
     return run(job, keep_last)
 
 
-def run(job: Job[Any], keep_last: bool = False, observe: Observer = lambda *_: None) -> Policy:
+def run(job: Job[Any], keep_last: bool = False, observe: OnCheckpoint = lambda *_: None) -> Policy:
     feasibility.require(job.rig)
     curve: dict[str, list[float]] = {}
     kept: Policy | None = None

@@ -25,17 +25,23 @@ def sign(value: float) -> float:
 
 
 @inline
+def nearest(value: float) -> float:
+    """The nearest whole number. Unlike `round`, it lets NaN and infinity through."""
+    return float(np.rint(value))
+
+
+@inline
 def wrap(angle: float) -> float:
     """The same direction, in (−π, π]."""
-    wrapped: float = angle - math.tau * np.ceil((angle - math.pi) * (1 / math.tau))
+    wrapped = angle - math.tau * float(np.ceil((angle - math.pi) * (1 / math.tau)))
     return math.pi if wrapped > math.pi else wrapped
 
 
 @inline
 def sin_cos(angle: float) -> tuple[float, float]:
-    half_turns = np.rint(angle * (1 / math.pi))
+    half_turns = nearest(angle * (1 / math.pi))
     rest = angle - half_turns * math.pi
-    flip = 1 - 2 * abs(half_turns - 2 * np.rint(0.5 * half_turns))
+    flip = 1 - 2 * abs(half_turns - 2 * nearest(0.5 * half_turns))
     sin, cos = _series(rest, 11)
     return flip * sin, flip * cos
 

@@ -8,21 +8,20 @@ With M the whole mass, h = pole mass · com, I the pole's inertia about the pivo
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sim.actuators import actuator_of
 from sim.arithmetic import sign, sin_cos, small_sin_cos, wrap
-from sim.dice import Dice, within
-from sim.jit import inline, kernel
+from sim.jit import inline, kernel, method
 from sim.rig import Rig
 
 Floats = NDArray[np.float64]
 
-RK4, EULER, SEMI_IMPLICIT = range(3)
 MAX_SUBSTEPS = 1000
-_INTEGRATORS = {"rk4": RK4, "euler": EULER, "semi-implicit": SEMI_IMPLICIT}
+FINE = 0.1  # an rk4 substep, as a share of the rig's quickest time constant
 
 
 class State(NamedTuple):
@@ -30,6 +29,15 @@ class State(NamedTuple):
     x_dot: float
     theta: float
     theta_dot: float
+
+    @method
+    def moved(self, rate: "State", dt: float) -> "State":
+        return State(
+            self.x + dt * rate.x,
+            self.x_dot + dt * rate.x_dot,
+            self.theta + dt * rate.theta,
+            self.theta_dot + dt * rate.theta_dot,
+        )
 
 
 class Physics(NamedTuple):
@@ -46,10 +54,92 @@ class Physics(NamedTuple):
     max_force: float
 
 
+class Equations(NamedTuple):
+    """The equations through one substep, in which the command and friction do not change."""
+
+    p: Physics
+    u: float
+    friction: float  # N, with its sign
+    stuck: bool  # friction holds the cart still
+
+    @method
+    def rates(self, s: State, sin: float, cos: float) -> State:
+        p = self.p
+        push, torque = _forces(p, s, self.u, sin)
+        push -= self.friction
+        coupling = p.moment * cos
+        scale = 1 / (p.inertia if self.stuck else p.mass * p.inertia - coupling * coupling)
+        x_ddot = 0.0 if self.stuck else p.inertia * push - coupling * torque
+        theta_ddot = torque if self.stuck else p.mass * torque - coupling * push
+        return State(s.x_dot, x_ddot * scale, s.theta_dot, theta_ddot * scale)
+
+
+class Integrator(Protocol):
+    def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
+        """The state `dt` later. `sin` and `cos` are those of its angle now."""
+
+    def carries(self, since: float, dt: float) -> float:
+        """For how long a change of speed, spread over the last `since` seconds, moved the cart."""
+
+
+class RungeKutta(NamedTuple):
+    """The classical method."""
+
+    order: int = 4
+
+    @method
+    def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
+        total = rate = f.rates(s, sin, cos)
+        for reach, weight in ((dt / 2, 2.0), (dt / 2, 2.0), (dt, 1.0)):
+            turn_sin, turn_cos = small_sin_cos(reach * rate.theta)  # quicker than a new sin_cos
+            turned = sin * turn_cos + cos * turn_sin, cos * turn_cos - sin * turn_sin
+            rate = f.rates(s.moved(rate, reach), turned[0], turned[1])
+            total = total.moved(rate, weight)
+        return s.moved(total, dt / 6)
+
+    @method
+    def carries(self, since: float, dt: float) -> float:
+        return since / 2
+
+
+class Euler(NamedTuple):
+    order: int = 1
+
+    @method
+    def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
+        return s.moved(f.rates(s, sin, cos), dt)
+
+    @method
+    def carries(self, since: float, dt: float) -> float:
+        return 0.0
+
+
+class SemiImplicitEuler(NamedTuple):
+    """The positions move at the new speeds."""
+
+    order: int = 1
+
+    @method
+    def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
+        new = s.moved(f.rates(s, sin, cos), dt)
+        return State(s.x + dt * new.x_dot, new.x_dot, s.theta + dt * new.theta_dot, new.theta_dot)
+
+    @method
+    def carries(self, since: float, dt: float) -> float:
+        return dt
+
+
+INTEGRATORS: dict[str, Integrator] = {
+    "rk4": RungeKutta(),
+    "euler": Euler(),
+    "semi-implicit": SemiImplicitEuler(),
+}
+
+
 class Stepping(NamedTuple):
     """How one period is integrated."""
 
-    integrator: int
+    integrator: Integrator
     substeps: int
     dt: float  # s, of one substep
 
@@ -72,14 +162,14 @@ def physics_of(rig: Rig) -> Physics:
         drag=cart.drag,
         friction=cart.friction,
         damping=pole.damping,
-        max_force=rig.motor.max_force,
+        max_force=actuator_of(rig).force,
     )
 
 
-def stepping_of(rig: Rig, coarseness: float = 0.1) -> Stepping:
+def stepping_of(rig: Rig, coarseness: float = FINE) -> Stepping:
     """The rig's integrator. An rk4 substep is `coarseness` of the quickest time constant."""
-    period, integrator = rig.loop.period, _INTEGRATORS[rig.loop.integrator]
-    if integrator != RK4:
+    period, integrator = rig.loop.period, INTEGRATORS[rig.loop.integrator]
+    if rig.loop.integrator != "rk4":
         return Stepping(integrator, 1, period)
     p = physics_of(rig)
     light_cart = p.mass - p.moment**2 / p.inertia  # what the motor feels, with the pole free
@@ -93,52 +183,28 @@ def stepping_of(rig: Rig, coarseness: float = 0.1) -> Stepping:
             f"{rig.name} changes within {1e3 / rate:.2g} ms, too fast to simulate; check the "
             "units of cart.mass (kg), cart.drag (N·s/m), pole.com (m) and pole.damping (N·m·s)"
         )
-    return Stepping(RK4, substeps, period / substeps)
-
-
-@inline
-def varied(p: Physics, spread: float, dice: Dice) -> Physics:
-    """A twin with each mass, length, force and friction drawn within ±spread."""
-    cart, pole, com = 1 + within(dice, spread), 1 + within(dice, spread), 1 + within(dice, spread)
-    return Physics(
-        (p.mass - p.pole_mass) * cart + p.pole_mass * pole,
-        p.moment * pole * com,
-        p.inertia * pole * com * com,
-        p.pole_mass * pole,
-        p.gravity,
-        p.drag * (1 + within(dice, spread)),
-        p.friction * (1 + within(dice, spread)),
-        p.damping * (1 + within(dice, spread)),
-        p.max_force * (1 + within(dice, spread)),
-    )
+    return Stepping(integrator, substeps, period / substeps)
 
 
 @kernel
 def advance(p: Physics, stepping: Stepping, s: State, u: float) -> State:
     """The state one period later."""
     for _ in range(stepping.substeps):
-        s = substep(p, stepping.integrator, stepping.dt, s, u)
+        s = substep(p, stepping, s, u)
     return s
 
 
 @inline
-def substep(p: Physics, integrator: int, dt: float, s: State, u: float) -> State:
+def substep(p: Physics, stepping: Stepping, s: State, u: float) -> State:
     """Friction keeps one direction through a substep, and is put right if the cart stopped."""
     sin, cos = sin_cos(s.theta)
     push, torque = _forces(p, s, u, sin)
     strain = push * p.inertia - p.moment * cos * torque  # I · the force that friction must hold
     stuck = (s.x_dot == 0) & (abs(strain) < p.friction * p.inertia)
     direction = sign(s.x_dot if s.x_dot != 0 else strain)
-    friction = p.friction * direction
-    rate = _rates(p, s, u, friction, stuck, sin, cos)
-    if integrator == RK4:
-        end = _moved(s, _runge_kutta(p, s, u, friction, stuck, sin, cos, dt), dt)
-    elif integrator == SEMI_IMPLICIT:
-        new = _moved(s, rate, dt)
-        end = State(s.x + dt * new.x_dot, new.x_dot, s.theta + dt * new.theta_dot, new.theta_dot)
-    else:
-        end = _moved(s, rate, dt)
-    end = _settle(p, integrator, dt, s.x_dot, end, direction, cos)
+    equations = Equations(p, u, p.friction * direction, stuck)
+    end = stepping.integrator.integrate(equations, s, sin, cos, stepping.dt)
+    end = _settle(p, stepping, s.x_dot, end, direction, cos)
     return State(end.x, end.x_dot, wrap(end.theta), end.theta_dot)
 
 
@@ -146,7 +212,7 @@ def substep(p: Physics, integrator: int, dt: float, s: State, u: float) -> State
 def upright_substep(p: Physics, dt: float, s: State, u: float) -> State:
     """`substep` for Euler's method with no Coulomb friction and the pole within SMALL_ANGLE."""
     sin, cos = small_sin_cos(s.theta)
-    return _moved(s, _rates(p, s, u, 0.0, False, sin, cos), dt)
+    return s.moved(Equations(p, u, 0.0, False).rates(s, sin, cos), dt)
 
 
 @inline
@@ -179,50 +245,12 @@ def _forces(p: Physics, s: State, u: float, sin: float) -> tuple[float, float]:
 
 
 @inline
-def _rates(
-    p: Physics, s: State, u: float, friction: float, stuck: bool, sin: float, cos: float
-) -> State:
-    push, torque = _forces(p, s, u, sin)
-    push -= friction
-    coupling = p.moment * cos
-    scale = 1 / (p.inertia if stuck else p.mass * p.inertia - coupling * coupling)
-    x_ddot = 0.0 if stuck else p.inertia * push - coupling * torque
-    theta_ddot = torque if stuck else p.mass * torque - coupling * push
-    return State(s.x_dot, x_ddot * scale, s.theta_dot, theta_ddot * scale)
-
-
-@inline
-def _runge_kutta(
-    p: Physics, s: State, u: float, friction: float, stuck: bool, sin: float, cos: float, dt: float
-) -> State:
-    """The classical method's mean rate over `dt`."""
-    total = rate = _rates(p, s, u, friction, stuck, sin, cos)
-    for reach, weight in ((dt / 2, 2.0), (dt / 2, 2.0), (dt, 1.0)):
-        turn_sin, turn_cos = small_sin_cos(reach * rate.theta)  # quicker than a new sin_cos
-        turned = sin * turn_cos + cos * turn_sin, cos * turn_cos - sin * turn_sin
-        rate = _rates(p, _moved(s, rate, reach), u, friction, stuck, turned[0], turned[1])
-        total = _moved(total, rate, weight)
-    return _moved(State(0.0, 0.0, 0.0, 0.0), total, 1 / 6)
-
-
-@inline
-def _moved(s: State, rate: State, dt: float) -> State:
-    return State(
-        s.x + dt * rate.x,
-        s.x_dot + dt * rate.x_dot,
-        s.theta + dt * rate.theta,
-        s.theta_dot + dt * rate.theta_dot,
-    )
-
-
-@inline
 def _settle(
-    p: Physics, integrator: int, dt: float, before: float, end: State, direction: float, cos: float
+    p: Physics, stepping: Stepping, before: float, end: State, direction: float, cos: float
 ) -> State:
     """Turn friction round for the time since the cart stopped. If that is enough, it stuck."""
     overshoot = -direction * end.x_dot
-    since = dt * overshoot / (overshoot + abs(before)) if overshoot > 0 else 0.0
+    since = stepping.dt * overshoot / (overshoot + abs(before)) if overshoot > 0 else 0.0
     grip = p.friction * p.inertia / (p.mass * p.inertia - (p.moment * cos) ** 2)  # m/s²
     change = direction * min(2 * grip * since, abs(overshoot))
-    acting = since / 2 if integrator == RK4 else dt if integrator == SEMI_IMPLICIT else 0.0
-    return nudged(p, end, cos, change * acting, change)
+    return nudged(p, end, cos, change * stepping.integrator.carries(since, stepping.dt), change)

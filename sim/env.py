@@ -20,16 +20,17 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from sim import dynamics, guard, lanes, tasks
+from sim import lanes
 from sim.arithmetic import wrap
-from sim.dice import MAX_SEED, seeded, within
 from sim.dynamics import Floats, State
+from sim.episode import Episode, begin
 from sim.jit import inline, kernel
 from sim.lanes import LANES, Chain, state_in
+from sim.rewards import uprightness
 from sim.rig import Rig
 from sim.rig_file import DEFAULT, load_rig
-from sim.sensors import ZERO_SPREAD
-from sim.tasks import ENDINGS, FALLEN, TIME, Task
+from sim.rng import MAX_SEED, seeded
+from sim.tasks import ENDINGS, FALLEN, NEVER, TIME, Task, task_of
 
 Singles = NDArray[np.float32]
 Info = dict[str, Any]
@@ -68,13 +69,6 @@ def as_commands(actions: ArrayLike, count: int) -> Floats:
     return u
 
 
-@inline
-def reward(task: Task, s: State) -> float:
-    """From 0 to 1, which is upright at the centre."""
-    upright = (1 + math.cos(s.theta)) / 2 if task.grace else 1 - (s.theta / FALLEN) ** 2 / 2
-    return max(upright, 0.0) * max(1 - (s.x / task.half_travel) ** 2 / 2, 0.0)
-
-
 def checked_limit(steps: int | None) -> int | None:
     if steps is None or (isinstance(steps, Integral) and (steps >= 1 or steps == NO_LIMIT)):
         return steps
@@ -86,8 +80,7 @@ def checked_limit(steps: int | None) -> int | None:
 def _with_limit(task: Task, steps: int | None) -> Task:
     if steps is None:
         return task
-    never = np.iinfo(np.int64).max
-    return task._replace(steps=never if steps == NO_LIMIT else min(int(steps), never))
+    return task._replace(steps=NEVER if steps == NO_LIMIT else min(int(steps), NEVER))
 
 
 def _starts(options: Info | None, rig: Rig, count: int) -> Floats:
@@ -138,16 +131,16 @@ class _Episodes:
         if not 0 <= spread < 1:
             raise ValueError(f"spread is a fraction, at least 0 and below 1, not {spread}")
         self.rig = rig if isinstance(rig, Rig) else load_rig(rig)
-        goal = _with_limit(tasks.task_of(task, self.rig), checked_limit(steps))
+        goal = _with_limit(task_of(task, self.rig), checked_limit(steps))
         self.now = np.zeros(count, _EPISODE)
         self.begun = False
         self._plan = _Plan(lanes.chain_of(self.rig), goal, float(spread))
         self._batches = np.zeros(-(-count // LANES), lanes.BATCH)
-        self._dice = np.zeros((count, 1), np.uint64)
+        self._rngs = np.zeros((count, 1), np.uint64)
         self._step = 0
 
     def reset(
-        self, seeds: Sequence[int | None], chance: np.random.Generator, options: Info | None
+        self, seeds: Sequence[int | None], rng: np.random.Generator, options: Info | None
     ) -> None:
         """A lane with no seed goes on with the stream that it has."""
         starts = _starts(options, self.rig, len(self.now))
@@ -155,8 +148,8 @@ class _Episodes:
             raise ValueError(f"give one seed, or one for each of the {len(self.now)} environments")
         for i, seed in enumerate(seeds):
             if seed is not None or not self.begun:
-                number = chance.integers(MAX_SEED) if seed is None else seed % MAX_SEED
-                self._dice[i] = seeded(int(number), 0)
+                number = rng.integers(MAX_SEED) if seed is None else seed % MAX_SEED
+                self._rngs[i] = seeded(int(number))
         self.now["truncated"], self.begun = True, True
         self.step(np.zeros(len(self.now)), starts)
 
@@ -165,7 +158,7 @@ class _Episodes:
             raise gymnasium.error.ResetNeeded("call reset() before the first step()")
         u = as_commands(actions, len(self.now))
         self._step += 1
-        _step(self._plan, self._batches, self._dice, self._step, u, starts, self.now)
+        _step(self._plan, self._batches, self._rngs, self._step, u, starts, self.now)
 
 
 class CartPoleEnv(gymnasium.Env[Singles, Singles]):
@@ -283,7 +276,7 @@ def refuse_rendering(render_mode: object) -> None:
 def _step(
     plan: _Plan,
     batches: np.ndarray,
-    dice: np.ndarray,
+    rngs: np.ndarray,
     step: int,
     u: Floats,
     starts: Floats,
@@ -293,20 +286,19 @@ def _step(
     for first in range(0, len(episodes), LANES):
         batch, count = batches[first // LANES], min(LANES, len(episodes) - first)
         for i in range(count):
-            limited = guard.limit(chain.guard, u[first + i], state_in(batch.ahead, i))
+            limited = chain.guard.limit(u[first + i], state_in(batch.ahead, i))
             batch.u[i], episodes[first + i].braked = limited
         lanes.drive(batch, chain, 0, step, count)
         for i in range(count):
             episode = episodes[first + i]
             episode.steps += 1
             if episode.terminated or episode.truncated:
-                start = tasks.start(plan.task, dice[first + i])
+                new = begin(plan.task.starts, chain.physics, plan.spread, rngs[first + i])
                 if len(starts):  # after the draw, so that a seed gives the same rig either way
                     x, x_dot, theta, theta_dot = starts[first + i]
                     start = State(x, x_dot, wrap(theta), theta_dot)
-                physics = dynamics.varied(chain.physics, plan.spread, dice[first + i])
-                zero_error = within(dice[first + i], ZERO_SPREAD if plan.spread else 0.0)
-                lanes.place(batch, i, chain, physics, start, zero_error)
+                    new = Episode(start, new.physics, new.zero_error)
+                lanes.place(batch, i, chain, new)
                 episode.steps, episode.braked = 0, False
         lanes.observe(batch, chain, step + 1, count)
         for i in range(count):
@@ -317,12 +309,12 @@ def _step(
 
 @inline
 def _judge(task: Task, episode: lanes.Record, truth: State, seen: State) -> None:
-    episode.ending = tasks.ending(task, truth, episode.steps) if episode.steps else TIME
+    episode.ending = task.ending(truth, episode.steps) if episode.steps else TIME
     episode.terminated = episode.ending != TIME
     episode.truncated = episode.steps >= task.steps
     # A short limit can end a swing-up that has not failed yet, with the pole still hanging.
     episode.is_success = episode.truncated and not episode.terminated and abs(truth.theta) <= FALLEN
-    episode.reward = reward(task, truth) if episode.steps and not episode.terminated else 0.0
+    episode.reward = uprightness(task, truth) if episode.steps and not episode.terminated else 0.0
     for k in range(4):
         episode.observation[k], episode.state[k] = seen[k], truth[k]
 

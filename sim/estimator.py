@@ -9,68 +9,71 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_discrete_are
 
 from sim.arithmetic import clamp, sin_cos, wrap
-from sim.dynamics import Physics, State, Stepping, advance, linearised, physics_of, stepping_of
-from sim.jit import inline
+from sim.dynamics import Floats, State, advance, linearised, physics_of, stepping_of
+from sim.jit import method
 from sim.rig import Rig
 from sim.scales import scales_of
-from sim.sensors import resolution_of
+from sim.sensors import Sensors, resolution_of, sensors_of
 
 MAX_ZERO_ERROR = math.radians(5)
 UPRIGHT = math.radians(12)  # the zero is learned only within this
 LONGEST_GAP = 10  # ticks that the model bridges; after more, the estimate starts afresh
+COARSE = 0.7  # the model's rk4 substep, as a share of the rig's quickest time constant
 
 
-class Observer(NamedTuple):
-    """The estimator's constants for one rig."""
-
-    model: Physics
-    stepping: Stepping
-    from_x: State  # corrections for each metre of surprise
+class KalmanFilter(NamedTuple):
+    sensors: Sensors
+    from_x: State  # the gain: corrections for each metre of innovation
     from_theta: State  # and for each radian
     length: float  # m, the pole's effective length
     zero_gain: float  # rad of zero for each m/s that gravity does not explain
     credible: float  # m/s: the most of that in one tick that a wrong zero and rounding could cause
 
+    @method
+    def correct(
+        self, guess: State, zero: float, x: float, theta: float, free: bool
+    ) -> tuple[State, float]:
+        """The estimate and the angle's zero after a reading. `free`: no hand is on the pole."""
+        from_x, from_theta = self.from_x, self.from_theta
+        x_innovation, theta_innovation = x - guess.x, wrap(theta - zero - guess.theta)
+        _, cos = sin_cos(guess.theta)  # the gains are for upright; cart and pole couple as cos θ
+        x_across, theta_across = cos * x_innovation, cos * theta_innovation
+        x_dot_change = from_x.x_dot * x_innovation + from_theta.x_dot * theta_across
+        theta_dot_change = from_x.theta_dot * x_across + from_theta.theta_dot * theta_innovation
+        estimate = State(
+            guess.x + from_x.x * x_innovation + from_theta.x * theta_across,
+            guess.x_dot + x_dot_change,
+            wrap(guess.theta + from_x.theta * x_across + from_theta.theta * theta_innovation),
+            guess.theta_dot + theta_dot_change,
+        )
+        # Near upright, ẋ + L θ̇ grows at g θ whatever the motor does. So corrections to it that
+        # keep one sign are no error in the motor's model: the pole leans more than the encoder
+        # says. What is past the credible is a push.
+        unexplained = x_dot_change + self.length * theta_dot_change
+        if free & (abs(guess.theta) < UPRIGHT):
+            zero -= self.zero_gain * clamp(unexplained, -self.credible, self.credible)
+        return estimate, clamp(zero, -MAX_ZERO_ERROR, MAX_ZERO_ERROR)
 
-def observer_of(rig: Rig) -> Observer:
-    scales, count = scales_of(rig), resolution_of(rig)
-    gain = _kalman_gain(rig) if count.x else np.zeros((4, 2))
+
+def filter_of(rig: Rig) -> KalmanFilter | None:
+    """None for a rig whose state is seen exactly."""
+    if (sensors := sensors_of(rig)) is None:
+        return None
+    scales, gain = scales_of(rig), _kalman_gain(rig, sensors)
     from_x, from_theta = (State(*column) for column in gain.T.tolist())
     learning_time = 12 / scales.omega  # s: well behind the balancing, which it would disturb
-    stepping = stepping_of(rig, coarseness=0.7)
-    zero_gain = 1 / (rig.gravity * learning_time)
-    rounding = abs(gain[1] + scales.length * gain[3]) @ count
-    credible = float(rounding) + rig.gravity * MAX_ZERO_ERROR * rig.loop.period
-    return Observer(
-        physics_of(rig), stepping, from_x, from_theta, scales.length, zero_gain, credible
+    rounding = abs(gain[1] + scales.length * gain[3]) @ resolution_of(rig)
+    return KalmanFilter(
+        sensors=sensors,
+        from_x=from_x,
+        from_theta=from_theta,
+        length=scales.length,
+        zero_gain=1 / (rig.gravity * learning_time),
+        credible=float(rounding) + rig.gravity * MAX_ZERO_ERROR * rig.loop.period,
     )
-
-
-@inline
-def correct(
-    o: Observer, guess: State, zero: float, x: float, theta: float, free: bool
-) -> tuple[State, float]:
-    """The estimate and the angle's zero after a reading. `free`: no hand is on the pole."""
-    x_surprise, theta_surprise = x - guess.x, wrap(theta - zero - guess.theta)
-    _, cos = sin_cos(guess.theta)  # the gains are for upright; cart and pole couple as cos θ
-    x_across, theta_across = cos * x_surprise, cos * theta_surprise
-    x_dot_change = o.from_x.x_dot * x_surprise + o.from_theta.x_dot * theta_across
-    theta_dot_change = o.from_x.theta_dot * x_across + o.from_theta.theta_dot * theta_surprise
-    estimate = State(
-        guess.x + o.from_x.x * x_surprise + o.from_theta.x * theta_across,
-        guess.x_dot + x_dot_change,
-        wrap(guess.theta + o.from_x.theta * x_across + o.from_theta.theta * theta_surprise),
-        guess.theta_dot + theta_dot_change,
-    )
-    # Near upright, ẋ + L θ̇ grows at g θ whatever the motor does. So corrections to it that keep
-    # one sign are no error in the motor's model: the pole leans more than the encoder says.
-    # What is past the credible is a push.
-    unexplained = clamp(x_dot_change + o.length * theta_dot_change, -o.credible, o.credible)
-    learning = free & (abs(guess.theta) < UPRIGHT)
-    zero -= o.zero_gain * unexplained if learning else 0.0
-    return estimate, clamp(zero, -MAX_ZERO_ERROR, MAX_ZERO_ERROR)
 
 
 class Reading(NamedTuple):
@@ -88,7 +91,8 @@ class Estimator:
     """The estimator of a single cart-pole."""
 
     def __init__(self, rig: Rig) -> None:
-        self._observer = observer_of(rig)
+        self._kalman = filter_of(rig)
+        self._model = physics_of(rig), stepping_of(rig, COARSE)
         self._delay = rig.loop.delay
         self._now: State | None = None
         self._in_flight = [0.0] * self._delay  # the first is in force
@@ -115,6 +119,7 @@ class Estimator:
     def _filter(self, reading: Reading, held: float, free: bool) -> State:
         if reading.rates is not None:
             return State(reading.x, reading.rates[0], reading.theta, reading.rates[1])
+        assert self._kalman, "a rig with no sensors gives its rates"
         if self._now and (reading.fresh or not free):
             # Each run learns the zero anew, since a hand that ends a run teaches a false one.
             self._now = self._now._replace(theta=wrap(self._now.theta + self.zero))
@@ -125,27 +130,21 @@ class Estimator:
         for _ in range(reading.missed):
             guess = self.predict(guess, reading.u)
         learning = free and not reading.missed
-        now, self.zero = correct(
-            self._observer, guess, self.zero, reading.x, reading.theta, learning
-        )
+        now, self.zero = self._kalman.correct(guess, self.zero, reading.x, reading.theta, learning)
         return now
 
     def predict(self, state: State, u: float) -> State:
         """The model's state one period later."""
-        return advance(self._observer.model, self._observer.stepping, state, u)
+        return advance(*self._model, state, u)
 
 
-def _kalman_gain(rig: Rig) -> np.ndarray:
-    """Iterate the Riccati equation for the upright model, with rounding as the sensors' noise."""
-    a, b = linearised(rig)
-    period, count = rig.loop.period, resolution_of(rig)
+def _kalman_gain(rig: Rig, sensors: Sensors) -> Floats:
+    """The steady-state gain for the upright model, from the discrete Riccati equation."""
+    (a, b), period = linearised(rig), rig.loop.period
     tap = np.array([[0], [0], [period / 2], [1]]) * period * rig.gravity / rig.pole.length
     # The model is trusted to 5% of the motor's force, and to the torque of a 0.02 rad lean.
-    doubt = 0.05**2 * b @ b.T + 0.02**2 * tap @ tap.T
-    noise, seen = np.diag(np.square(count) / 12), [0, 2]
-    error = doubt
-    for _ in range(300):
-        gain = error[:, seen] @ np.linalg.inv(error[np.ix_(seen, seen)] + noise)
-        error = a @ (error - gain @ error[seen]) @ a.T + doubt
-        error = (error + error.T) / 2
-    return np.asarray(gain)
+    process_noise = 0.05**2 * b @ b.T + 0.02**2 * tap @ tap.T
+    sensor_noise = np.diag([sensors.x.variance, sensors.theta.variance])
+    c = np.eye(4)[[0, 2]]  # what is measured
+    error = solve_discrete_are(a.T, c.T, process_noise, sensor_noise)
+    return np.asarray(error @ c.T @ np.linalg.inv(c @ error @ c.T + sensor_noise))

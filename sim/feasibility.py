@@ -2,8 +2,9 @@
 
 import math
 
+from sim.actuators import actuator_of
 from sim.rig import Rig
-from sim.scales import resistance_of, scales_of
+from sim.scales import catching, scales_of
 from sim.tasks import task_of
 
 
@@ -20,18 +21,19 @@ def require(rig: Rig) -> None:
 
 def _difficulties(rig: Rig) -> list[tuple[float, str]]:
     """Each from 0, no matter, to 1, hopeless."""
-    scales, cart, loop, force = scales_of(rig), rig.cart, rig.loop, rig.motor.max_force
-    start = task_of("balance", rig).start_range
+    scales, cart, loop, motor = scales_of(rig), rig.cart, rig.loop, actuator_of(rig)
+    start = task_of("balance", rig).starts.sizes
     start_lead = scales.length * start.theta
     blind = loop.period * (loop.delay + 1)
     sooner = "loop.period or loop.delay" if loop.delay and not rig.board else "loop.period"
-    needed = cart.friction + resistance_of(rig) * start_lead
+    needed = motor.dead_band + catching(rig, start_lead)
     found = [
         (
-            max(cart.friction / force, 0.5 * needed / force),
-            f"the motor is too weak: it gives {force:.3g} N, friction takes {cart.friction:.3g} N, "
-            f"and catching a {math.degrees(start.theta):.0f}° lean needs {needed:.3g} N; fit a "
-            "stronger motor, or lessen the friction or the cart's mass",
+            max(motor.dead_band, 0.5 * needed),
+            f"the motor is too weak: it gives {motor.force:.3g} N, friction takes "
+            f"{cart.friction:.3g} N, and catching a {math.degrees(start.theta):.0f}° lean needs "
+            f"{needed * motor.force:.3g} N; fit a stronger motor, or lessen the friction or the "
+            "cart's mass",
         ),
         (
             scales.omega * blind / 1.4,

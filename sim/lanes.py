@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim import dynamics, estimator, guard, sensors
-from sim.dynamics import EULER, RK4, SEMI_IMPLICIT, Floats, Physics, State, Stepping
-from sim.estimator import Observer
-from sim.guard import Guard
-from sim.jit import inline, kernel
+from sim import dynamics
+from sim.dynamics import Floats, Physics, State, Stepping
+from sim.episode import Episode
+from sim.estimator import COARSE, KalmanFilter, filter_of
+from sim.guard import Guard, guard_of
+from sim.jit import inline, subroutine
 from sim.rig import MAX_DELAY, Rig
-from sim.sensors import Resolution
 
 Record = Any  # a numpy record, whose fields numba reads as attributes
 
@@ -45,20 +45,28 @@ class Chain(NamedTuple):
 
     physics: Physics
     stepping: Stepping
-    resolution: Resolution
-    observer: Observer
+    model_stepping: Stepping  # the estimator's
+    filter: KalmanFilter | None  # with the sensors; None if the state is seen exactly
     guard: Guard
     delay: int
 
 
-def chain_of(rig: Rig, zone: bool = True) -> Chain:
+def chain_of(rig: Rig, zone: bool = True, coarse_within: float | None = None) -> Chain:
+    """With `coarse_within`, a spread, the truth takes the longest substeps that suit it.
+
+    They change no score of a pole that stays near upright. A swing's score needs the short ones.
+    """
+    coarseness = dynamics.FINE
+    if (spread := coarse_within) is not None:
+        quickest = (1 + spread) / (1 - spread)  # the most drag on the lightest cart
+        coarseness = max(COARSE * min(1.5 / quickest, 1.0), coarseness)
     return Chain(
-        dynamics.physics_of(rig),
-        dynamics.stepping_of(rig),
-        sensors.resolution_of(rig),
-        estimator.observer_of(rig),
-        guard.guard_of(rig, zone),
-        rig.loop.delay,
+        physics=dynamics.physics_of(rig),
+        stepping=dynamics.stepping_of(rig, coarseness),
+        model_stepping=dynamics.stepping_of(rig, COARSE),
+        filter=filter_of(rig),
+        guard=guard_of(rig, zone),
+        delay=rig.loop.delay,
     )
 
 
@@ -93,52 +101,30 @@ def put_physics(p: Record, i: int, physics: Physics) -> None:
     p.drag[i], p.friction[i], p.damping[i], p.max_force[i] = physics[5:]
 
 
-@kernel
-def place(batch: Record, i: int, chain: Chain, p: Physics, s: State, zero_error: float) -> None:
-    """Begin an episode in lane `i`. The estimator has been watching, so it knows the speeds."""
-    put_state(batch.truth, i, s)
-    if chain.resolution.x:
-        x, theta = sensors.measure(chain.resolution, s, zero_error)
-        put_state(batch.guess, i, State(x, s.x_dot, theta, s.theta_dot))
-    put_physics(batch.physics, i, p)
+@inline
+def place(batch: Record, i: int, chain: Chain, episode: Episode) -> None:
+    """Begin an episode in lane `i`."""
+    put_state(batch.truth, i, episode.start)
+    put_state(batch.guess, i, _first_guess(chain.filter, episode))
+    put_physics(batch.physics, i, episode.physics)
     put_physics(batch.model, i, chain.physics)
-    batch.zero_error[i], batch.zero[i] = zero_error, 0.0
+    batch.zero_error[i], batch.zero[i] = episode.zero_error, 0.0
     for slot in range(QUEUE):
         batch.commands[slot, i] = 0.0
 
 
-@kernel
-def advance(states: Record, physics: Record, stepping: Stepping, u: Floats, count: int) -> None:
-    """One period of bare physics in the first `count` lanes."""
-    for _ in range(stepping.substeps):
-        if stepping.integrator == RK4:
-            _substep(states, physics, RK4, stepping.dt, u, count)
-        elif stepping.integrator == EULER:
-            _substep(states, physics, EULER, stepping.dt, u, count)
-        else:
-            _substep(states, physics, SEMI_IMPLICIT, stepping.dt, u, count)
-
-
-@kernel
+@inline
 def observe(batch: Record, chain: Chain, step: int, count: int) -> None:
     """Read the sensors, and leave in `batch.ahead` the state that this step's command will meet."""
-    if chain.resolution.x:
-        for i in range(count):
-            truth, guess = state_in(batch.truth, i), state_in(batch.guess, i)
-            x, theta = sensors.measure(chain.resolution, truth, batch.zero_error[i])
-            now, batch.zero[i] = estimator.correct(
-                chain.observer, guess, batch.zero[i], x, theta, True
-            )
-            put_state(batch.guess, i, now)
-    _copy(batch.guess if chain.resolution.x else batch.truth, batch.ahead, count)
+    _estimate(batch, chain.filter, count)
     for age in range(chain.delay, 0, -1):
         in_flight = batch.commands[(step - age) % QUEUE]
-        advance(batch.ahead, batch.model, chain.observer.stepping, in_flight, count)
+        advance(batch.ahead, batch.model, chain.model_stepping, in_flight, count)
         if age == chain.delay:
-            _copy(batch.ahead, batch.guess, count)
+            copy(batch.ahead, batch.guess, count)
 
 
-@kernel
+@inline
 def drive(batch: Record, chain: Chain, lag: int, step: int, count: int) -> None:
     """Send `batch.u` on its way and let one period pass. The estimator knows nothing of `lag`."""
     sent = batch.commands[step % QUEUE]
@@ -146,20 +132,43 @@ def drive(batch: Record, chain: Chain, lag: int, step: int, count: int) -> None:
         sent[i] = batch.u[i]
     arriving = batch.commands[(step - chain.delay - lag) % QUEUE]
     advance(batch.truth, batch.physics, chain.stepping, arriving, count)
-    if chain.resolution.x and not chain.delay:
-        advance(batch.guess, batch.model, chain.observer.stepping, sent, count)
+    if chain.filter is not None and not chain.delay:
+        advance(batch.guess, batch.model, chain.model_stepping, sent, count)
+
+
+@subroutine
+def advance(states: Record, physics: Record, stepping: Stepping, u: Floats, count: int) -> None:
+    """One period of bare physics in the first `count` lanes."""
+    for _ in range(stepping.substeps):
+        for i in range(count):
+            s = dynamics.substep(physics_in(physics, i), stepping, state_in(states, i), u[i])
+            put_state(states, i, s)
 
 
 @inline
-def _substep(
-    states: Record, physics: Record, integrator: int, dt: float, u: Floats, count: int
-) -> None:
-    for i in range(count):
-        s = dynamics.substep(physics_in(physics, i), integrator, dt, state_in(states, i), u[i])
-        put_state(states, i, s)
-
-
-@inline
-def _copy(source: Record, target: Record, count: int) -> None:
+def copy(source: Record, target: Record, count: int) -> None:
     for i in range(count):
         put_state(target, i, state_in(source, i))
+
+
+@inline
+def _first_guess(kalman: KalmanFilter | None, episode: Episode) -> State:
+    """The estimator has been watching, so it knows the speeds."""
+    s = episode.start
+    if kalman is None:
+        return s
+    x, theta = kalman.sensors.measure(s, episode.zero_error)
+    return State(x, s.x_dot, theta, s.theta_dot)
+
+
+@inline
+def _estimate(batch: Record, kalman: KalmanFilter | None, count: int) -> None:
+    """Leave the estimate for this tick in `batch.guess` and `batch.ahead`."""
+    for i in range(count):
+        s = state_in(batch.truth, i)
+        if kalman is not None:
+            x, theta = kalman.sensors.measure(s, batch.zero_error[i])
+            guess = state_in(batch.guess, i)
+            s, batch.zero[i] = kalman.correct(guess, batch.zero[i], x, theta, True)
+        put_state(batch.guess, i, s)
+        put_state(batch.ahead, i, s)

@@ -46,10 +46,12 @@ class Pole(Checked):
 
 
 class Motor(Checked):
+    kind: Annotated[Literal["dc"], _ANY_CASE] = "dc"  # of `sim.actuators`
     max_force: float = Field(ge=1e-3, le=1e5, description="N")
 
 
 class Encoders(Checked):
+    angle: Annotated[Literal["quadrature"], _ANY_CASE] = "quadrature"  # of `sim.sensors`
     counts_per_metre: float = Field(ge=10, le=1e8, description="counts/m")
     counts_per_turn: float = Field(ge=16, le=1e8, description="counts/turn")
 

@@ -3,9 +3,16 @@
 import math
 from typing import NamedTuple
 
+from sim.actuators import actuator_of
+from sim.arithmetic import sin_cos
 from sim.dynamics import State
 from sim.jit import inline
 from sim.rig import Rig
+
+# In pole lengths. A hanging pole's lead is 2: 0 if it can just rise backward, and 4 if forward.
+LEAST_LEAD, MOST_LEAD = -2.0, 4.2
+
+Point = tuple[float, float, float, float]
 
 
 class Scales(NamedTuple):
@@ -22,22 +29,53 @@ class Scales(NamedTuple):
 
 
 def scales_of(rig: Rig) -> Scales:
-    length, cart = rig.pole.length, rig.cart
-    by_force = max(rig.motor.max_force - cart.friction, 0.0) / resistance_of(rig)
-    catch = min(by_force, 0.21 * length, 0.2 * cart.travel)
-    return Scales(length, math.sqrt(rig.gravity / length), catch, cart.travel / 2)
+    length, travel = rig.pole.length, rig.cart.travel
+    by_motor = max(1 - actuator_of(rig).dead_band, 0.0) / catching(rig, 1.0)
+    catch = min(by_motor, 0.21 * length, 0.2 * travel)
+    return Scales(length, math.sqrt(rig.gravity / length), catch, travel / 2)
 
 
-def resistance_of(rig: Rig) -> float:
-    """The force that it takes to catch each metre of lead, in N/m, Coulomb friction aside."""
+def catching(rig: Rig, lead: float) -> float:
+    """The command that it takes to catch this lead, the dead band aside."""
     omega = math.sqrt(rig.gravity / rig.pole.length)
-    return rig.cart.drag * omega + (rig.cart.mass + rig.pole.mass) * omega**2
+    return actuator_of(rig).command(acceleration=lead * omega**2, speed=lead * omega)
+
+
+def effort_of(rig: Rig, catches: float) -> float:
+    """The command that beats friction by so many times what the hardest catch takes, up to 1."""
+    return min(actuator_of(rig).dead_band + catching(rig, catches * scales_of(rig).catch), 1.0)
 
 
 @inline
 def lead(scales: Scales, s: State) -> float:
     """How far ahead of the cart lies the point over which the pole would come to rest, in m."""
     return scales.length * s.theta + (s.x_dot + scales.length * s.theta_dot) / scales.omega
+
+
+@inline
+def swing_lead(scales: Scales, s: State) -> float:
+    """`lead` at any angle: zero if the pole has just the speed to coast to upright."""
+    half_sin, _ = sin_cos(s.theta / 2)
+    cos = 1 - 2 * half_sin * half_sin
+    return 2 * scales.length * half_sin + momentum(scales, s, cos) / scales.omega
+
+
+@inline
+def momentum(scales: Scales, s: State, cos: float) -> float:
+    """The pole's, about the pivot, in m/s. No sudden move of the cart can change it."""
+    return s.x_dot * cos + scales.length * s.theta_dot
+
+
+@inline
+def coordinates(scales: Scales, s: State) -> Point:
+    """Four from -1 to 1, along which a balancing policy's choice changes most simply."""
+    ahead, catch = lead(scales, s), scales.catch
+    return (
+        (s.x + ahead) / scales.half_travel,
+        ahead / catch,
+        scales.length * s.theta / (1.5 * catch),
+        s.x_dot / (3 * catch * scales.omega),
+    )
 
 
 @inline

@@ -1,33 +1,61 @@
-"""What the encoders make of the true state."""
+"""What the sensors make of the true state."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from sim.arithmetic import wrap
+from sim.arithmetic import nearest, wrap
 from sim.dynamics import State
-from sim.jit import inline
-from sim.rig import Rig
+from sim.jit import method
+from sim.rig import Encoders, Rig
 
-ZERO_SPREAD = math.radians(0.5)  # how far off the angle's zero may be, whenever there is spread
+
+class Sensor(NamedTuple):
+    """Of one axis, in metres or radians."""
+
+    resolution: float  # the size of one count
+    variance: float  # of a reading's error
+
+    @method
+    def rounded(self, value: float) -> float:
+        return nearest(value * (1 / self.resolution)) * self.resolution
+
+
+class Sensors(NamedTuple):
+    x: Sensor
+    theta: Sensor
+
+    @method
+    def measure(self, s: State, zero_error: float) -> tuple[float, float]:
+        """Position and angle in whole counts, the angle from a zero that is `zero_error` off."""
+        return self.x.rounded(s.x), wrap(self.theta.rounded(s.theta + zero_error))
 
 
 class Resolution(NamedTuple):
-    """The size of one count. Zero for a rig with no encoders, whose state is seen exactly."""
-
     x: float  # m
     theta: float  # rad
 
 
+def _counting(resolution: float) -> Sensor:
+    """Its only error is rounding, which is uniform over one count."""
+    return Sensor(resolution, resolution**2 / 12)
+
+
+def _quadrature(encoders: Encoders) -> Sensor:
+    return _counting(math.tau / encoders.counts_per_turn)
+
+
+ANGLE_SENSORS = {"quadrature": _quadrature}  # by `encoders.angle`
+
+
+def sensors_of(rig: Rig) -> Sensors | None:
+    """None for a simulated rig whose state is seen exactly."""
+    if (encoders := rig.encoders) is None:
+        return None
+    angle = ANGLE_SENSORS[encoders.angle](encoders)
+    return Sensors(x=_counting(1 / encoders.counts_per_metre), theta=angle)
+
+
 def resolution_of(rig: Rig) -> Resolution:
-    if rig.encoders is None:
-        return Resolution(0.0, 0.0)
-    return Resolution(1 / rig.encoders.counts_per_metre, math.tau / rig.encoders.counts_per_turn)
-
-
-@inline
-def measure(count: Resolution, s: State, zero_error: float) -> tuple[float, float]:
-    """Position and angle in whole counts, the angle from a zero that is `zero_error` off."""
-    x = np.rint(s.x / count.x) * count.x
-    return x, wrap(np.rint((s.theta + zero_error) / count.theta) * count.theta)
+    """The least change that each sensor shows, which is 0 where the state is seen exactly."""
+    sensors = sensors_of(rig)
+    return Resolution(*(sensor.resolution for sensor in sensors) if sensors else (0.0, 0.0))

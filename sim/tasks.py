@@ -1,14 +1,13 @@
-"""What a policy is asked to do."""
+"""What a policy is asked to do, and how an episode ends."""
 
 import math
 from typing import Literal, NamedTuple
 
-from sim.arithmetic import wrap
 from sim.checked import suggest
-from sim.dice import Dice, within
 from sim.dynamics import State
-from sim.jit import inline
+from sim.jit import method
 from sim.rig import Rig
+from sim.starts import Box
 
 TaskName = Literal["balance", "swing-up"]
 
@@ -16,35 +15,29 @@ TASKS: tuple[TaskName, ...] = ("balance", "swing-up")
 FALLEN = math.radians(12)
 ENDINGS = ("time", "pole_down", "out_of_track")
 TIME, POLE_DOWN, OUT_OF_TRACK = range(3)
+NEVER = 2**63 - 1  # as a number of steps
 
 
 class Task(NamedTuple):
-    start_angle: float  # rad
-    start_range: State  # each variable starts uniform within ± this
+    swing_up: bool
+    starts: Box
     steps: int  # an episode this long is a success
-    grace: int  # the step from which the pole must be within FALLEN
+    up_by: int  # the step from which the pole must be within FALLEN
     half_travel: float  # m
+
+    @method
+    def ending(self, s: State, step: int) -> int:
+        """How the episode ends if it ends at this step: TIME unless it has failed."""
+        down = (step >= self.up_by) & (abs(s.theta) > FALLEN)
+        return (POLE_DOWN if down else TIME) if abs(s.x) <= self.half_travel else OUT_OF_TRACK
 
 
 def task_of(name: str, rig: Rig) -> Task:
-    noise, half, period = State(0.05, 0.05, 0.05, 0.05), rig.cart.travel / 2, rig.loop.period
+    sizes, half, period = State(0.05, 0.05, 0.05, 0.05), rig.cart.travel / 2, rig.loop.period
     if name == "balance":
-        return Task(0.0, noise, 6000, 0, half)
+        return Task(swing_up=False, starts=Box(sizes), steps=6000, up_by=0, half_travel=half)
     if name == "swing-up":
-        return Task(math.pi, noise, round(120 / period), round(15 / period), half)
+        steps, up_by = round(120 / period), round(15 / period)
+        hanging = Box(sizes, math.pi)
+        return Task(swing_up=True, starts=hanging, steps=steps, up_by=up_by, half_travel=half)
     raise ValueError(f"there is no task {name!r}; {suggest(name, TASKS)}")
-
-
-@inline
-def start(task: Task, dice: Dice) -> State:
-    size = task.start_range
-    x, x_dot = within(dice, size.x), within(dice, size.x_dot)
-    theta = wrap(task.start_angle + within(dice, size.theta))
-    return State(x, x_dot, theta, within(dice, size.theta_dot))
-
-
-@inline
-def ending(task: Task, s: State, step: int) -> int:
-    """How the episode ends if it ends at this step: TIME unless it has failed."""
-    down = (step >= task.grace) & (abs(s.theta) > FALLEN)
-    return (POLE_DOWN if down else TIME) if abs(s.x) <= task.half_travel else OUT_OF_TRACK

@@ -62,7 +62,8 @@ def command(
 
 
 def _trained(algorithm: str, rig: "Rig", task: str) -> "Policy":
-    from policies import learner, training
+    from policies import training
+    from policies.algorithms import learner
 
     job = learner.make_job(algorithm, rig, task=task)
     with progress(f"Training {algorithm} for {task}") as update:

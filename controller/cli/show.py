@@ -22,7 +22,7 @@ def command(
         summary = summarise(Recording(file))
         report(summary, as_json, recording_rows(summary))
     else:
-        from policies.policy import load_verified
+        from policies.evaluation import load_verified
 
         announce_compiling()
         values = load_verified(file).describe()

@@ -21,10 +21,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Rerun a published experiment over many seeds, and judge its claims."""
-    from policies.learner import parse_settings
-    from policies.runs import Workers
+    from policies.algorithms.learner import parse_settings
     from policies.studies import HOMES, study_of
     from policies.studies.conduct import conduct
+    from policies.studies.runs import Workers
     from sim import load_rig
 
     if name is None:

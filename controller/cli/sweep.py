@@ -24,10 +24,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Train with every combination of settings and several seeds, and rank the results."""
-    from policies.learner import PRESET_RIGS
-    from policies.ranking import CONFIDENCE
-    from policies.runs import Workers
-    from policies.sweep import parse_grid, sweep
+    from policies.algorithms.learner import PRESET_RIGS
+    from policies.studies.ranking import CONFIDENCE
+    from policies.studies.runs import Workers
+    from policies.studies.sweep import parse_grid, sweep
     from sim.rig_file import DEFAULT, load_rig
 
     folder = output or Path("sweep")
@@ -73,7 +73,7 @@ def _estimate(row: dict[str, Any], name: str, form: str) -> str:
 
 
 def _verdict(ranking: list[dict[str, Any]], seeds: int) -> list[str]:
-    from policies.ranking import CONFIDENCE
+    from policies.studies.ranking import CONFIDENCE
 
     if seeds == 1:
         return ["One seed gives no confidence interval, and so no ranking. Try --seeds 5."]

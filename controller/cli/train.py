@@ -34,7 +34,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Learn a policy, judge it on fresh episodes, and write its file."""
-    from policies import learner, training
+    from policies import training
+    from policies.algorithms import learner
     from policies.destination import Destination
     from sim.rig_file import DEFAULT, load_rig
 

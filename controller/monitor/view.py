@@ -27,7 +27,7 @@ def geometry(rig: Rig) -> dict[str, Any]:
         "period": rig.loop.period,
         "window": WINDOW,
         "end": rig.cart.travel / 2,
-        "edge": guard_of(rig).edge,
+        "edge": guard_of(rig).brake.edge,
         "fallen": FALLEN,
         "com": pole.com,
         "reach": pole.com + math.sqrt(3 * spread),  # the tip of a uniform bar about that centre

@@ -3,6 +3,7 @@
 import math
 
 from controller.pilots.pilot import Abandoned, Pilot, Senses
+from sim.actuators import actuator_of
 from sim.arithmetic import sign
 from sim.guard import guard_of
 
@@ -13,10 +14,9 @@ APPROACH = 3.0  # 1/s: near the centre, the speed for each metre to go
 
 def centre(senses: Senses) -> Pilot:
     rig = senses.rig
-    cart, force, gain = rig.cart, rig.motor.max_force, guard_of(rig).gain
-    top_speed = force / cart.drag if cart.drag else math.inf
-    cruise = min(0.3 * top_speed, cart.travel / 4)
-    braking = 0.15 * force / (cart.mass + rig.pole.mass)  # m/s²
+    cart, motor, gain = rig.cart, actuator_of(rig), guard_of(rig).brake.gain
+    cruise = min(0.3 * motor.top_speed(1.0, math.inf), cart.travel / 4)
+    braking = 0.15 * motor.acceleration  # m/s²
     trim = 0.0  # makes up for whatever the rig file has wrong
     for _ in senses.lasting(TIMEOUT):
         x, x_dot, _, _ = senses.state
@@ -25,7 +25,7 @@ def centre(senses: Senses) -> Pilot:
         speed = -sign(x) * min(cruise, APPROACH * abs(x), math.sqrt(2 * braking * abs(x)))
         correction = 0.3 * (speed - x_dot) / gain
         trim = min(max(trim + 0.05 * correction, -0.5), 0.5)
-        yield (cart.drag * speed + cart.friction * sign(speed)) / force + correction + trim
+        yield motor.command(0.0, speed) + motor.dead_band * sign(speed) + correction + trim
     raise Abandoned(
         f"the cart did not reach the centre in {TIMEOUT:.0f} s; see that it moves freely and that "
         "the motor has power"

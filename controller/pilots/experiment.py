@@ -17,7 +17,7 @@ def experiment(senses: Senses) -> Pilot:
     for n, level in enumerate(2 * LEVELS):
         senses.note = f"step {n + 1} of {2 * len(LEVELS)}"
         yield from _step(senses, -math.copysign(level, senses.state.x))
-    senses.note, halting = "letting the pole swing", guard_of(senses.rig).halting
+    senses.note, halting = "letting the pole swing", guard_of(senses.rig).brake.halting
     for _ in senses.lasting(4.0):
         yield -0.3 * halting * senses.state.x_dot  # holds even a cart with no drag
     return "the experiment is done"

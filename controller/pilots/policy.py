@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from controller.pilots.pilot import Abandoned, Pilot, Senses
-from policies import rules
 from policies.features.base import Rule
-from sim.scales import lead, resistance_of, scales_of
+from policies.rules import kinds
+from sim.scales import effort_of, lead, scales_of
 from sim.tasks import FALLEN
 
 WAIT = 60.0  # s for someone to lift the pole
@@ -73,7 +73,7 @@ def ask(senses: Senses, policy: Deployed) -> float:
     """The policy's command for this tick, unless the pole is beyond it."""
     check_pole(senses, policy.task)
     senses.acting = "policy"
-    return rules.act(policy.rule, senses.state)
+    return kinds.act(policy.rule, senses.state)
 
 
 def check_pole(senses: Senses, task: str) -> None:
@@ -83,13 +83,12 @@ def check_pole(senses: Senses, task: str) -> None:
 
 def _exploration(senses: Senses) -> Callable[[], float]:
     """Noise that beats friction, and fades as the pole or the cart gets into danger."""
-    rig, scales, dice = senses.rig, scales_of(senses.rig), random.Random(senses.tick)
-    force = rig.cart.friction + 0.3 * scales.catch * resistance_of(rig)
-    size = min(force / rig.motor.max_force, 0.5)
+    scales, rng = scales_of(senses.rig), random.Random(senses.tick)
+    size = min(effort_of(senses.rig, catches=0.3), 0.5)
 
     def noise() -> float:
         s = senses.state
         danger = max(abs(lead(scales, s)) / scales.catch, abs(s.x) / scales.half_travel)
-        return dice.uniform(-size, size) * min(max(2 - 3 * danger, 0.0), 1.0)
+        return rng.uniform(-size, size) * min(max(2 - 3 * danger, 0.0), 1.0)
 
     return noise

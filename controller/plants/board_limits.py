@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from firmware_bridge import wire
+from sim.actuators import actuator_of
 from sim.guard import guard_of, sway
 from sim.rig import Rig
 from sim.sizes import check_sizes
@@ -65,17 +66,11 @@ def check_rig(rig: Rig) -> None:
         )
 
 
-def top_speed(rig: Rig) -> float:
-    """In m/s: where drag takes all the force, or what the length of the track allows."""
-    force = max(rig.motor.max_force - rig.cart.friction, 0.0)
-    by_track = math.sqrt(2 * force / rig.cart.mass * rig.cart.travel)
-    return min(by_track, force / rig.cart.drag) if rig.cart.drag else by_track
-
-
 def edge_rate(rig: Rig) -> float:
     """Edges a second, with the cart at top speed and a fallen pole at the bottom of its swing."""
     hardware, swing = hardware_of(rig), 2 * math.sqrt(rig.gravity / rig.pole.length)
-    return top_speed(rig) * abs(hardware.per_metre) + swing * abs(hardware.per_radian)
+    top_speed = actuator_of(rig).top_speed(1.0, rig.cart.travel)
+    return top_speed * abs(hardware.per_metre) + swing * abs(hardware.per_radian)
 
 
 def resistance(rig: Rig, pull: float) -> float:

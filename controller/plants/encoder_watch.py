@@ -7,6 +7,7 @@ part and the motor did. While a count stands, the motion that it fails to show i
 import math
 from collections import deque
 
+from sim.actuators import actuator_of
 from sim.estimator import Reading
 from sim.guard import guard_of
 from sim.rig import Rig
@@ -52,13 +53,14 @@ class EncoderWatch:
 
     def __init__(self, rig: Rig) -> None:
         self._rig, self._guard, self._count = rig, guard_of(rig), resolution_of(rig)
+        self._dead_band = actuator_of(rig).dead_band
         self._readings: deque[Reading] = deque(maxlen=3)
         self.forget()
 
     def forget(self) -> None:
         self._readings.clear()
         period, length = self._rig.loop.period, self._rig.pole.length
-        self._cart = Reckoning(self._count.x, period, self._guard.decay)
+        self._cart = Reckoning(self._count.x, period, self._guard.brake.decay)
         self._pole = Reckoning(self._count.theta * length, period)
         self._glided = 0.0  # m that the cart has gone since the pole's count changed
 
@@ -74,7 +76,9 @@ class EncoderWatch:
         if not self._cart.stood:
             return False
         guard, now = self._guard, self._readings[-1]
-        unseen = self._cart.distance + guard.coasting * self._cart.speed  # once it had stopped
+        unseen = (
+            self._cart.distance + guard.brake.coasting * self._cart.speed
+        )  # once it had stopped
         room = guard.clearance - math.copysign(1.0, unseen) * now.x
         drifted = abs(self._cart.distance) > DRIFT * self._rig.cart.travel
         return abs(unseen) > max(UNSEEN, room / 2) or (drifted and abs(now.theta) < FALLEN)
@@ -87,11 +91,11 @@ class EncoderWatch:
 
     def _reckon_cart(self, before: Reading, last: Reading, now: Reading) -> None:
         """The motor speeds the cart up, drag slows it, and a swinging pole pulls on it."""
-        guard, rig = self._guard, self._rig
-        push = guard.gain * (before.u + last.u) / 2
-        pull = -guard.lever * self._change(*(math.sin(r.theta) for r in (before, last, now)))
-        drag = (guard.decay - 1) * (last.x - before.x) / guard.period
-        friction = guard.gain * rig.cart.friction / rig.motor.max_force
+        brake, lever = self._guard.brake, self._guard.lever
+        push = brake.gain * (before.u + last.u) / 2
+        pull = -lever * self._change(*(math.sin(r.theta) for r in (before, last, now)))
+        drag = (brake.decay - 1) * (last.x - before.x) / brake.period
+        friction = brake.gain * self._dead_band
         self._cart.update(
             now.x,
             push + pull + drag - self._change(before.x, last.x, now.x),

@@ -9,7 +9,7 @@ from controller.pilots.pilot import Pilot, Senses
 from controller.plants.plant import Sample
 from sim.estimator import Reading
 from sim.rig import Rig
-from sim.sensors import measure, resolution_of
+from sim.sensors import sensors_of
 from sim.world import World
 
 SILENCE = 3  # periods without a command, after which the motor is off
@@ -26,7 +26,7 @@ class SimulatedPlant:
         self._clock = clock
         self._zero_error = zero_error
         self._period = world.rig.loop.period
-        self._resolution = resolution_of(world.rig)
+        self._sensors = sensors_of(world.rig)
         self._in_flight = deque([0.0] * world.rig.loop.delay)
         self._u = 0.0  # the last command written
         self._tick = 0
@@ -75,6 +75,6 @@ class SimulatedPlant:
 
     def _sense(self, missed: int) -> Reading:
         s, u = self.world.state, self._in_flight[0] if self._in_flight else self._u
-        if self._resolution.x:
-            return Reading(*measure(self._resolution, s, self._zero_error), u, missed=missed)
+        if self._sensors:
+            return Reading(*self._sensors.measure(s, self._zero_error), u, missed=missed)
         return Reading(s.x, s.theta, u, (s.x_dot, s.theta_dot), missed)

@@ -13,11 +13,11 @@ from controller.plants.simulated import SimulatedPlant
 from controller.recording.reader import Recording
 from controller.recording.writer import Writer
 from policies.policy import Policy
-from policies.rollout import PUSH_INTERVAL, Conditions
+from policies.rollout import Conditions, push_interval
 from sim import dynamics, tasks
-from sim.dice import Dice, seeded, within
+from sim.episode import Episode
 from sim.rig import Rig
-from sim.sensors import ZERO_SPREAD
+from sim.rng import Rng, seeded, within
 from sim.storage import check_writable, drafting
 from sim.world import World
 
@@ -28,8 +28,9 @@ _FAILURES = {tasks.POLE_DOWN: "the pole fell", tasks.OUT_OF_TRACK: "the track ra
 class _EpisodeWorld(World):
     """It stands still until the loop's first tick, and its motor lags unknown to the plant."""
 
-    def __init__(self, rig: Rig, start: dynamics.State, lag: int) -> None:
-        super().__init__(rig, start)
+    def __init__(self, rig: Rig, episode: Episode, lag: int) -> None:
+        super().__init__(rig, episode.start)
+        self.physics = episode.physics
         self._lagging = deque([0.0] * lag)
         self._begun = False
 
@@ -43,17 +44,15 @@ class _EpisodeWorld(World):
 def record_episode(
     path: str | Path, policy: Policy, rig: Rig, conditions: Conditions, seed: int
 ) -> None:
-    """The start and the twin of the rig are those of the evaluation's first episode."""
+    """The start and the randomised rig are those of the evaluation's first episode."""
     check_destination(path := Path(path))
-    task, dice, spread = tasks.task_of(policy.task, rig), seeded(seed, 0), conditions.spread
-    world = _EpisodeWorld(rig, tasks.start(task, dice), conditions.lag)
-    world.physics = dynamics.varied(world.physics, float(spread), dice)
-    zero_error = conditions.zero_error + within(dice, ZERO_SPREAD if spread else 0.0)
-    clock = InstantClock()
-    orders = Orders(Loop(SimulatedPlant(world, clock, zero_error), rig, clock))
+    task, rng, clock = tasks.task_of(policy.task, rig), seeded(seed), InstantClock()
+    episode = conditions.episode(task, dynamics.physics_of(rig), rng)
+    world = _EpisodeWorld(rig, episode, conditions.lag)
+    orders = Orders(Loop(SimulatedPlant(world, clock, episode.zero_error), rig, clock))
     name = f"{policy.algorithm} for {policy.rig.name}"
     orders.slots.active = deployed = Deployed(policy.id, name, policy.task, policy.rule)
-    pilot = _attempt(orders.loop, world, deployed, task, conditions.push, dice)
+    pilot = _attempt(orders.loop, world, deployed, task, conditions.push, rng)
     orders.loop.fly(Leg(Mode.RUNNING, pilot))
     with drafting(path) as draft, Writer(draft, rig, about={"began": EPISODE}) as writer:
         writer.add_policy(policy.id, policy.encoded)
@@ -76,15 +75,15 @@ def _is_episode(path: Path) -> bool:
 
 
 def _attempt(
-    loop: Loop, world: World, policy: Deployed, task: tasks.Task, push: float, dice: Dice
+    loop: Loop, world: World, policy: Deployed, task: tasks.Task, push: float, rng: Rng
 ) -> Pilot:
-    interval = max(1, round(PUSH_INTERVAL / world.rig.loop.period))
+    interval = push_interval(world.rig)
     for step in range(1, task.steps + 1):
         if push and step % interval == 0:
-            world.push(strength := within(dice, float(push)))
+            world.push(strength := within(rng, float(push)))
             loop.tell(f"the pole was pushed ({strength:+.2g})")
         yield ask(loop.senses, policy)
-        ending = tasks.OUT_OF_TRACK if world.impact else tasks.ending(task, world.state, step)
+        ending = tasks.OUT_OF_TRACK if world.impact else task.ending(world.state, step)
         if ending != tasks.TIME:
             raise Abandoned(_FAILURES[ending])
     return "the time was up"

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from controller.recording.reader import Recording
 from controller.recording.schema import RecordedTick
-from policies import rules
-from sim import guard
+from policies.rules import kinds
 from sim.dynamics import State
 from sim.estimator import Estimator, Reading
+from sim.guard import guard_of
+
+ROUNDING = 1e-9  # within which two computers, or two releases, may differ
 
 
 class Mismatch(NamedTuple):
@@ -25,7 +27,7 @@ class Replayer:
         self.commands = 0  # those that a policy chose, and so could be checked
         self._recording = recording
         self._estimator = Estimator(recording.rig)
-        self._guard = guard.guard_of(recording.rig)
+        self._guard = guard_of(recording.rig)
         if recording.about.guard == 1:
             self._guard = self._guard._replace(clearance=math.inf)
         self._rule = lru_cache(2)(lambda policy_id: recording.policy(policy_id).rule)
@@ -57,8 +59,8 @@ class Replayer:
             return tick.u
         self.commands += 1
         state = State(*tick.state)
-        asked = rules.act(self._rule(tick.policy or ""), state) + tick.noise
-        return guard.limit(self._guard, asked, state)[0]
+        asked = kinds.act(self._rule(tick.policy or ""), state) + tick.noise
+        return self._guard.limit(asked, state)[0]
 
 
 def replay(recording: Recording) -> dict[str, Any]:
@@ -80,7 +82,8 @@ def replay(recording: Recording) -> dict[str, Any]:
 def _compare(
     tick: RecordedTick, field: str, recorded: Sequence[float], replayed: Sequence[float]
 ) -> Mismatch | None:
-    if list(recorded) == list(replayed):
+    pairs = zip(recorded, replayed, strict=True)
+    if all(math.isclose(a, b, rel_tol=ROUNDING, abs_tol=ROUNDING) for a, b in pairs):
         return None
     texts = [", ".join(map(repr, numbers)) for numbers in (recorded, replayed)]
     return None if texts[0] == texts[1] else Mismatch(tick.tick, field, *texts)  # NaN is NaN

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 import msgpack
-import numpy as np
 
 from controller import host
 from controller.errors import Refused
@@ -74,14 +73,13 @@ class LoopLink:
             raise Refused("the loop is not responding; restart `cartpole serve`") from None
 
     async def deploy(self, policy: Policy, name: str, by: str) -> None:
-        kind, *arrays = policy.rule
-        numbers = np.concatenate(arrays)
+        numbers = policy.weights.ravel()
         for offset in range(0, len(numbers), PIECE):
             piece = numbers[offset : offset + PIECE].tobytes()
             await self.ask("load", size=len(numbers), offset=offset, piece=piece, by=by)
-        cuts = np.cumsum([len(array) for array in arrays[:-1]]).tolist()
+        features = policy.features.model_dump()
         await self.ask(
-            "deploy", policy=policy.id, name=name, task=policy.task, kind=kind, cuts=cuts, by=by
+            "deploy", policy=policy.id, name=name, task=policy.task, features=features, by=by
         )
 
     async def until(self, condition: Callable[[Tick], object]) -> Tick:

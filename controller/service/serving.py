@@ -19,8 +19,8 @@ from controller.service.desk import Desk
 from controller.service.door import Door, LockedDoor
 from controller.service.loop_link import LoopLink
 from policies.evaluation import evaluate
-from policies.features.gains import Gains
 from policies.policy import Policy
+from policies.rules.gains import Gains
 from sim.rig import Rig
 from sim.rig_file import parse_rig, rig_text
 

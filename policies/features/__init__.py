@@ -1,1 +1,1 @@
-"""How a policy sees the state: each module holds one kind of features and its action rule."""
+"""Ways to see a state, with the action values that are linear in what is seen."""

@@ -14,13 +14,16 @@ Axes = tuple[Axis, Axis, Axis, Axis]
 Inputs = tuple[float, float, float, float]
 
 RAW: Axes = ((1.0, 0.0, 0.0, 0.0), (0.0, 1.0, 0.0, 0.0), (0.0, 0.0, 1.0, 0.0), (0.0, 0.0, 0.0, 1.0))
-ENTRIES = 16  # a layout begins with the matrix, row by row
 
 
 @inline
-def inputs(layout: Floats, s: State) -> Inputs:
-    v = s.x, s.x_dot, s.theta, s.theta_dot
-    return dot(layout, 0, v), dot(layout, 4, v), dot(layout, 8, v), dot(layout, 12, v)
+def inputs(axes: Axes, s: State) -> Inputs:
+    return along(axes[0], s), along(axes[1], s), along(axes[2], s), along(axes[3], s)
+
+
+@inline
+def along(axis: Axis, s: State) -> float:
+    return axis[0] * s.x + axis[1] * s.x_dot + axis[2] * s.theta + axis[3] * s.theta_dot
 
 
 @inline

@@ -1,48 +1,61 @@
-"""What every kind of features provides."""
+"""What every kind of policy provides."""
 
 from abc import abstractmethod
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, Protocol
 
-import numpy as np
-from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import AfterValidator, Field, PlainSerializer
 
 from sim.checked import Checked
-from sim.dynamics import Floats
+from sim.dynamics import Floats, State
+from sim.jit import inline
+from sim.scales import Scales
 
-GAINS, BASIS, BINS, TILES, NETWORK, SWING, PUMP = range(7)
+
+def _positive(scales: Scales) -> Scales:
+    if not all(1e-9 <= scale <= 1e9 for scale in scales):
+        raise ValueError("each must be from 1e-9 to 1e9")
+    return scales
+
+
+BY_NAME = PlainSerializer(lambda record: record._asdict())  # so a file outlives the fields' order
 
 Scale = Annotated[float, Field(ge=1e-9, le=1e9)]
+StoredScales = Annotated[Scales, AfterValidator(_positive), BY_NAME]
 Actions = Annotated[
     tuple[Annotated[float, Field(ge=-1, le=1)], ...], Field(min_length=1, max_length=64)
 ]
 
 
-class Rule(NamedTuple):
-    """A compiled policy. Every kind has this one type, so swapping policies compiles nothing."""
+class Rule(Protocol):
+    """A policy as kernels run it: a NamedTuple whose `act` is a `sim.jit.method`."""
 
-    kind: int
-    weights: Floats
-    layout: Floats  # the kind's own constants: scales, edges, sizes
-    actions: Floats  # the commands to choose among, if they are few
+    def act(self, s: State) -> float:
+        """The command that it asks for, before the guard."""
 
 
-def make_rule(
-    kind: int, weights: ArrayLike, layout: ArrayLike = (), actions: ArrayLike = ()
-) -> Rule:
-    """A rule over flat, writable float64 arrays, which share memory with any that already are."""
-    arrays = (
-        np.require(np.ravel(a), np.float64, ["C", "W", "A"]) for a in (weights, layout, actions)
-    )
-    return Rule(kind, *arrays)
+class ActionValues(Rule, Protocol):
+    """Q(s, a) for a few actions. Its rule is the greedy one."""
+
+    @property
+    def actions(self) -> Floats: ...
+
+    def encode(self, s: State) -> Any:
+        """The state's features, in the form that the next two take."""
+
+    def value(self, x: Any, action: int) -> float: ...
+
+    def gradient_step(self, x: Any, action: int, size: float) -> None:
+        """Add size · ∇Q(s, action) to the weights."""
 
 
 class Features(Checked):
-    """Stored with the weights, scales included.
+    """All of a policy but its weights, as its file stores it.
 
     Kernels check no bounds and these values come from files, so once the features are valid and
     there are `size` weights, no state at all, NaN included, may lead outside the arrays.
     """
+
+    kind: str
 
     @property
     @abstractmethod
@@ -51,4 +64,14 @@ class Features(Checked):
 
     @abstractmethod
     def rule(self, weights: Floats) -> Rule:
-        """The greedy policy of these weights."""
+        """The policy with these weights. If it holds them as an array, it is this very one."""
+
+
+@inline
+def greedy(q: ActionValues, x: Any) -> tuple[int, float]:
+    """The first of the best actions, and its value."""
+    best, most = 0, q.value(x, 0)
+    for action in range(1, len(q.actions)):
+        value = q.value(x, action)
+        best, most = (action, value) if value > most else (best, most)
+    return best, most

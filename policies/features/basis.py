@@ -1,19 +1,19 @@
 """Action values that are a weighted sum of fixed functions of the state."""
 
 import math
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from policies.features.axes import ENTRIES, RAW, Axes, Inputs, add, dot, inputs
-from policies.features.base import BASIS, Actions, Features, Rule, make_rule
+from policies.features.axes import RAW, Axes, Inputs, add, dot, inputs
+from policies.features.base import Actions, Features, greedy
 from sim.arithmetic import clamp
 from sim.dynamics import Floats, State
-from sim.jit import inline, kernel
+from sim.jit import inline, method
 
 Terms = Literal["blocks", "joined", "polynomial", "radial"]
 Nine = tuple[float, float, float, float, float, float, float, float, float]
-Bumps = tuple[Nine, Nine]
+Encoded = tuple[Inputs, Nine, Nine]  # the inputs, and the Gaussians over each pair of them
 
 BLOCKS, JOINED, POLYNOMIAL, RADIAL = range(4)
 CENTRES = 3**4  # of the radial basis: −1, 0 and 1 on each axis
@@ -40,81 +40,85 @@ class Basis(Features):
         sizes = 4 * count, 5, 8 * count + 1, CENTRES * count
         return sizes[get_args(Terms).index(self.terms)]
 
-    def rule(self, weights: Floats) -> Rule:
-        layout = np.append(self.axes, get_args(Terms).index(self.terms))
-        return make_rule(BASIS, weights, layout, self.actions)
+    def rule(self, weights: Floats) -> "LinearValues":
+        terms = get_args(Terms).index(self.terms)
+        return LinearValues(terms, self.axes, weights, np.array(self.actions))
 
 
-@kernel
-def act(rule: Rule, s: State) -> float:
-    return float(rule.actions[greedy(rule, inputs(rule.layout, s))[0]])
+class LinearValues(NamedTuple):
+    terms: int
+    axes: Axes
+    weights: Floats
+    actions: Floats
+
+    @method
+    def act(self, s: State) -> float:
+        return float(self.actions[greedy(self, self.encode(s))[0]])
+
+    @method
+    def encode(self, s: State) -> Encoded:
+        """The Gaussians over all four inputs are the products of those over each pair."""
+        z = inputs(self.axes, s)
+        if self.terms != RADIAL:
+            return z, _UNUSED, _UNUSED
+        return z, _plane(z[0], z[1]), _plane(z[2], z[3])
+
+    @method
+    def value(self, x: Encoded, action: int) -> float:
+        (z, first, second), w = x, self.weights
+        if self.terms == BLOCKS:
+            return dot(w, 4 * action, z)
+        if self.terms == JOINED:
+            return float(dot(w, 0, z) + w[4] * self.actions[action])
+        if self.terms == POLYNOMIAL:
+            return float(dot(w, 8 * action, z) + dot(w, 8 * action + 4, _squares(z)) + w[-1])
+        total = 0.0
+        for i in range(9):  # no inner loop: numba is slow to index a tuple by a variable
+            row = CENTRES * action + 9 * i
+            last = w[row + 8] * second[8]
+            total += first[i] * (dot(w, row, second[:4]) + dot(w, row + 4, second[4:8]) + last)
+        return total
+
+    @method
+    def gradient_step(self, x: Encoded, action: int, size: float) -> None:
+        (z, first, second), w = x, self.weights
+        if self.terms == BLOCKS:
+            add(w, 4 * action, z, size)
+        elif self.terms == JOINED:
+            add(w, 0, z, size)
+            w[4] += size * self.actions[action]
+        elif self.terms == POLYNOMIAL:
+            add(w, 8 * action, z, size)
+            add(w, 8 * action + 4, _squares(z), size)
+            w[-1] += size
+        else:
+            for i in range(9):
+                row, share = CENTRES * action + 9 * i, size * first[i]
+                add(w, row, second[:4], share)
+                add(w, row + 4, second[4:8], share)
+                w[row + 8] += share * second[8]
 
 
-@inline
-def greedy(rule: Rule, z: Inputs) -> tuple[int, float]:
-    """The first of the best actions, and its value."""
-    best, highest, bumps = 0, -math.inf, _bumps(rule, z)
-    for action in range(len(rule.actions)):
-        q = _value(rule, z, bumps, action)
-        best, highest = (action, q) if q > highest else (best, highest)
-    return best, highest
+class LeftRight(Basis):
+    """The default `Basis`, and stored as one, in the form that LSPI needs (thesis, section 3.2)."""
 
+    def phi(self, states: Floats, u: Floats) -> Floats:
+        """A row for each. u = 0 stands for a tie, and gives the mean of both actions' features."""
+        phi = np.empty((2, 4, len(u)))
+        np.multiply(states.T, 0.5 + 0.5 * u, out=phi[1])
+        np.subtract(states.T, phi[1], out=phi[0])
+        return phi.reshape(8, -1).T
 
-@inline
-def value(rule: Rule, z: Inputs, action: int) -> float:
-    return _value(rule, z, _bumps(rule, z), action)
+    def gains(self, weights: Floats) -> Floats:
+        return weights[4:] - weights[:4]
 
-
-@inline
-def nudge(rule: Rule, z: Inputs, action: int, step: float) -> None:
-    """Add step · φ to the weights."""
-    terms, w = rule.layout[ENTRIES], rule.weights
-    if terms == BLOCKS:
-        add(w, 4 * action, z, step)
-    elif terms == JOINED:
-        add(w, 0, z, step)
-        w[4] += step * rule.actions[action]
-    elif terms == POLYNOMIAL:
-        add(w, 8 * action, z, step)
-        add(w, 8 * action + 4, _squares(z), step)
-        w[-1] += step
-    else:
-        first, second = _bumps(rule, z)
-        for i in range(9):
-            row, share = CENTRES * action + 9 * i, step * first[i]
-            add(w, row, second[:4], share)
-            add(w, row + 4, second[4:8], share)
-            w[row + 8] += share * second[8]
-
-
-@inline
-def _value(rule: Rule, z: Inputs, bumps: Bumps, action: int) -> float:
-    terms, w = rule.layout[ENTRIES], rule.weights
-    if terms == BLOCKS:
-        return dot(w, 4 * action, z)
-    if terms == JOINED:
-        return float(dot(w, 0, z) + w[4] * rule.actions[action])
-    if terms == POLYNOMIAL:
-        return float(dot(w, 8 * action, z) + dot(w, 8 * action + 4, _squares(z)) + w[-1])
-    total, (first, second) = 0.0, bumps
-    for i in range(9):  # no inner loop: numba is slow to index a tuple by a variable
-        row = CENTRES * action + 9 * i
-        last = w[row + 8] * second[8]
-        total += first[i] * (dot(w, row, second[:4]) + dot(w, row + 4, second[4:8]) + last)
-    return total
+    def greedy(self, weights: Floats, states: Floats) -> Floats:
+        return np.sign(states @ self.gains(weights))
 
 
 @inline
 def _squares(z: Inputs) -> Inputs:
     return z[0] * z[0], z[1] * z[1], z[2] * z[2], z[3] * z[3]
-
-
-@inline
-def _bumps(rule: Rule, z: Inputs) -> Bumps:
-    """Nine Gaussians over each pair of inputs. Those over all four are their products."""
-    if rule.layout[ENTRIES] != RADIAL:
-        return _UNUSED, _UNUSED
-    return _plane(z[0], z[1]), _plane(z[2], z[3])
 
 
 @inline

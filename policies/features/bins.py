@@ -1,14 +1,15 @@
 """A table: each state variable falls in one of a few bins, and each box has a row of values."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field
 
-from policies.features.base import BINS, Actions, Features, Rule, make_rule
-from policies.features.tiles import Active, greedy
+from policies.features.base import Actions, Features
+from policies.features.table import Active, Table
 from sim.dynamics import Floats, State
-from sim.jit import inline
+from sim.jit import method
 from sim.rig import Rig
 
 Edges = Annotated[tuple[float, ...], Field(max_length=255)]
@@ -32,24 +33,24 @@ class Bins(Features):
     def size(self) -> int:
         return math.prod(len(edges) + 1 for edges in self.edges) * len(self.actions)
 
-    def rule(self, weights: Floats) -> Rule:
-        layout = [*map(len, self.edges), *(edge for edges in self.edges for edge in edges)]
-        return make_rule(BINS, weights, layout, self.actions)
+    def rule(self, weights: Floats) -> Table:
+        coder = BinCoder(tuple(np.array(edges, np.float64) for edges in self.edges))
+        return Table(coder, weights, np.array(self.actions))
 
 
-@inline
-def act(rule: Rule, s: State) -> float:
-    return float(rule.actions[greedy(rule, active(rule, s))[0]])
+class BinCoder(NamedTuple):
+    edges: tuple[Floats, ...]
 
+    @method
+    def active(self, s: State) -> Active:
+        """The state's box, as the only tile of a single tiling."""
+        box = 0
+        for axis in range(4):
+            box *= len(self.edges[axis]) + 1
+            for edge in self.edges[axis]:
+                box += s[axis] >= edge
+        return (box,)
 
-@inline
-def active(rule: Rule, s: State) -> Active:
-    """The state's box, as the only tile of a single tiling."""
-    box, first = 0, 4
-    for axis in range(4):
-        count = int(rule.layout[axis])
-        box *= count + 1
-        for edge in range(first, first + count):
-            box += s[axis] >= rule.layout[edge]
-        first += count
-    return (box,)
+    @method
+    def side(self, s: State) -> float:
+        return 1.0

@@ -4,63 +4,47 @@ A cart-pole is its own mirror image, so the tiles cover only a lean toward +x.
 """
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from policies.features.base import SWING, Rule, Scale, make_rule
-from policies.features.tiles import Active, Tiling, covering, greedy, scales_in
-from sim.arithmetic import sin_cos
+import numpy as np
+
+from policies.features.base import Scale
+from policies.features.table import Active, Table
+from policies.features.tiles import Counts, Tiling, covering
 from sim.dynamics import Floats, State
-from sim.jit import inline
-from sim.scales import Scales
-
-# In pole lengths. A hanging pole's lead is 2: 0 if it can just rise backward, and 4 if forward.
-LEAST_LEAD, MOST_LEAD = -2.0, 4.2
+from sim.jit import inline, method
+from sim.scales import LEAST_LEAD, MOST_LEAD, Scales, swing_lead
 
 
 class Swing(Tiling):
     kind: Literal["swing"] = "swing"
     speed: Scale  # m/s, the most that the tiles tell apart
 
-    def rule(self, weights: Floats) -> Rule:
-        return make_rule(SWING, weights, (*self.layout, self.speed), self.actions)
+    def rule(self, weights: Floats) -> Table:
+        coder = SwingCoder(self.scales, self.counts, self.speed)
+        return Table(coder, weights, np.array(self.actions))
 
 
-@inline
-def act(rule: Rule, s: State) -> float:
-    return float(side_of(s) * rule.actions[greedy(rule, active(rule, s))[0]])
+class SwingCoder(NamedTuple):
+    scales: Scales
+    counts: Counts
+    speed: float
 
+    @method
+    def active(self, s: State) -> Active:
+        scales, side = self.scales, self.side(s)
+        knee = scales.catch / scales.length  # rad: the lean that can be caught
+        point = (
+            side * s.x / scales.half_travel,
+            _warped(side * swing_lead(scales, s) / scales.length, LEAST_LEAD, MOST_LEAD, knee / 7),
+            _warped(abs(s.theta), 0.0, math.pi, knee / 2),
+            side * s.x_dot / self.speed,
+        )
+        return covering(self.counts, point)
 
-@inline
-def side_of(s: State) -> float:
-    """1, or -1 if the state and the actions are to be mirrored."""
-    return math.copysign(1.0, s.theta)
-
-
-@inline
-def active(rule: Rule, s: State) -> Active:
-    scales, side = scales_in(rule), side_of(s)
-    knee = scales.catch / scales.length  # rad: the lean that can be caught
-    point = (
-        side * s.x / scales.half_travel,
-        _warped(side * lead(scales, s) / scales.length, LEAST_LEAD, MOST_LEAD, knee / 7),
-        _warped(abs(s.theta), 0.0, math.pi, knee / 2),
-        side * s.x_dot / rule.layout[8],
-    )
-    return covering(rule, point)
-
-
-@inline
-def lead(scales: Scales, s: State) -> float:
-    """`sim.scales.lead` at any angle: zero if the pole has just the speed to coast to upright."""
-    half_sin, _ = sin_cos(s.theta / 2)
-    cos = 1 - 2 * half_sin * half_sin
-    return 2 * scales.length * half_sin + momentum(scales, s, cos) / scales.omega
-
-
-@inline
-def momentum(scales: Scales, s: State, cos: float) -> float:
-    """The pole's, about the pivot, in m/s. No sudden move of the cart can change it."""
-    return s.x_dot * cos + scales.length * s.theta_dot
+    @method
+    def side(self, s: State) -> float:
+        return math.copysign(1.0, s.theta)
 
 
 @inline

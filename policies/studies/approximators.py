@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from policies.learner import Job, learner_of
-from policies.runs import Result
+from policies.algorithms.learner import Job, learner_of
 from policies.studies.figures import band, boxes, curves
+from policies.studies.runs import Result
 from policies.studies.study import Arm, Claim, Data, Figure, Study, all_smaller, quartiles, share
 from sim.dynamics import Floats
 

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policies import runs
-from policies.learner import learner_of, make_job
-from policies.runs import Result, Run, Workers
-from policies.studies import figures, study_of
+from policies.algorithms.learner import learner_of, make_job
+from policies.studies import figures, runs, study_of
+from policies.studies.runs import Result, Run, Workers
 from policies.studies.study import Arm, Claim, Data, Study
-from policies.tables import markdown, write_csv
+from policies.studies.tables import markdown, write_csv
 from sim import Rig, load_rig
 from sim.checked import suggest
 from sim.dynamics import Floats

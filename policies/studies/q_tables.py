@@ -11,10 +11,10 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from policies import q_learning
-from policies.learner import Checkpoint, Job
+from policies.algorithms.learner import Checkpoint, Job
 from policies.rollout import Conditions, roll_out
-from policies.runs import Result
 from policies.studies.figures import boxes
+from policies.studies.runs import Result
 from policies.studies.study import Arm, Claim, Data, Figure, Study, quartiles, share
 from sim.dynamics import Floats
 from sim.tasks import TIME, task_of

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from policies import training
+from policies.algorithms.learner import Job, learner_of
 from policies.evaluation import evaluate
-from policies.features.gains import Gains
-from policies.learner import Job, learner_of
 from policies.policy import Policy
-from policies.runs import Result
+from policies.rules.gains import Gains
 from policies.studies.figures import curves
+from policies.studies.runs import Result
 from policies.studies.study import Arm, Claim, Data, Study, quartiles
 
 EPISODES = 48  # for each seed and level

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from policies.learner import Checkpoint, Job, learner_of
-from policies.runs import Result
+from policies.algorithms.learner import Checkpoint, Job, learner_of
+from policies.studies.runs import Result
 from sim.dynamics import Floats
 
 if TYPE_CHECKING:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from policies import lspi
-from policies.learner import Job
-from policies.runs import Result
+from policies.algorithms.learner import Job
+from policies.algorithms.lspi import iteration as lspi
 from policies.studies import thesis_claims as claims
 from policies.studies.figures import boxes, curves
+from policies.studies.runs import Result
 from policies.studies.study import Arm, Study, series_of
 from policies.studies.values import value_errors
 from sim.tasks import ENDINGS

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline, make_lsq_spline
 
 from sim.arithmetic import wrap
-from sim.dynamics import EULER, RK4, SEMI_IMPLICIT, Floats, Physics, State, Stepping, advance
+from sim.dynamics import INTEGRATORS, Floats, Integrator, Physics, State, Stepping, substep
 from sim.identify.model import LONGEST_DELAY, Model, carried_physics, driven_physics, lone_physics
 from sim.identify.runs import MIN_ROWS, Indices, Runs, smallest_step
 from sim.jit import kernel
@@ -23,7 +23,6 @@ X, THETA = range(2)  # the channels
 SUBSTEP = 0.0051  # s at most
 KNOT_SPACING = 0.02  # s, of the spline that takes the noise out of a carrying cart's path
 LEAST_MOTION = (5e-4, 1e-3)  # m and rad, RMS
-INTEGRATORS = {"rk4": RK4, "euler": EULER, "semi-implicit": SEMI_IMPLICIT}
 
 
 @dataclass(frozen=True)
@@ -170,7 +169,7 @@ def cut(runs: Runs, omega: float) -> tuple[Stretches, Stretches]:
 @kernel
 def _simulate(
     physics: Physics,
-    integrator: int,
+    integrator: Integrator,
     zero: float,
     time: Floats,
     logged: Floats,
@@ -187,7 +186,7 @@ def _simulate(
                 if not stepping.dt:
                     break
                 for k in range((row - 1) * substeps, row * substeps):
-                    s = advance(physics, stepping, s, forcing[i, k])
+                    s = substep(physics, stepping, s, forcing[i, k])
             lost = not abs(s.x_dot) + abs(s.theta_dot) < 1e4
             errors[i, row, X] = 1e3 if lost else s.x - logged[i, row, X]
             errors[i, row, THETA] = 1e3 if lost else wrap(s.theta + zero - logged[i, row, THETA])

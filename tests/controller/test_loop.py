@@ -16,8 +16,8 @@ from controller.modes import Mode
 from controller.orders import Orders
 from controller.pilots.policy import Deployed
 from controller.plants.simulated import SimulatedPlant
-from policies.features.gains import Gains
-from policies.lqr import regulator
+from policies.rules.gains import Gains
+from policies.algorithms.lqr import regulator
 from sim.rig_file import SHIPPED
 from sim.world import World
 

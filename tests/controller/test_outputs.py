@@ -14,7 +14,8 @@ import policies
 from controller import cli
 from controller.keys import Keyring, load_key
 from controller.recording.export import COLUMNS
-from policies import runs, training
+from policies import training
+from policies.studies import runs
 from tests.controller.recording.flying import Flight, swapping
 from tests.running import cartpole
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from policies.runs import Workers
+from policies.studies.runs import Workers
 from policies.studies.approximators import STUDIES, worst_fall
 from policies.studies.conduct import conduct
 

@@ -9,7 +9,7 @@ import pytest
 from policies import rules
 from policies.features import basis, network
 from policies.features.basis import Basis
-from policies.features.network import Network
+from policies.rules.network import Network
 from sim.dynamics import State
 
 Z = (0.3, -0.7, 1.1, 0.2)

@@ -11,7 +11,7 @@ from controller.modes import Mode
 from controller.plants.simulated import SimulatedPlant
 from policies.rollout import Conditions, roll_out
 from sim import tasks
-from sim.dice import seeded
+from sim.rng import seeded
 from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of, limit

@@ -7,15 +7,16 @@ from scipy.linalg import solve_discrete_are
 
 import policies
 import sim
-from policies import lqr, lspi, rewards, samples
+from policies import lspi, rewards, samples
+from policies.algorithms import lqr
 from policies.features import left_right
-from policies.features.gains import Gains
+from policies.rules.gains import Gains
 from policies.features.left_right import LeftRight
-from policies.learner import make_job
+from policies.algorithms.learner import make_job
 from policies.policy import decode
 from policies.rollout import Conditions, roll_out
 from sim import dynamics, tasks
-from sim.dice import seeded
+from sim.rng import seeded
 from sim.dynamics import State
 from sim.scales import scales_of
 

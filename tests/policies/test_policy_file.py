@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import policies
 from policies import file, rules
 from policies.evaluation import final_score
-from policies.features.quadratic import Quadratic
+from policies.rules.quadratic import Quadratic
 from policies.policy import decode
 from tests.running import cartpole_json
 

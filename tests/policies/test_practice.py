@@ -8,8 +8,8 @@ import pytest
 import policies
 import sim
 from policies import actor_critic, practice, sarsa, training
-from policies.learner import learner_of, make_job
-from sim.dice import seeded
+from policies.algorithms.learner import learner_of, make_job
+from sim.rng import seeded
 from sim.dynamics import State
 
 KIM = sim.load_rig("kim")

@@ -5,8 +5,8 @@ import policies
 import sim
 from policies import q_learning, q_practice
 from policies.features.bins import Bins
-from policies.learner import make_job
-from policies.runs import Workers
+from policies.algorithms.learner import make_job
+from policies.studies.runs import Workers
 from policies.studies import q_tables
 from policies.studies.conduct import conduct
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from policies.ranking import Estimate, mean_of, places, share_of
+from policies.studies.ranking import Estimate, mean_of, places, share_of
 
 
 def ranks(*entries, signs=(1,)):

@@ -7,9 +7,10 @@ import pytest
 
 import policies
 import sim
-from policies import lqr, samples, transitions
+from policies import samples, transitions
+from policies.algorithms import lqr
 from policies.advice import remedies
-from policies.learner import learner_of, make_job
+from policies.algorithms.learner import learner_of, make_job
 from sim.dynamics import State
 from sim.estimator import Estimator, Reading
 from sim.log import Log

@@ -14,11 +14,11 @@ import pytest
 
 import policies
 import sim
-from policies import runs
-from policies.learner import make_job
-from policies.runs import Run, Workers, run_all
+from policies.studies import runs
+from policies.algorithms.learner import make_job
+from policies.studies.runs import Run, Workers, run_all
 from policies.studies.study import learning_curve
-from policies.sweep import parse_grid, sweep
+from policies.studies.sweep import parse_grid, sweep
 from tests.running import CARTPOLE, cartpole, cartpole_json, eventually
 
 GYM, ALONE = sim.load_rig("gym"), Workers(1)

@@ -5,8 +5,8 @@ import pytest
 
 import sim
 from policies import lspi
-from policies.learner import make_job
-from policies.runs import Workers
+from policies.algorithms.learner import make_job
+from policies.studies.runs import Workers
 from policies.studies import HOMES, sim_to_real, thesis_claims
 from policies.studies.conduct import conduct
 from policies.studies.values import value_errors

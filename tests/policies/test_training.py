@@ -5,10 +5,11 @@ import pytest
 
 import policies
 import sim
-from policies import lqr, training
+from policies import training
+from policies.algorithms import lqr
 from policies.advice import remedies
-from policies.features.gains import Gains
-from policies.learner import ALGORITHMS, Checkpoint, learner_of, make_job, parse_settings
+from policies.rules.gains import Gains
+from policies.algorithms.learner import ALGORITHMS, Checkpoint, learner_of, make_job, parse_settings
 
 RIG = sim.load_rig("pendule-pi")
 

@@ -10,7 +10,7 @@ from scipy.integrate import solve_ivp
 import sim
 from sim import dynamics, lanes
 from sim.arithmetic import SMALL_ANGLE, sin_cos, small_sin_cos, wrap
-from sim.dice import seeded
+from sim.rng import seeded
 from sim.dynamics import State, Stepping
 from tests.strategies import ALL_INTEGRATORS, between, commands, rigs, states
 

@@ -7,7 +7,7 @@ import sim
 from controller.clock import InstantClock
 from controller.modes import Mode
 from controller.plants.simulated import SimulatedPlant
-from policies.lqr import regulator
+from policies.algorithms.lqr import regulator
 from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.sensors import measure, resolution_of

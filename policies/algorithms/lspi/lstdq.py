@@ -1,12 +1,19 @@
-"""LSTDQ (Lagoudakis and Parr, 2003): the weights at which Q is its own projected Bellman image."""
+"""LSTDQ (Lagoudakis and Parr, 2003): the weights at which Q is its own projected Bellman image.
 
+    A w = b,  with  A = Σ z (φ − γ φ′)ᵀ  and  b = Σ z r
+
+φ′ is for the next state and the policy's action there, and z ← λ z + φ is the eligibility trace.
+"""
+
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sim.dynamics import Floats
 from sim.jit import kernel
+from sim.lanes import LANES
 
 _CHUNK = 2048  # samples: few enough to stay in the cache
 _REACH = 1.25  # γ = growth ** −this: the next policy sees mostly the fall, and errors stay small
@@ -14,11 +21,20 @@ _NEARLY_ONE = 1 - 1e-6
 _RANK_TOLERANCE = 1e-13  # of the largest singular value; below it lies only rounding
 
 
-class Sums(NamedTuple):
-    """The two sides of A w = b."""
+class Rows(NamedTuple):
+    """Some transitions, a row for each. Those of up to LANES worlds may be interleaved."""
 
-    a: Floats  # Σ z (φ − γφ')ᵀ
-    b: Floats  # Σ z r
+    phi: Floats
+    phi_next: Floats
+    reward: Floats
+    terminal: NDArray[np.bool_]  # nothing follows, so φ′ counts as zero
+    last: NDArray[np.bool_]  # the episode ends here, terminal or not
+    world: NDArray[np.int64]
+
+
+class Sums(NamedTuple):
+    a: Floats
+    b: Floats
 
     def solve(self) -> Floats:
         """The shortest w, or NaN if the sums have overflowed."""
@@ -34,6 +50,30 @@ class Sums(NamedTuple):
             free, _ = np.linalg.qr((right[~kept] / sizes).T)
             weights -= free @ (free.T @ weights)
         return weights
+
+
+def summed(sample: Iterable[Rows], size: int, gamma: float, lambda_: float) -> Sums:
+    """A and b, for `size` features."""
+    a, b, traces = np.zeros((size, size)), np.zeros(size), np.zeros((LANES, size))
+    for rows in sample:
+        z = rows.phi
+        if lambda_:
+            _trace(z := z.copy("K"), rows.last, rows.world, traces, lambda_)
+        difference = -gamma * rows.phi_next
+        difference[np.flatnonzero(rows.terminal)] = 0.0
+        difference += rows.phi
+        a += z.T @ difference
+        b += rows.reward @ z
+    return Sums(a, b)
+
+
+@kernel
+def _trace(phi: Floats, last: np.ndarray, world: np.ndarray, traces: Floats, decay: float) -> None:
+    """Each row of `phi` becomes its trace. `traces` has what each world carries to its next."""
+    for i in range(len(phi)):
+        for k in range(phi.shape[1]):
+            phi[i, k] += traces[world[i], k]
+            traces[world[i], k] = 0.0 if last[i] else decay * phi[i, k]
 
 
 def within_reach(now: Sums, whole: Sums, gamma: float) -> Sums:
@@ -75,43 +115,18 @@ def lstdq(
     _check_shapes(phi, phi_next, reward=reward, terminal=terminal, truncated=truncated)
     if not (0 <= gamma <= 1 and 0 <= lambda_ <= 1 and 0 <= ridge < np.inf):
         raise ValueError("gamma and lambda_ must be from 0 to 1, and ridge must be 0 or more")
-    decay = lambda_ * np.roll(~(terminal | truncated), 1) if lambda_ else None
+    whole = Rows(phi, phi_next, reward, terminal, terminal | truncated, np.zeros(len(phi), int))
     with np.errstate(all="ignore"):
-        a, b = _summed(phi, phi_next, reward, gamma, terminal, decay)
+        a, b = summed(_in_chunks(whole), phi.shape[1], gamma, float(lambda_))
         weights = Sums(a + ridge * np.eye(len(b)), b).solve()
     if not np.isfinite(weights).all():
         raise ValueError("phi, phi_next or reward holds NaN, infinity or numbers too large to sum")
     return weights
 
 
-def _summed(
-    phi: Floats,
-    phi_next: Floats,
-    reward: Floats,
-    gamma: float,
-    terminal: np.ndarray,
-    decay: Floats | None,
-) -> Sums:
-    size = phi.shape[1]
-    a, b, trace = np.zeros((size, size)), np.zeros(size), np.zeros(size)
-    for first in range(0, len(phi), _CHUNK):
-        rows = slice(first, first + _CHUNK)
-        drop = -gamma * phi_next[rows]
-        drop[np.flatnonzero(terminal[rows])] = 0.0
-        drop += phi[rows]
-        z = phi[rows] if decay is None else _traced(phi[rows].copy(), decay[rows], trace)
-        a += z.T @ drop
-        b += reward[rows] @ z
-    return Sums(a, b)
-
-
-@kernel
-def _traced(phi: Floats, decay: Floats, trace: Floats) -> Floats:
-    """Each row becomes its trace. `trace` carries over from one call to the next."""
-    for i in range(len(phi)):
-        for k in range(len(trace)):
-            phi[i, k] = trace[k] = decay[i] * trace[k] + phi[i, k]
-    return phi
+def _in_chunks(whole: Rows) -> Iterator[Rows]:
+    for first in range(0, len(whole.phi), _CHUNK):
+        yield Rows._make(column[first : first + _CHUNK] for column in whole)
 
 
 def _check_shapes(phi: Floats, phi_next: Floats, **columns: np.ndarray) -> None:

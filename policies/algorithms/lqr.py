@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import Field
 from scipy.linalg import solve_discrete_are
 
-from policies.features.gains import Gains
-from policies.features.pump import Pump
-from policies.learner import BaseSettings, Checkpoint, Job
-from sim.dynamics import Floats, linearised, physics_of
+from policies.algorithms.learner import BaseSettings, Checkpoint, Job
+from policies.rules.gains import Gains
+from policies.rules.pump import Pump
+from sim.actuators import actuator_of
+from sim.dynamics import Floats, linearised
 from sim.guard import guard_of
 from sim.rig import Rig
 from sim.scales import scales_of
@@ -47,8 +48,8 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
         yield Checkpoint(Gains(), gains, progress=1.0)
         return
     scales = scales_of(rig)
-    guard = guard_of(rig)._replace(edge=CLEAR * scales.half_travel)
-    features = Pump(scales=scales, guard=guard[:7])
+    brake = guard_of(rig).brake._replace(edge=CLEAR * scales.half_travel)
+    features = Pump(scales=scales, brake=brake)
     grid = list(itertools.product(settings.push, settings.gain, settings.doubt, settings.centring))
     for number, (push, gain, doubt, centring) in enumerate(grid, 1):
         weights = np.append(gains, pumping(rig, push, gain, doubt, centring))
@@ -58,12 +59,12 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
 
 def pumping(rig: Rig, push: float, gain: float, doubt: float, centring: float) -> list[float]:
     """The weights of a `Pump`'s swing, which cancel drag, friction and the pole's pull."""
-    p, omega = physics_of(rig), scales_of(rig).omega
+    motor, omega = actuator_of(rig), scales_of(rig).omega
     rate = centring * omega
-    spring, damper = p.mass * rate**2, math.sqrt(2) * p.mass * rate - p.drag
-    forces = spring, damper, p.friction, p.moment * omega**2
-    strongest = min(1.0, 2 * p.gravity * p.mass / p.max_force)
-    return [push * strongest, gain, doubt, *(force / p.max_force for force in forces)]
+    spring, damper = motor.command(rate**2, 0.0), motor.command(math.sqrt(2) * rate, -1.0)
+    reaction = motor.command(guard_of(rig).lever * omega**2, 0.0)
+    strongest = min(1.0, motor.command(2 * rig.gravity, 0.0))
+    return [push * strongest, gain, doubt, spring, damper, motor.dead_band, reaction]
 
 
 def regulator(rig: Rig, effort: float) -> Floats:

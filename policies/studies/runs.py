@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +19,8 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from policies.learner import Job
+from policies.algorithms.learner import Job
+from sim.jit import source_digest
 from sim.storage import write_whole
 
 MAX_RUNS = 100_000
@@ -80,16 +80,9 @@ def check_count(count: int) -> None:
         )
 
 
-@cache
 def code_version() -> str:
-    """A hash of the simulator, the learners and the libraries that compute for them."""
-    root = Path(__file__).parent.parent
-    sources = [
-        path.read_text(encoding="utf-8")
-        for package in ("sim", "policies")
-        for path in sorted((root / package).rglob("*.py"), key=Path.as_posix)
-    ]
-    return hashlib.sha256(msgpack.packb((np.__version__, numba.__version__, sources))).hexdigest()
+    """That of the simulator, the learners and the libraries that compute for them."""
+    return f"{source_digest()} {np.__version__} {numba.__version__}"
 
 
 def _stored(path: Path) -> Result | None:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from policies import runs, training
+from policies import training
+from policies.algorithms.learner import Job, learner_of, make_job, parse_settings
 from policies.evaluation import evaluate
-from policies.learner import Job, learner_of, make_job, parse_settings
-from policies.ranking import Estimate, mean_of, places, share_of
-from policies.runs import Result, Run, Workers
-from policies.tables import write_csv
+from policies.studies import runs
+from policies.studies.ranking import Estimate, mean_of, places, share_of
+from policies.studies.runs import Result, Run, Workers
+from policies.studies.tables import write_csv
 from sim import Rig, feasibility
 from sim.outputs import Kind, check_output, headings_of
 from sim.tasks import task_of

@@ -18,7 +18,7 @@ from scipy.ndimage import maximum_filter1d
 from sim.dynamics import Floats
 from sim.log import Log
 from sim.rig import Rig
-from sim.scales import resistance_of, scales_of
+from sim.scales import catching, scales_of
 from sim.sensors import resolution_of
 from sim.tasks import FALLEN
 
@@ -32,8 +32,8 @@ REMEDY = "record a minute of balancing with `cartpole start --explore --seconds 
 _SECOND, _FIRST, _MIDDLE = np.array([[1.0, -2, 1], [1, 0, -1], [0, 1, 0]])  # to convolve with
 
 
-class Transitions(NamedTuple):
-    """A row for each. `u` is the part of the command that Coulomb friction left."""
+class Motion(NamedTuple):
+    """A row for each period. `u` is the part of the command that Coulomb friction left."""
 
     before: Floats
     u: Floats
@@ -56,7 +56,7 @@ class _Pendulum(NamedTuple):
         return _filtered(s.x, _SECOND) + _filtered(s.theta - self.zero, self.kernel)
 
 
-def transitions_of(logs: Sequence[Log], rig: Rig) -> Transitions:
+def motion_of(logs: Sequence[Log], rig: Rig) -> Motion:
     groups = [_undisturbed(list(_stretches(log, rig)), rig) for log in logs]
     _require_enough(groups, rig, "with the pole up and the motor on")
     groups = [[stretch for stretch in group if _explored(stretch, rig)] for group in groups]
@@ -146,7 +146,7 @@ def _smoothed(s: _Stretch, pendulum: _Pendulum, rig: Rig) -> _Stretch:
     return _Stretch(s.x - x_noise * np.convolve(blame, _SECOND), theta, s.u)
 
 
-def _differentiated(stretches: list[_Stretch], period: float) -> Transitions:
+def _differentiated(stretches: list[_Stretch], period: float) -> Motion:
     x, theta, u = map(np.concatenate, zip(*stretches, strict=True))
     places, lengths = np.column_stack([x, theta]), [len(s.u) for s in stretches]
     starts = np.cumsum([0, *lengths])
@@ -160,7 +160,7 @@ def _differentiated(stretches: list[_Stretch], period: float) -> Transitions:
     states = np.column_stack([x, rates[:, 0], theta, rates[:, 1]])
     *_, drive, friction = regress(np.column_stack([states[t], u[t], slip[t]]), states[t + 1, 1])
     u = u + np.clip(friction / drive, -1, 0) * slip
-    return Transitions(states[t], u[t], states[t + 1])
+    return Motion(states[t], u[t], states[t + 1])
 
 
 def _explored(s: _Stretch, rig: Rig) -> bool:
@@ -168,10 +168,10 @@ def _explored(s: _Stretch, rig: Rig) -> bool:
     memory = 8 + rig.loop.delay
     x, theta, u = (sliding_window_view(column[:5000], memory) for column in s)
     known = np.column_stack([x, theta, u[:, :-1], np.sign(np.diff(x))])
-    surprise = u[:, -1] - known @ regress(known, u[:, -1])
+    residual = u[:, -1] - known @ regress(known, u[:, -1])
     freedom = len(known) - known.shape[1]
-    full = scales_of(rig).catch * resistance_of(rig) / rig.motor.max_force
-    return freedom > 10 and bool(surprise @ surprise / freedom > (LEAST_EXPLORATION * full) ** 2)
+    full = catching(rig, scales_of(rig).catch)
+    return freedom > 10 and bool(residual @ residual / freedom > (LEAST_EXPLORATION * full) ** 2)
 
 
 def _window(rig: Rig) -> Floats:

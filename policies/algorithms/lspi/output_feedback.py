@@ -1,4 +1,4 @@
-"""Gains for the state that the estimator reports, which act like gains learned for the true state.
+"""Output-feedback tuning: gains for the estimate that act like those learned for the true state.
 
 An estimator with a wrong rig file reports a distorted state. Gains that are right for the true one
 may then shake the cart, and so may gains that only undo the distortion seen in the recording.
@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import solve_discrete_lyapunov
 from scipy.optimize import minimize
 
-from policies.linear_plant import LinearPlant
+from policies.algorithms.lspi.linear_plant import LinearPlant
 from sim.dynamics import Floats, linearised
-from sim.estimator import observer_of
+from sim.estimator import filter_of
 from sim.rig import Rig
 from sim.scales import scales_of
 from sim.sensors import resolution_of
@@ -18,26 +18,27 @@ from sim.sensors import resolution_of
 STRENGTHS = (0.8, 1.0, 1.2)  # of the motor, against the recorded one: a margin for the fit's error
 PUSH = 0.3  # the RMS strength of a push, one every few seconds
 RESTRAINT = 0.2  # against large changes, which lean on the fit more than it deserves
-_UNSTABLE = 1e3  # more than the logarithm of any finite regret
+_UNSTABLE = 1e3  # more than the logarithm of any finite action gap
 
 
-def imitating(gains: Floats, plant: LinearPlant, rig: Rig) -> Floats:
+def tuned(gains: Floats, plant: LinearPlant, rig: Rig) -> Floats:
     """The G with the least mean (G · estimate − gains · state)², in the loop that G itself closes.
 
-    That square is the value that a command gives away, so no other G has a lower cost.
+    That square is the action gap, the value that a command gives away,
+    so no other G has a lower cost.
     """
     loops = [_Loop(plant, rig, strength) for strength in STRENGTHS]
 
-    def regret(factors: Floats) -> float:
-        mean = sum(loop.log_regret(factors * gains, gains) for loop in loops) / len(loops)
+    def cost(factors: Floats) -> float:
+        mean = sum(loop.log_gap(factors * gains, gains) for loop in loops) / len(loops)
         return mean + RESTRAINT * float(np.sum((factors - 1) ** 2))
 
     starts = np.ones(4), np.array([0.7, 0.6, 0.8, 0.6])
     best = min(
-        (minimize(regret, start, method="Nelder-Mead", tol=1e-2) for start in starts),
+        (minimize(cost, start, method="Nelder-Mead", tol=1e-2) for start in starts),
         key=lambda result: result.fun,
     )
-    if loops[STRENGTHS.index(1.0)].log_regret(best.x * gains, gains) >= _UNSTABLE:
+    if loops[STRENGTHS.index(1.0)].log_gap(best.x * gains, gains) >= _UNSTABLE:
         raise RuntimeError(
             "no policy was found that balances the recorded rig with this rig file's estimates; "
             "use the default settings, or else mend the file with `cartpole identify` and give it "
@@ -54,7 +55,7 @@ class _Loop:
     """
 
     def __init__(self, plant: LinearPlant, rig: Rig, strength: float) -> None:
-        a, b, doubt = plant.a, strength * plant.b[:, None], _shocks(plant, rig)
+        a, b, process_noise = plant.a, strength * plant.b[:, None], _shocks(plant, rig)
         model_a, model_b = linearised(rig)
         delay, reading = rig.loop.delay, _reading_gain(rig)
         variables = np.eye(8 + delay + 1)  # the last is this tick's command
@@ -70,9 +71,9 @@ class _Loop:
         shocks = np.vstack([np.eye(4), reading, np.zeros((delay, 4))])
         rounding = np.vstack([np.zeros((4, 4)), reading, np.zeros((delay, 4))])
         rounding = rounding * [count.x, 0, count.theta, 0]
-        self._noise = shocks @ doubt @ shocks.T + rounding @ rounding.T / 12
+        self._noise = shocks @ process_noise @ shocks.T + rounding @ rounding.T / 12
 
-    def log_regret(self, ours: Floats, ideal: Floats) -> float:
+    def log_gap(self, ours: Floats, ideal: Floats) -> float:
         command = ours @ self._estimate
         closed = self._step[:, :-1] + np.outer(self._step[:, -1], command)
         if (growth := abs(np.linalg.eigvals(closed)).max()) >= 1 - 1e-9:
@@ -92,7 +93,6 @@ def _shocks(plant: LinearPlant, rig: Rig) -> Floats:
 
 def _reading_gain(rig: Rig) -> Floats:
     """How much of an error in its guess the estimator takes back at a reading."""
-    if rig.encoders is None:
+    if (kalman := filter_of(rig)) is None:
         return np.eye(4)
-    observer = observer_of(rig)
-    return np.column_stack([observer.from_x, np.zeros(4), observer.from_theta, np.zeros(4)])
+    return np.column_stack([kalman.from_x, np.zeros(4), kalman.from_theta, np.zeros(4)])

@@ -5,29 +5,28 @@ found give the next greedy policy. By default the values are quadratic and the c
 The preset `thesis` is Panyakaew's (2019): two actions, eight features and a shaped reward.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, ClassVar, Literal, Self, get_args
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from policies import learner
-from policies.features.gains import Gains
-from policies.features.left_right import LeftRight
-from policies.features.quadratic import Quadratic, has_peak
-from policies.learner import BaseSettings, Checkpoint, Job
-from policies.least_squares import Sums, lstdq, within_reach
-from policies.rewards import RewardName
-from policies.samples import Problem, Sample, sum_over
-from sim.dynamics import Floats, State, physics_of, stepping_of
+from policies.algorithms import learner
+from policies.algorithms.learner import BaseSettings, Checkpoint, Job
+from policies.algorithms.lspi.lstdq import Rows, Sums, summed, within_reach
+from policies.algorithms.lspi.sampling import Simulated, Transitions
+from policies.algorithms.mdp import MDP, bare
+from policies.features.basis import LeftRight
+from policies.rules.quadratic import Quadratic, has_peak
+from sim.dynamics import Floats, State
+from sim.lanes import chain_of
+from sim.rewards import QuadraticCost, Reward, ThesisReward
 from sim.scales import scales_of
+from sim.starts import Box
 from sim.tasks import task_of
 
-__all__ = ["Settings", "learn", "lstdq"]
-
 START = 0.25  # of the rig's ranges. Farther out the plant is not linear enough for quadratics
-MAX_SAMPLE = 10**9  # transitions: Ctrl-C has to wait for the end of a sample
+MAX_SAMPLE = 10**9  # transitions
 
 # The gains of the policies that share the first sample. The thesis's good weights, printed as
 # (−1, −1, −1, −1, 1, 1, 1, 1), push toward the sum of the four state variables.
@@ -47,7 +46,7 @@ class Settings(BaseSettings):
     features: Literal["quadratic", "thesis"] = Field(
         default="quadratic", description="quadratic with any command, or the thesis's eight"
     )
-    reward: RewardName = Field(
+    reward: Literal["quadratic", "R1", "R2", "R3", "R4", "R5", "R6"] = Field(
         default="quadratic", description="a quadratic cost, or the thesis's R1 to R6"
     )
     effort: float = Field(default=0.3, gt=0, le=1e6, description="the quadratic cost of u²")
@@ -105,101 +104,104 @@ class Settings(BaseSettings):
         return self
 
 
-Stats = dict[str, float]
-Evaluator = Callable[[Floats, int], tuple[Sums, Stats]]  # of a policy's gains and the iteration
+class Sample(Protocol):
+    def __iter__(self) -> Iterator[Transitions]: ...
+
+    def stats(self) -> dict[str, float]: ...
 
 
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
-    return _from_logs(job) if job.logs else _iterate(job, _in_simulation(job))
+    settings, mdp = job.settings, mdp_of(job)
+    if not job.logs:
+        yield from iterate(job, mdp, _simulated(job, mdp, COLLECTORS[settings.initial], 0))
+        return
+    from policies.algorithms.lspi.offline import Recorded  # which loads much of scipy
+
+    if (settings.features, settings.reward, settings.lambda_) != ("quadratic", "quadratic", 0):
+        raise ValueError("with recordings, features and reward must be quadratic and lambda 0")
+    sample = Recorded(job.logs, job.rig, mdp.reward)
+    yield sample.for_the_estimator(list(iterate(job, mdp, sample)))
 
 
-def _iterate(job: Job[Settings], evaluate: Evaluator) -> Iterator[Checkpoint]:
-    """Figure 2.4 of the thesis. An iteration's stats are those of its new policy's episodes."""
+def iterate(job: Job[Settings], mdp: MDP, sample: Sample) -> Iterator[Checkpoint]:
+    """Figure 2.4 of the thesis. The policy is always the one that is greedy in Q = weights · φ."""
     settings, ranges = job.settings, scales_of(job.rig).ranges
     features = LeftRight() if settings.features == "thesis" else Quadratic(ranges=ranges)
     weights = np.zeros(features.size)
-    sums, first = evaluate(features.gains(weights), 0)
-    details = {f"first_{name}": np.array(value) for name, value in first.items()}
+    sums = evaluate(sample, features, weights, settings)
+    details = {f"first_{name}": np.array(value) for name, value in sample.stats().items()}
+
     for iteration in range(1, settings.iterations + 1):
-        previous, weights = weights, sums.solve()
+        previous, weights = weights, sums.solve()  # w = A⁻¹ b, which improves the policy
         change = float(np.linalg.norm(weights - previous) / (np.linalg.norm(weights) or 1.0))
         if not np.isfinite(change):
             return
-        sums, stats = evaluate(features.gains(weights), iteration)
+
+        played = sample  # the stats are of the new policy's episodes, if it has a say in any
+        if not job.logs:
+            fresh = _simulated(job, mdp, [features.gains(weights)], iteration)
+            sample = fresh if settings.samples == "renewed" else sample
+            played = fresh if _epsilon(settings, iteration) < 1 else sample
+        sums = evaluate(sample, features, weights, settings)
+
         last = change < settings.threshold or iteration == settings.iterations
         # An early policy may have wild gains that win a trial in simulation and shake a real cart.
         if last or settings.offer_below is None or change < settings.offer_below:
-            stats = {"iteration": iteration, "change": change, **stats}
+            stats = {"iteration": iteration, "change": change, **played.stats()}
             progress = 1.0 if last else iteration / settings.iterations
             yield Checkpoint(features, weights, progress, stats, details)
         if last:
             return
 
 
-def _in_simulation(job: Job[Settings]) -> Evaluator:
-    settings, problem = job.settings, _problem(job)
-    first = _samples(job, COLLECTORS[settings.initial], 0)
+def evaluate(
+    sample: Sample, features: Quadratic | LeftRight, weights: Floats, settings: Settings
+) -> Sums:
+    """LSTDQ's A and b, for the policy that is greedy in these weights."""
 
-    def evaluate(gains: Floats, iteration: int) -> tuple[Sums, Stats]:
-        target, fresh = Gains().rule(gains), _samples(job, [gains], iteration)
-        renewed = iteration > 0 and settings.samples == "renewed"
-        sample = fresh if renewed else first
-        sums, stats = _lstdq(settings, partial(sum_over, problem, sample, target))
-        if iteration and not renewed and fresh[0].epsilon < 1:
-            _, stats = sum_over(problem, fresh, target, 0.0)  # only to see how the episodes go
-        return sums, stats
+    def rows() -> Iterator[Rows]:
+        for t in sample:
+            phi = features.phi(t.before, t.u)
+            phi_next = features.phi(t.after, features.greedy(weights, t.after))
+            # Under a cost, a failure that ended all costs would be worth seeking.
+            terminal = t.failed & (settings.reward != "quadratic")
+            yield Rows(phi, phi_next, t.reward, terminal, t.last, t.world)
 
-    return evaluate
-
-
-def _from_logs(job: Job[Settings]) -> Iterator[Checkpoint]:
-    from policies import recorded  # which loads much of scipy
-
-    settings = job.settings
-    if (settings.features, settings.reward, settings.lambda_) != ("quadratic", "quadratic", 0):
-        raise ValueError("with recordings, features and reward must be quadratic and lambda 0")
-    sample = recorded.Sample(job.logs, job.rig, settings.effort)
-    checkpoints = _iterate(job, lambda gains, _: _lstdq(settings, partial(sample.sums, gains)))
-    yield sample.for_the_estimator(list(checkpoints))
-
-
-def _lstdq(
-    settings: Settings, sums_at: Callable[[float], tuple[Sums, Stats]]
-) -> tuple[Sums, Stats]:
     if not settings.cautious:
-        return sums_at(settings.gamma)
-    (now, stats), (whole, _) = sums_at(0.0), sums_at(1.0)
+        return summed(rows(), features.size, settings.gamma, settings.lambda_)
+    now, whole = (summed(rows(), features.size, gamma, settings.lambda_) for gamma in (0, 1))
     # Errors grow with the horizon. If they leave Q with no best command, a shorter one is tried.
     for share in (1.0, 0.99, 0.97, 0.9, 0.7):
         sums = within_reach(now, whole, share * settings.gamma)
         if settings.features != "quadratic" or has_peak(sums.solve()):
             break
-    return sums, stats
+    return sums
 
 
-def _samples(job: Job[Settings], collectors: Sequence[Any], iteration: int) -> list[Sample]:
-    """One iteration's episodes, shared evenly among the policies with these gains."""
-    settings = job.settings
-    epsilon = settings.epsilon * settings.epsilon_decay**iteration
-    share = -(-settings.episodes // len(collectors))
-    return [
-        Sample(Gains().rule(gains), epsilon, share, job.seed, 2 * iteration + n)
-        for n, gains in enumerate(collectors)
-    ]
+def mdp_of(job: Job[Settings]) -> MDP:
+    settings, ranges, chain = job.settings, scales_of(job.rig).ranges, bare(chain_of(job.rig))
+    task = task_of("balance", job.rig)._replace(steps=settings.episode_steps)
+    reward: Reward = QuadraticCost(ranges, settings.effort)
+    if settings.reward != "quadratic":
+        reward = ThesisReward(int(settings.reward[1:]), task.half_travel)
+    # Coulomb friction's jump at rest is beyond both kinds of features, and would only bend the
+    # fit. The trials that choose among the checkpoints have it.
+    smooth = chain._replace(physics=chain.physics._replace(friction=0.0))
+    sizes = settings.start_range or [START * size for size in ranges]
+    return MDP(smooth, Box(State(*sizes)), reward, task)
 
 
-def _problem(job: Job[Settings]) -> Problem:
-    settings, ranges = job.settings, scales_of(job.rig).ranges
-    start_range = State(*(settings.start_range or (START * size for size in ranges)))
-    return Problem(
-        # Coulomb friction's jump at rest is beyond both kinds of features, and would only bend
-        # the fit. The trials that choose among the checkpoints have it.
-        physics_of(job.rig)._replace(friction=0.0),
-        stepping_of(job.rig),
-        task_of("balance", job.rig)._replace(start_range=start_range, steps=settings.episode_steps),
-        ranges,
-        settings.features == "thesis",
-        get_args(RewardName).index(settings.reward),
-        settings.effort,
-        settings.lambda_,
+def _simulated(job: Job[Settings], mdp: MDP, gains: Sequence[Any], iteration: int) -> Simulated:
+    return Simulated(
+        mdp,
+        gains,
+        epsilon=_epsilon(job.settings, iteration),
+        two_actions=job.settings.features == "thesis",
+        episodes=job.settings.episodes,
+        seed=job.seed,
+        number=iteration,
     )
+
+
+def _epsilon(settings: Settings, iteration: int) -> float:
+    return settings.epsilon * settings.epsilon_decay**iteration

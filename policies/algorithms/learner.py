@@ -9,18 +9,19 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from policies.features.base import Features
 from sim.checked import Checked, check, suggest
-from sim.dice import MAX_SEED
 from sim.dynamics import Floats
+from sim.lanes import LANES
 from sim.log import Log
 from sim.rig import Rig
+from sim.rng import MAX_SEED
 from sim.tasks import TASKS, TaskName
 
 ALGORITHMS = {
-    "lspi": "policies.lspi",
-    "q-learning": "policies.q_learning",
-    "actor-critic": "policies.actor_critic",
-    "sarsa": "policies.sarsa",
-    "lqr": "policies.lqr",
+    "lspi": "policies.algorithms.lspi.iteration",
+    "q-learning": "policies.algorithms.q_learning",
+    "actor-critic": "policies.algorithms.actor_critic",
+    "sarsa": "policies.algorithms.sarsa",
+    "lqr": "policies.algorithms.lqr",
 }
 PRESET_RIGS = {"thesis": "gym", "kim": "kim"}  # each paper's own world
 
@@ -39,6 +40,10 @@ Alpha = Annotated[float, Field(gt=0, le=10, description="the step size")]
 Episodes = Annotated[int, Field(ge=1, le=10**9, description="the number of episodes")]
 EpisodeSteps = Annotated[int, Field(ge=1, le=10**7, description="the most steps in an episode")]
 Iterations = Annotated[int, Field(ge=1, le=10**4, description="the number of iterations")]
+Hold = Annotated[int | None, Field(ge=1, le=1000, description="periods between choices")]
+Spread = Annotated[float, Field(ge=0, le=0.9, description="how far each episode's rig varies")]
+WorldCount = Annotated[int, Field(ge=1, le=LANES, description="episodes played side by side")]
+Halt = Annotated[bool, Field(description="stop once an episode does not fail")]
 StartRange = Annotated[
     tuple[Annotated[float, Field(ge=0, le=100)], ...] | None,
     AfterValidator(_one_or_four),

@@ -1,0 +1,1 @@
+"""The learners, and the MDP that they train in."""

@@ -1,0 +1,1 @@
+"""Least-squares policy iteration. Start reading at `iteration`."""

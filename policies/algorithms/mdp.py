@@ -1,0 +1,212 @@
+"""The Markov decision process that every learner trains in, played in many worlds side by side.
+
+A learner's kernel has this shape. It sees each state as a deployed policy would.
+
+    while worlds.step():
+        for i in worlds.playing():
+            ...  # learn from worlds.transition(i), unless worlds.is_first(i)
+            worlds.apply(i, u)
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim import lanes
+from sim.dynamics import Floats
+from sim.episode import begin
+from sim.jit import inline, method
+from sim.lanes import LANES, Chain, Record, state_in
+from sim.rewards import Reward, Transition
+from sim.rig import Rig
+from sim.rng import Rng
+from sim.scales import scales_of
+from sim.starts import Starts
+from sim.tasks import ENDINGS, TIME, Task
+
+TURN = 10_000  # steps in one call of a kernel, so that Ctrl-C is heard
+
+_NOW = np.dtype(
+    [
+        ("batch", lanes.BATCH),
+        ("before", lanes.STATES),
+        ("reward", np.float64, (LANES,)),
+        ("age", np.int64, (LANES,)),  # periods into each world's episode
+        ("ending", np.int64, (LANES,)),
+        ("playing", np.int64, (LANES,)),  # the worlds that have an episode,
+        ("busy", np.int64),  # and their number
+        ("clock", np.int64),  # periods
+        ("turn", np.int64),  # steps left before `step` pauses
+        ("until", np.int64),  # it also pauses once this many episodes have ended
+        ("begun", np.int64),
+        ("endings", np.int64, (len(ENDINGS),)),  # how many have ended in each way
+        ("ended", np.int64),
+        ("survived", np.int64),  # periods, in all of those
+        ("longest", np.int64),
+    ]
+)
+
+
+class MDP(NamedTuple):
+    chain: Chain
+    starts: Starts
+    reward: Reward
+    task: Task  # the endings, and the most periods in an episode
+    hold: int = 1  # periods that a step lasts
+    spread: float = 0.0  # of the domain randomisation
+
+
+class Worlds(NamedTuple):
+    """Each plays one episode after another, until `episodes` have begun. Build it with `of`."""
+
+    mdp: MDP
+    width: int  # the number of worlds
+    episodes: int
+    halt: bool  # the first episode that does not fail is the last
+    rng: Rng
+    now: Record
+    lengths: NDArray[np.int64]  # the periods that each episode survived, as far as there is room
+    trace: Floats  # the same for each period of the first world's episode: true state and command
+
+    @method
+    def step(self) -> bool:
+        """Take a step in each world, or begin its next episode. False if it is time to pause."""
+        now, mdp = self.now, self.mdp
+        if not (now.turn and now.busy and now.ended < now.until):
+            return False
+        now.turn -= 1
+        lanes.copy(now.batch.ahead, now.before, self.width)
+        for period in range(mdp.hold):
+            _note_in_trace(self, now.age[0] + period)
+            lanes.drive(now.batch, mdp.chain, 0, now.clock, self.width)
+            now.clock += 1
+            if period == mdp.hold - 1:
+                _renew_episodes(self)
+            lanes.observe(now.batch, mdp.chain, now.clock, self.width)
+        _judge(self)
+        return True
+
+    @method
+    def playing(self) -> NDArray[np.int64]:
+        worlds: NDArray[np.int64] = self.now.playing[: self.now.busy]
+        return worlds
+
+    @method
+    def transition(self, i: int) -> Transition:
+        """World `i`'s last step. At an episode's first state, only `after` means anything."""
+        now = self.now
+        before, after = state_in(now.before, i), state_in(now.batch.ahead, i)
+        return Transition(before, now.batch.u[i], after, now.ending[i] != TIME)
+
+    @method
+    def reward_of(self, i: int) -> float:
+        return float(self.now.reward[i])
+
+    @method
+    def is_first(self, i: int) -> bool:
+        return bool(self.now.age[i] == 0)
+
+    @method
+    def is_last(self, i: int) -> bool:
+        """By failing, or by the time limit."""
+        return bool((self.now.ending[i] != TIME) | (self.now.age[i] >= self.mdp.task.steps))
+
+    @method
+    def apply(self, i: int, u: float) -> None:
+        self.now.batch.u[i] = u
+
+    @method
+    def progress(self) -> float:
+        """From 0 in the first episode to 1 in the last."""
+        return float(min(self.now.ended / max(self.episodes - 1, 1), 1.0))
+
+    @classmethod
+    def of(
+        cls, mdp: MDP, count: int, episodes: int, rng: Rng, halt: bool = False, logged: int = 0
+    ) -> "Worlds":
+        now, count = lanes.allocate(_NOW), min(count, episodes)
+        now["playing"], now["busy"], now["age"] = np.arange(LANES), count, mdp.task.steps
+        lengths, trace = np.zeros(logged, np.int64), np.zeros((mdp.task.steps if halt else 0, 5))
+        return cls(mdp, count, episodes, halt, rng, now, lengths, trace)
+
+    @property
+    def ended(self) -> int:
+        return int(self.now["ended"])
+
+    @property
+    def halted(self) -> bool:
+        return self.halt and self.now["endings"][TIME] > 0
+
+    @property
+    def finished(self) -> bool:
+        return self.ended >= self.episodes or self.halted
+
+    def allow(self, until: int) -> bool:
+        """Let `step` go on for another turn, unless this many episodes have ended."""
+        self.now["turn"], self.now["until"] = TURN, until
+        return self.ended < until and not self.finished
+
+    def train(self, until: int, learn: Callable[..., None], *arguments: Any) -> dict[str, float]:
+        """Call `learn(self, *arguments)` until so many episodes have ended. Says how they went."""
+        ended, survived = self.ended, int(self.now["survived"])
+        while self.allow(until):
+            learn(self, *arguments)
+        steps = (self.now["survived"] - survived) / max(self.ended - ended, 1)
+        return {"episodes": float(self.ended), "steps": float(steps)}
+
+
+def hold_for(rig: Rig, pace: float) -> int:
+    """The periods in `pace` / ω seconds. In much less than 0.09 / ω, all actions look alike."""
+    return max(1, round(pace / (scales_of(rig).omega * rig.loop.period)))
+
+
+def bare(chain: Chain) -> Chain:
+    """With no sensors, estimator or delay: a paper's world."""
+    return chain._replace(filter=None, delay=0)
+
+
+@inline
+def _renew_episodes(worlds: Worlds) -> None:
+    """Age each episode. One that was over gives way to a new one, or its world stops playing."""
+    now, mdp, busy = worlds.now, worlds.mdp, 0
+    for i in worlds.playing():
+        if not worlds.is_last(i):
+            now.age[i] += mdp.hold
+        elif now.begun < worlds.episodes:
+            episode = begin(mdp.starts, mdp.chain.physics, mdp.spread, worlds.rng)
+            lanes.place(now.batch, i, mdp.chain, episode)
+            now.age[i], now.begun = 0, now.begun + 1
+        else:
+            continue
+        now.playing[busy], busy = i, busy + 1
+    now.busy = busy
+
+
+@inline
+def _judge(worlds: Worlds) -> None:
+    """The truth says how an episode ends, and the state that was seen what a step earns."""
+    now, mdp = worlds.now, worlds.mdp
+    for i in range(worlds.width):
+        ending = mdp.task.ending(state_in(now.batch.truth, i), now.age[i])
+        now.ending[i] = TIME if worlds.is_first(i) else ending
+        now.reward[i] = mdp.reward.earned(worlds.transition(i))
+    for i in worlds.playing():
+        if worlds.is_last(i):
+            survived = min(now.age[i] - (now.ending[i] != TIME), mdp.task.steps)
+            if now.ended < len(worlds.lengths):
+                worlds.lengths[now.ended] = survived
+            now.ended += 1
+            now.endings[now.ending[i]] += 1
+            now.survived += survived
+            now.longest = max(now.longest, survived)
+            now.turn *= not (worlds.halt and now.ending[i] == TIME)
+
+
+@inline
+def _note_in_trace(worlds: Worlds, period: int) -> None:
+    if period < len(worlds.trace):
+        row, batch = worlds.trace[period], worlds.now.batch
+        row[0], row[1], row[2], row[3] = state_in(batch.truth, 0)
+        row[4] = batch.u[0]

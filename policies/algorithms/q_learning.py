@@ -1,0 +1,245 @@
+"""Q-learning (Watkins, 1989) on tiles or a table, for balance and for swing-up.
+
+Each choice's value moves toward a target G (Sutton and Barto, 2018, equation 6.8):
+
+    Q(s, a) ← Q(s, a) + α (G − Q(s, a)),  with  G = r + γ max Q(s′, ·)
+
+With λ above 0 this is Watkins's Q(λ) (their section 12.10), and G is the λ-return.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from policies.algorithms import learner
+from policies.algorithms.learner import BaseSettings, Checkpoint, Job
+from policies.algorithms.mdp import MDP, Worlds, hold_for
+from policies.features.base import greedy
+from policies.features.bins import Bins
+from policies.features.swing import Swing
+from policies.features.table import Table
+from policies.features.tiles import Tiles
+from sim import rewards, starts
+from sim.actuators import actuator_of
+from sim.dynamics import State
+from sim.jit import kernel, subroutine
+from sim.lanes import LANES, chain_of
+from sim.rig import Rig
+from sim.rng import choice, seeded, uniform
+from sim.scales import effort_of, scales_of
+from sim.tasks import FALLEN, NEVER, task_of
+
+CHECKPOINTS = 10
+UNRIPE = {"balance": 0, "swing-up": 3}  # early checkpoints, which may pass a trial and yet wobble
+CHOICES = 150  # in an episode, unless `episode_steps` is set
+MEMORY = 256  # choices that a λ-return reaches over, at most
+PACE = {"balance": 0.09, "swing-up": 0.18}  # the time between choices, in units of 1/ω
+STRENGTH = {"balance": 3.0, "swing-up": 6.0}  # the largest action, over what a catch takes
+SWING_TILES = (8, 28, 14, 5)  # along position, lead, angle and speed
+OVERRUN = 1.2  # of the track: a swing goes on this far, so that it learns the way back
+
+
+class Settings(BaseSettings):
+    features: Literal["tiles", "low-bins", "high-bins"] = Field(
+        default="tiles", description="tile coding, or one of the tables of Kim's report"
+    )
+    actions: tuple[Annotated[float, Field(ge=-1, le=1)], ...] | None = Field(
+        default=None,
+        max_length=16,
+        description="the commands to choose among; by default seven, to suit the rig",
+    )
+    reward: Literal["cost", "failure"] = Field(
+        default="cost", description="a cost at every step, or -1 for failing and nothing else"
+    )
+    episodes: learner.Episodes = 80_000
+    episode_steps: Annotated[
+        learner.EpisodeSteps | None, Field(description="the most steps; by default 150 holds")
+    ] = None
+    start_range: learner.StartRange = None
+    hold: learner.Hold = None
+    gamma: learner.Gamma = 0.99
+    lambda_: learner.Lambda = 0.9
+    epsilon: learner.Epsilon = 0.1
+    alpha: learner.Alpha = 0.4
+    alpha_end: float = Field(
+        default=0.05, ge=0, le=1, description="the share of alpha that is left at the end"
+    )
+    advantage: float = Field(
+        default=0.9, ge=0, lt=1, description="how much of an action's gap counts against it"
+    )
+    spread: learner.Spread = 0.2
+    worlds: learner.WorldCount = LANES
+    halt: learner.Halt = False
+
+    tasks: ClassVar[dict[str, dict[str, Any]]] = {"balance": {}, "swing-up": {"episodes": 120_000}}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "kim": {  # the first row of the report's table 3
+            "features": "low-bins",
+            "actions": (-1.0, 1.0),
+            "reward": "failure",
+            "episodes": 30_000,
+            "episode_steps": 10_000,
+            "start_range": (2.4, 0.5, FALLEN, math.radians(50)),  # the bounds of its table 2
+            "hold": 1,
+            "lambda": 0.0,
+            "epsilon": 1e-4,
+            "alpha": 0.5,
+            "alpha_end": 1.0,
+            "advantage": 0.0,
+            "spread": 0.0,
+            "worlds": 1,
+            "halt": True,
+        }
+    }
+
+    @model_validator(mode="after")
+    def _one_at_a_time(self) -> Self:
+        if self.halt and self.worlds > 1:
+            raise ValueError("halt counts episodes one at a time; set worlds=1 too")
+        return self
+
+
+class Rates(NamedTuple):
+    alpha: float
+    gamma: float
+    lambda_: float
+    epsilon: float
+    advantage: float
+
+
+def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
+    settings = job.settings
+    features = _features(job)
+    q = features.rule(np.zeros(features.size))
+    mdp = _mdp(job, effort=max(*map(abs, features.actions), 1e-6))
+    worlds = Worlds.of(mdp, settings.worlds, settings.episodes, seeded(job.seed), settings.halt)
+    memory = np.zeros((worlds.width, MEMORY if settings.lambda_ else 1), choice_layout(q))
+    remembered = np.zeros(worlds.width, np.int64)
+
+    for stage in range(CHECKPOINTS):
+        until = math.ceil(settings.episodes * (stage + 1) / CHECKPOINTS)
+        if worlds.finished or worlds.ended >= until:
+            continue
+        alpha = settings.alpha * (1 - (1 - settings.alpha_end) * stage / (CHECKPOINTS - 1))
+        rates = Rates(alpha, settings.gamma, settings.lambda_, settings.epsilon, settings.advantage)
+        stats = worlds.train(until, _play, q, rates, memory, remembered)
+        if worlds.finished or stage >= UNRIPE[job.task]:
+            stats["longest"] = float(worlds.now["longest"])
+            progress = 1.0 if worlds.finished else until / settings.episodes
+            details = {"trace": worlds.trace} if worlds.halted else {}
+            yield Checkpoint(features, q.weights, progress, stats, details)
+
+
+@kernel
+def _play(
+    worlds: Worlds, q: Table, rates: Rates, memory: np.ndarray, remembered: np.ndarray
+) -> None:
+    """Act ε-greedily. A world learns when its memory is full or its episode ends."""
+    while worlds.step():
+        for i in worlds.playing():
+            step, reward = worlds.transition(i), worlds.reward_of(i)
+            tiles = q.encode(step.after)
+            if worlds.is_last(i) or remembered[i] == memory.shape[1]:
+                # A time limit is not the end of the world, so there the last state keeps its value.
+                target = reward if step.failed else reward + rates.gamma * greedy(q, tiles)[1]
+                update(q, rates, memory[i, : remembered[i]], target)
+                remembered[i] = 0
+            if worlds.is_last(i):
+                continue
+
+            action, best = greedy(q, tiles)
+            gap = 0.0
+            if uniform(worlds.rng) < rates.epsilon:
+                action = choice(worlds.rng, len(q.actions))
+                gap = best - q.value(tiles, action)
+            worlds.apply(i, q.command(step.after, action))
+
+            made = memory[i, remembered[i]]
+            made.reward, made.best, made.action, made.gap = reward, best, action, gap
+            for n in range(len(tiles)):
+                made.tiles[n] = tiles[n]
+            remembered[i] += 1
+
+
+@subroutine
+def update(q: Table, rates: Rates, choices: np.ndarray, target: float) -> None:
+    """Move each choice's value toward its λ-return, last first. `target` is the last one's.
+
+    Taking off a share of the action gap widens the gaps between the actions' values and leaves the
+    best as it is (advantage learning: Baird, 1999; Bellemare and others, 2016).
+    """
+    for n in range(len(choices) - 1, -1, -1):
+        made = choices[n]
+        td_error = target - rates.advantage * made.gap - q.value(made.tiles, made.action)
+        q.gradient_step(made.tiles, made.action, rates.alpha * td_error)
+        lambda_ = 0.0 if made.gap > 0 else rates.lambda_  # an exploring action cuts the return
+        target = made.reward + rates.gamma * (lambda_ * target + (1 - lambda_) * made.best)
+
+
+def choice_layout(q: Table) -> np.dtype[np.void]:
+    """What is remembered of each choice."""
+    tilings = len(q.encode(State(0.0, 0.0, 0.0, 0.0)))
+    return np.dtype(
+        [
+            ("tiles", np.int32, (tilings,)),  # of the state
+            ("reward", np.float64),  # for reaching the state
+            ("best", np.float64),  # max Q(state, ·)
+            ("action", np.int64),
+            ("gap", np.float64),  # best − Q(state, action)
+        ],
+        align=True,
+    )
+
+
+def _features(job: Job[Settings]) -> Tiles | Bins | Swing:
+    rig, kind = job.rig, job.settings.features
+    actions = job.settings.actions or _actions(rig, STRENGTH[job.task])
+    if job.task == "swing-up":
+        if kind != "tiles":
+            raise ValueError(f"{kind} cover only 12° of lean; set features=tiles to learn swing-up")
+        speed = _useful_speed(rig, effort=max(map(abs, actions)))
+        return Swing(scales=scales_of(rig), counts=SWING_TILES, actions=actions, speed=speed)
+    if kind == "tiles":
+        return Tiles(scales=scales_of(rig), counts=(8, 8, 8, 8), actions=actions)
+    return Bins.for_rig(rig, actions, kind.removesuffix("-bins"))
+
+
+def _actions(rig: Rig, strength: float) -> tuple[float, ...]:
+    """Nothing, and three pushes each way: from just past friction to `strength` times a catch."""
+    least, most = actuator_of(rig).dead_band, effort_of(rig, strength)
+    pushes = [least + share * (most - least) for share in (0.06, 0.3, 1.0)]
+    return (0.0, *(way * push for push in pushes for way in (1, -1)))
+
+
+def _mdp(job: Job[Settings], effort: float) -> MDP:
+    """`effort` is the largest action."""
+    rig, settings, scales = job.rig, job.settings, scales_of(job.rig)
+    chain, task = chain_of(rig, coarse_within=settings.spread), task_of(job.task, rig)
+    hold, edge = settings.hold or hold_for(rig, PACE[job.task]), chain.guard.brake.edge
+
+    start: starts.Starts
+    if settings.start_range:
+        start = task.starts.resized(settings.start_range, task.half_travel)
+    elif task.swing_up:
+        start = starts.Swinging(scales, edge, _useful_speed(rig, effort), hanging=task.starts)
+    else:
+        start = starts.Catchable(scales, edge, min(1.5 * scales.catch / scales.length, FALLEN))
+
+    reward: rewards.Reward = rewards.BoundedCost(scales, chain.guard.brake, effort)
+    if settings.reward == "failure":
+        reward = rewards.Constant(surviving=0.0, failing=-1.0)
+
+    task = task._replace(steps=settings.episode_steps or CHOICES * hold)
+    if task.swing_up:
+        task = task._replace(up_by=NEVER, half_travel=OVERRUN * task.half_travel)
+    return MDP(chain, start, reward, task, hold, settings.spread)
+
+
+def _useful_speed(rig: Rig, effort: float) -> float:
+    """The lesser of what the cart can reach and what the pole has use for."""
+    scales = scales_of(rig)
+    reached = actuator_of(rig).top_speed(effort, distance=scales.half_travel / 2)
+    return min(max(reached, 1e-6), scales.omega * scales.length)

@@ -1,0 +1,54 @@
+"""What a command does to the cart. Beyond the equations of motion, only this module knows."""
+
+import math
+from typing import Protocol
+
+from sim.rig import Rig
+
+
+class Actuator(Protocol):
+    """A motor with its cart and pole. `u` is the share of its full effort."""
+
+    force: float  # N at u = 1, standing still
+    acceleration: float  # m/s² at u = 1, standing still
+    slowing: float  # 1/s: with the motor off, the deceleration for each m/s
+    dead_band: float  # the u that friction takes
+
+    def command(self, acceleration: float, speed: float) -> float:
+        """The u that gives this acceleration at this speed, the dead band aside."""
+
+    def top_speed(self, u: float, distance: float) -> float:
+        """No cart that starts from rest under `u` is faster after this distance."""
+
+    def coasting(self, speed: float) -> float:
+        """In s. From this speed, a cart whose motor is off stops within coasting · speed."""
+
+
+class DcMotor:
+    """Its force falls with its speed, by back-EMF, which the rig file counts as drag."""
+
+    def __init__(self, rig: Rig) -> None:
+        mass = rig.cart.mass + rig.pole.mass
+        self.force = rig.motor.max_force
+        self.acceleration = self.force / mass
+        self.slowing = rig.cart.drag / mass
+        self.dead_band = rig.cart.friction / self.force
+
+    def command(self, acceleration: float, speed: float) -> float:
+        return (acceleration + self.slowing * speed) / self.acceleration
+
+    def top_speed(self, u: float, distance: float) -> float:
+        acceleration = self.acceleration * max(u - self.dead_band, 0.0)
+        by_drag = acceleration / self.slowing if self.slowing else math.inf
+        return min(by_drag, math.sqrt(2 * acceleration * distance))
+
+    def coasting(self, speed: float) -> float:
+        resistance = self.slowing * speed + 2 * self.acceleration * self.dead_band
+        return speed / resistance if resistance else math.inf
+
+
+ACTUATORS = {"dc": DcMotor}  # by `motor.kind`
+
+
+def actuator_of(rig: Rig) -> Actuator:
+    return ACTUATORS[rig.motor.kind](rig)

@@ -1,0 +1,40 @@
+"""The one way to begin an episode: in training, evaluation, an environment or a recording."""
+
+import math
+from typing import NamedTuple
+
+from sim.dynamics import Physics, State
+from sim.jit import inline
+from sim.rng import Rng, within
+from sim.starts import Starts
+
+ZERO_SPREAD = math.radians(0.5)  # how far off the angle's zero may be, whenever there is spread
+
+
+class Episode(NamedTuple):
+    start: State
+    physics: Physics
+    zero_error: float  # rad
+
+
+@inline
+def begin(starts: Starts, nominal: Physics, spread: float, rng: Rng) -> Episode:
+    start, physics = starts.draw(rng), randomised(nominal, spread, rng)
+    return Episode(start, physics, within(rng, ZERO_SPREAD if spread else 0.0))
+
+
+@inline
+def randomised(p: Physics, spread: float, rng: Rng) -> Physics:
+    """Domain randomisation: each mass, length, force and friction is drawn within ±spread."""
+    cart, pole, com = 1 + within(rng, spread), 1 + within(rng, spread), 1 + within(rng, spread)
+    return Physics(
+        mass=(p.mass - p.pole_mass) * cart + p.pole_mass * pole,
+        moment=p.moment * pole * com,
+        inertia=p.inertia * pole * com * com,
+        pole_mass=p.pole_mass * pole,
+        gravity=p.gravity,
+        drag=p.drag * (1 + within(rng, spread)),
+        friction=p.friction * (1 + within(rng, spread)),
+        damping=p.damping * (1 + within(rng, spread)),
+        max_force=p.max_force * (1 + within(rng, spread)),
+    )

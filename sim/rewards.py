@@ -1,0 +1,116 @@
+"""What a step earns. Each record is a reward function."""
+
+import math
+from typing import NamedTuple, Protocol
+
+from sim.arithmetic import clamp
+from sim.dynamics import State
+from sim.guard import Brake
+from sim.jit import inline, method
+from sim.scales import Scales, coordinates, swing_lead
+from sim.tasks import FALLEN, Task
+
+CLEAR = 0.8  # of the track, within which the cart may stop at no cost
+
+
+class Transition(NamedTuple):
+    before: State
+    u: float
+    after: State
+    failed: bool
+
+
+class Reward(Protocol):
+    def earned(self, step: Transition) -> float: ...
+
+
+class QuadraticCost(NamedTuple):
+    """LSPI's: −(x² + θ² + effort · u²), with x and θ as fractions of their ranges."""
+
+    ranges: State
+    effort: float
+
+    @method
+    def earned(self, step: Transition) -> float:
+        x, theta = step.before.x / self.ranges.x, step.before.theta / self.ranges.theta
+        return -(x * x + theta * theta + self.effort * step.u * step.u)
+
+
+class BoundedCost(NamedTuple):
+    """Q-learning's: a regulator's cost near upright, and the time taken elsewhere."""
+
+    scales: Scales
+    brake: Brake
+    effort: float  # the largest action
+
+    @method
+    def earned(self, step: Transition) -> float:
+        scales, s = self.scales, step.after
+        ahead = swing_lead(scales, s)
+        lean = abs(s.theta) * scales.length / scales.catch  # a square would not mind a small one
+        x, lead = (s.x + ahead) / scales.half_travel, ahead / scales.catch
+        error = x**2 + lead**2 + 2 * lean + (step.u / self.effort) ** 2
+        rest = s.x + self.brake.stopping_distance(s.x_dot)
+        trespass = (max(abs(s.x), abs(rest)) / scales.half_travel - CLEAR) / (1 - CLEAR)
+        cost = error / (1 + error) + 10 * clamp(trespass, 0.0, 2.0)
+        return -300.0 if step.failed else -cost  # failing is worse than any way of going on
+
+
+class DistanceCost(NamedTuple):
+    """SARSA's and actor-critic's: the distance from rest at the centre, under 1 at the start."""
+
+    scales: Scales
+    weight: float  # 1 − γ keeps the values near −1, which failing costs
+
+    @method
+    def earned(self, step: Transition) -> float:
+        a, b, c, d = coordinates(self.scales, step.after)
+        distance = math.sqrt(0.2 * (a * a + b * b + c * c + d * d))
+        return -1.0 if step.failed else -self.weight * distance
+
+
+class Constant(NamedTuple):
+    """Those of Kim's report: −1 for failing, or 1 for surviving."""
+
+    surviving: float
+    failing: float
+
+    @method
+    def earned(self, step: Transition) -> float:
+        return self.failing if step.failed else self.surviving
+
+
+class ThesisReward(NamedTuple):
+    """R1 to R6 of Panyakaew's thesis: equations 2 to 6 of chapter 3, and that of appendix A."""
+
+    number: int
+    half_travel: float
+
+    @method
+    def earned(self, step: Transition) -> float:
+        s = step.after
+        if step.failed:
+            return 0.0 if self.number == 2 else -1.0
+        rising = 1.0 if s.theta * s.theta_dot < 0 else 0.0
+        if self.number == 3:
+            return rising
+        if self.number == 4:
+            return 1 - max(abs(s.theta) / FALLEN, abs(s.x) / self.half_travel)
+        if self.number == 5:
+            return math.exp(-(s.theta**2)) - _near_right_end(self.half_travel - s.x)
+        if self.number == 6:
+            return rising - _near_right_end(self.half_travel - s.x)
+        return 1.0
+
+
+@inline
+def _near_right_end(distance: float) -> float:
+    """As printed, with no penalty at the left end. From 0.7 m on it is less than rounding."""
+    return math.exp(-100 * distance**2) if distance < 0.7 else 0.0
+
+
+@inline
+def uprightness(task: Task, s: State) -> float:
+    """The Gymnasium environments': from 0 to 1, which is upright at the centre."""
+    upright = (1 + math.cos(s.theta)) / 2 if task.swing_up else 1 - (s.theta / FALLEN) ** 2 / 2
+    return max(upright, 0.0) * max(1 - (s.x / task.half_travel) ** 2 / 2, 0.0)
