@@ -104,12 +104,14 @@ def main() -> None:
                 for outcome in found.get(fault, [])
                 if doing == activity
             ]
-            seconds, impact, furthest, _ = map(max, zip(*(o for o, _ in named), strict=True))
+            seconds, impact, furthest = map(max, zip(*(o[:3] for o, _ in named), strict=True))
             hits = [name for outcome, name in named if outcome.impact]
+            slowest = max(named, key=lambda pair: pair[0].seconds)[1]
             hardest = max(named, key=lambda pair: pair[0].impact)[1] if hits else ""
             print(
-                f"  {fault:15} off in {1e3 * seconds:7.1f} ms, {furthest:4.0%} of the way to an "
-                f"end, {len(hits)} of {len(named)} hit, at up to {impact:.2f} m/s {hardest}"
+                f"  {fault:15} off in {1e3 * seconds:7.1f} ms ({slowest}), {furthest:4.0%} of the "
+                f"way to an end, {len(hits)} of {len(named)} hit, at up to {impact:.2f} m/s "
+                + hardest
             )
 
 
