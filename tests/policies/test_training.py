@@ -60,6 +60,18 @@ def test_advice_names_only_what_can_change_the_result(algorithm):
         assert make_job(algorithm, RIG, task=task, settings=stored).settings == job.settings
 
 
+def test_whoever_took_the_advice_and_failed_again_is_not_just_sent_back():
+    def advised(settings):
+        advice = "; ".join(
+            remedies(make_job("q-learning", RIG, task="swing-up", settings=settings))
+        )
+        assert "try lqr" in advice
+        return parse_settings(re.findall(r"--set (\w+=[\d.]+)", advice))
+
+    first = advised({})
+    assert int(advised(first)["episodes"]) > int(first["episodes"])
+
+
 @pytest.mark.parametrize(
     ("changes", "why"),
     [
