@@ -6,7 +6,7 @@ from policies.learner import Job, make_job
 from sim import feasibility
 
 AMPLE_SECONDS = 120  # of exploring: more adds little
-FAR_SIGHTED = 0.997  # a discount under which a slow swing-up is still worth its wait
+AMPLE_TRAINING = 3  # times the default number of episodes: more adds little
 
 
 def remedies(job: Job[Any], diverged: bool = False, lost_the_best: bool = False) -> list[str]:
@@ -18,11 +18,12 @@ def remedies(job: Job[Any], diverged: bool = False, lost_the_best: bool = False)
         has_alpha = hasattr(job.settings, "alpha")
         found.append("the weights diverged" + (", so try a smaller alpha" if has_alpha else ""))
     has_a_cause = bool(found)
-    if job.settings != make_job(job.algorithm, job.rig, task=job.task).settings:
+    defaults = make_job(job.algorithm, job.rig, task=job.task).settings
+    if job.settings != defaults:
         found.append("try the default settings, with no --set or --preset, if you have not")
     if job.logs:
         return found + _for_recordings(job)
-    return found if has_a_cause else [*found, _for_no_known_cause(job)]
+    return found if has_a_cause else [*found, _for_no_known_cause(job, defaults)]
 
 
 def _for_recordings(job: Job[Any]) -> list[str]:
@@ -41,11 +42,12 @@ def _for_recordings(job: Job[Any]) -> list[str]:
     return found
 
 
-def _for_no_known_cause(job: Job[Any]) -> str:
+def _for_no_known_cause(job: Job[Any], defaults: Any) -> str:
     if job.algorithm in ("lqr", "lspi"):  # they solve for the answer, so a seed changes little
         return "try q-learning, which trains with this rig's friction and the limit of its motor"
-    more = f"try another --seed, or train longer with --set episodes={3 * job.settings.episodes}"
-    if job.task == "balance":
-        return f"{more}; or try lspi"
-    gamma = max(job.settings.gamma, FAR_SIGHTED)
-    return f"{more} --set gamma={gamma}; or try lqr, which pumps the pole up"
+    swinging = job.task == "swing-up"
+    tries = ["try lqr, which pumps the pole up" if swinging else "try lspi", "another --seed"]
+    if job.settings.episodes < (ample := AMPLE_TRAINING * defaults.episodes):
+        far_sighted = " --set gamma=0.997" if swinging else ""
+        tries.append(f"train longer with --set episodes={ample}{far_sighted}")
+    return "; or ".join(tries)

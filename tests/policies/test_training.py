@@ -69,7 +69,7 @@ def test_whoever_took_the_advice_and_failed_again_is_not_just_sent_back():
         return parse_settings(re.findall(r"--set (\w+=[\d.]+)", advice))
 
     first = advised({})
-    assert int(advised(first)["episodes"]) > int(first["episodes"])
+    assert "episodes" in first and not advised(first)  # nor told to train longer for ever
 
 
 @pytest.mark.parametrize(
