@@ -65,8 +65,8 @@ class Orders:
             raise Refused("there is no earlier policy to roll back to")
         if to not in (None, previous.id):
             raise Refused(
-                f"the policy before this one is {previous.name} ({previous.id}), not {to}; "
-                "deploy the one that you want"
+                f"the policy before this one, {previous.name}, has the id {previous.id}, not {to}; "
+                "give that id, or deploy the one that you want"
             )
         self._require_swappable(previous, by)
         self.slots.active, self.slots.previous = previous, self.slots.active
