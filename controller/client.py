@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import msgpack
 import zmq
 
+from controller import host
 from controller.address import Address, parse_address
 from controller.errors import BadRequest, Refused, Unreachable
 from controller.telemetry import Telemetry
@@ -269,7 +270,12 @@ class Client:
 
     def _silence(self) -> str:
         if self._curve:
-            remedy = "see that it is running and reachable, and that your key is known to it"
+            remedy = "see that it is running, reachable and not frozen, and that it knows your key"
+        elif host.listening(self.address.place):  # a second one would be refused
+            return (
+                f"the service at {self.address} is starting or frozen; if that lasts a minute, "
+                "kill it and run `cartpole serve` again"
+            )
         else:
             remedy = "start one with `cartpole serve`, and give both the same --address, if any"
         return f"no service answers at {self.address}; {remedy}"

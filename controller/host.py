@@ -1,6 +1,7 @@
 """Everything in the controller that depends on the operating system."""
 
 import contextlib
+import errno
 import os
 import signal
 import socket
@@ -58,6 +59,15 @@ def lock(file: IO[bytes]) -> bool:
     except (BlockingIOError, PermissionError):
         return False
     return True
+
+
+def listening(path: str) -> bool:
+    """Whether a process, even a frozen one, holds this socket file open."""
+    if sys.platform == "win32":
+        return False
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(path) in (0, errno.EAGAIN)  # the second is a full queue of callers
 
 
 def spawn(module: str) -> tuple["subprocess.Popen[bytes]", socket.socket]:

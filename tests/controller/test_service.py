@@ -179,6 +179,20 @@ def test_a_frozen_service_stops_the_motor_and_drops_what_was_asked_meanwhile(ser
     assert not any("pushed" in event["text"] for event in status["events"])
 
 
+def test_the_advice_tells_a_frozen_service_from_a_dead_one(service):
+    with Client(service.address, timeout=0.2) as client:
+        service.process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(Unreachable, match=r"frozen; .* kill it .* cut its power"):
+                client.stop()
+        finally:
+            service.process.kill()
+        service.process.wait()
+        assert Path(client.address.place).is_socket()
+        with pytest.raises(Unreachable, match=r"no service answers .* start one"):
+            client.status()
+
+
 def test_a_start_held_up_anywhere_is_not_carried_out_late(service, trained):
     service.client.deploy(trained())
     asked = service.client.request("ping")["clock"]
