@@ -6,6 +6,7 @@ from policies.learner import Job, make_job
 from sim import feasibility
 
 AMPLE_SECONDS = 120  # of exploring: more adds little
+AMPLE_TRAINING = 3  # times the default number of episodes: more adds little
 
 
 def remedies(job: Job[Any], diverged: bool = False, lost_the_best: bool = False) -> list[str]:
@@ -16,11 +17,13 @@ def remedies(job: Job[Any], diverged: bool = False, lost_the_best: bool = False)
     if diverged:
         has_alpha = hasattr(job.settings, "alpha")
         found.append("the weights diverged" + (", so try a smaller alpha" if has_alpha else ""))
-    if job.settings != make_job(job.algorithm, job.rig, task=job.task).settings:
-        found.append("try the default settings, with no --set or --preset")
+    has_a_cause = bool(found)
+    defaults = make_job(job.algorithm, job.rig, task=job.task).settings
+    if job.settings != defaults:
+        found.append("try the default settings, with no --set or --preset, if you have not")
     if job.logs:
         return found + _for_recordings(job)
-    return found or [_for_the_defaults(job)]
+    return found if has_a_cause else [*found, _for_no_known_cause(job, defaults)]
 
 
 def _for_recordings(job: Job[Any]) -> list[str]:
@@ -39,10 +42,12 @@ def _for_recordings(job: Job[Any]) -> list[str]:
     return found
 
 
-def _for_the_defaults(job: Job[Any]) -> str:
+def _for_no_known_cause(job: Job[Any], defaults: Any) -> str:
     if job.algorithm in ("lqr", "lspi"):  # they solve for the answer, so a seed changes little
         return "try q-learning, which trains with this rig's friction and the limit of its motor"
-    more = f"try another --seed, or train longer with --set episodes={3 * job.settings.episodes}"
-    if job.task == "swing-up":
-        return f"{more} --set gamma=0.997; or try lqr, which pumps the pole up"
-    return f"{more}; or try lspi"
+    swinging = job.task == "swing-up"
+    tries = ["try lqr, which pumps the pole up" if swinging else "try lspi", "another --seed"]
+    if job.settings.episodes < (ample := AMPLE_TRAINING * defaults.episodes):
+        far_sighted = " --set gamma=0.997" if swinging else ""
+        tries.append(f"train longer with --set episodes={ample}{far_sighted}")
+    return "; or ".join(tries)

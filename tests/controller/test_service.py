@@ -179,6 +179,20 @@ def test_a_frozen_service_stops_the_motor_and_drops_what_was_asked_meanwhile(ser
     assert not any("pushed" in event["text"] for event in status["events"])
 
 
+def test_the_advice_tells_a_frozen_service_from_a_dead_one(service):
+    with Client(service.address, timeout=0.2) as client:
+        service.process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(Unreachable, match=r"frozen; .* kill it .* cut its power"):
+                client.stop()
+        finally:
+            service.process.kill()
+        service.process.wait()
+        assert Path(client.address.place).is_socket()
+        with pytest.raises(Unreachable, match=r"no service answers .* start one"):
+            client.status()
+
+
 def test_a_start_held_up_anywhere_is_not_carried_out_late(service, trained):
     service.client.deploy(trained())
     asked = service.client.request("ping")["clock"]
@@ -191,6 +205,17 @@ def test_a_start_held_up_anywhere_is_not_carried_out_late(service, trained):
     with pytest.raises(Refused, match="not carried out"):
         service.client.start()
     assert service.client.status()["flight"] == 0
+
+
+def test_the_status_says_when_the_last_run_began(service, trained):
+    client = service.client
+    assert client.deploy(trained())["run_began"] is None
+    for _ in range(2):
+        before, status = client.stop()["clock"], client.start()
+        assert before < status["run_began"] < status["clock"]
+        with pytest.raises(Refused, match="already"):
+            client.start()
+        assert client.stop()["run_began"] == status["run_began"]
 
 
 def test_the_default_address_is_in_a_private_folder(monkeypatch, short_folder):
