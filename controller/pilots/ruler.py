@@ -69,7 +69,8 @@ def fit_swing(poses: Sequence[Pose], hanging: float, rig: Rig) -> Swing:
     rounding = resolution_of(rig).theta / period**2 * np.linalg.norm(np.diff(window, 2)) / 12**0.5
     noise = max(np.std(turning - table @ fitted), rounding)
     errors = 2 * noise * np.sqrt(np.diag(inverse) / np.sum(window**2))  # smoothed rows overlap
-    return Swing(*map(float, (fitted[0], errors[0], fitted[1], errors[1])), rig.gravity)
+    stiffness, coupling, *_ = fitted.tolist()
+    return Swing(stiffness, float(errors[0]), coupling, float(errors[1]), rig.gravity)
 
 
 class Ruler:
@@ -122,4 +123,4 @@ def _evenly(poses: Sequence[Pose], hanging: float, period: float) -> tuple[Float
 
 def _window(rig: Rig, width: float = SMOOTHING) -> Floats:
     window = np.hanning(max(round(width / rig.loop.period), 2) + 1)
-    return window / window.sum()
+    return np.asarray(window / window.sum())
