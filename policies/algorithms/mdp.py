@@ -35,8 +35,8 @@ _NOW = np.dtype(
         ("reward", np.float64, (LANES,)),
         ("age", np.int64, (LANES,)),  # periods into each world's episode
         ("ending", np.int64, (LANES,)),
-        ("playing", np.int64, (LANES,)),  # the worlds that have an episode,
-        ("busy", np.int64),  # and their number
+        ("retired", np.int64, (LANES,)),  # no episode is left for it, so it stays at age 0
+        ("busy", np.int64),  # the worlds from this one on are all retired
         ("clock", np.int64),  # periods
         ("turn", np.int64),  # steps left before `step` pauses
         ("until", np.int64),  # it also pauses once this many episodes have ended
@@ -74,24 +74,23 @@ class Worlds(NamedTuple):
     def step(self) -> bool:
         """Take a step in each world, or begin its next episode. False if it is time to pause."""
         now, mdp = self.now, self.mdp
-        if not (now.turn and now.busy and now.ended < now.until):
+        if not (now.turn and now.ended < now.until):
             return False
         now.turn -= 1
-        lanes.copy(now.batch.ahead, now.before, self.width)
+        lanes.copy(now.batch.ahead, now.before, now.busy)
         for period in range(mdp.hold):
             _note_in_trace(self, now.age[0] + period)
-            lanes.drive(now.batch, mdp.chain, 0, now.clock, self.width)
+            lanes.drive(now.batch, mdp.chain, 0, now.clock, now.busy)
             now.clock += 1
             if period == mdp.hold - 1:
                 _renew_episodes(self)
-            lanes.observe(now.batch, mdp.chain, now.clock, self.width)
+            lanes.observe(now.batch, mdp.chain, now.clock, now.busy)
         _judge(self)
         return True
 
     @method
-    def playing(self) -> NDArray[np.int64]:
-        worlds: NDArray[np.int64] = self.now.playing[: self.now.busy]
-        return worlds
+    def playing(self) -> range:
+        return range(self.now.busy)
 
     @method
     def transition(self, i: int) -> Transition:
@@ -127,7 +126,7 @@ class Worlds(NamedTuple):
         cls, mdp: MDP, count: int, episodes: int, rng: Rng, halt: bool = False, logged: int = 0
     ) -> "Worlds":
         now, count = lanes.allocate(_NOW), min(count, episodes)
-        now["playing"], now["busy"], now["age"] = np.arange(LANES), count, mdp.task.steps
+        now["busy"], now["age"] = count, mdp.task.steps  # so that the first step begins episodes
         lengths, trace = np.zeros(logged, np.int64), np.zeros((mdp.task.steps if halt else 0, 5))
         return cls(mdp, count, episodes, halt, rng, now, lengths, trace)
 
@@ -145,7 +144,7 @@ class Worlds(NamedTuple):
 
     def allow(self, until: int) -> bool:
         """Let `step` go on for another turn, unless this many episodes have ended."""
-        self.now["turn"], self.now["until"] = TURN, until
+        self.now["turn"], self.now["until"] = TURN, min(until, self.episodes)
         return self.ended < until and not self.finished
 
     def train(self, until: int, learn: Callable[..., None], *arguments: Any) -> dict[str, float]:
@@ -169,26 +168,26 @@ def bare(chain: Chain) -> Chain:
 
 @inline
 def _renew_episodes(worlds: Worlds) -> None:
-    """Age each episode. One that was over gives way to a new one, or its world stops playing."""
-    now, mdp, busy = worlds.now, worlds.mdp, 0
+    """Age each episode. One that was over gives way to a new one, if any is left."""
+    now, mdp = worlds.now, worlds.mdp
     for i in worlds.playing():
         if not worlds.is_last(i):
-            now.age[i] += mdp.hold
-        elif now.begun < worlds.episodes:
+            now.age[i] += 0 if now.retired[i] else mdp.hold
+            continue
+        now.age[i], now.retired[i] = 0, now.begun == worlds.episodes
+        if not now.retired[i]:
             episode = begin(mdp.starts, mdp.chain.physics, mdp.spread, worlds.rng)
             lanes.place(now.batch, i, mdp.chain, episode)
-            now.age[i], now.begun = 0, now.begun + 1
-        else:
-            continue
-        now.playing[busy], busy = i, busy + 1
-    now.busy = busy
+            now.begun += 1
+    while now.retired[now.busy - 1]:
+        now.busy -= 1
 
 
 @inline
 def _judge(worlds: Worlds) -> None:
     """The truth says how an episode ends, and the state that was seen what a step earns."""
     now, mdp = worlds.now, worlds.mdp
-    for i in range(worlds.width):
+    for i in worlds.playing():
         ending = mdp.task.ending(state_in(now.batch.truth, i), now.age[i])
         now.ending[i] = TIME if worlds.is_first(i) else ending
         now.reward[i] = mdp.reward.earned(worlds.transition(i))

@@ -142,13 +142,13 @@ def _play(
         for i in worlds.playing():
             step, reward = worlds.transition(i), worlds.reward_of(i)
             tiles = q.encode(step.after)
-            if worlds.is_last(i) or remembered[i] == memory.shape[1]:
+            if worlds.is_first(i):
+                remembered[i] = 0
+            elif worlds.is_last(i) or remembered[i] == memory.shape[1]:
                 # A time limit is not the end of the world, so there the last state keeps its value.
                 target = reward if step.failed else reward + rates.gamma * greedy(q, tiles)[1]
                 update(q, rates, memory[i, : remembered[i]], target)
                 remembered[i] = 0
-            if worlds.is_last(i):
-                continue
 
             action, best = greedy(q, tiles)
             gap = 0.0
