@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import policies
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from controller.plants.board_limits import edge_rate
 from sim.feasibility import hindrances
 from sim.rig import Rig

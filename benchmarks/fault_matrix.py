@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 
 import policies
 from benchmarks.bring_up import random_rig
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from policies.policy import Policy
 from sim.rig import Rig
 from tests.controller.bench import mishaps

@@ -24,9 +24,10 @@ import tomlkit
 
 import sim
 from benchmarks.fuzz_frames import mutated
-from controller import messages
-from policies import file, rules
+from controller.service import messages
+from policies import file
 from policies.policy import decode, load
+from policies.rules import kinds
 from sim import feasibility, lanes
 from sim.dynamics import State
 from sim.rig_file import SHIPPED, parse_rig, rig_text
@@ -90,7 +91,7 @@ def policy_file(dice):
         policy.describe()
         for _ in range(10):
             state = [dice.choice((dice.gauss(0, 2), 1e300, -math.inf, math.nan)) for _ in range(4)]
-            rules.act(policy.rule, State(*state))
+            kinds.act(policy.rule, State(*state))
 
     return (part, content[part]), use
 

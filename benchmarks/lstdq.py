@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 import policies
 import sim
 from benchmarks.measuring import quickest
-from policies import lspi
 from policies.algorithms.learner import make_job
+from policies.algorithms.lspi import iteration as lspi
 
 SAMPLES, GAMMA = 200_000, 0.9
 

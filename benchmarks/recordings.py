@@ -15,11 +15,11 @@ import psutil
 import typer
 
 import policies
-from controller.clock import InstantClock
-from controller.loop import Loop
+from controller.loop.clock import InstantClock
+from controller.loop.orders import Orders
+from controller.loop.pilots.policy import Deployed
+from controller.loop.tick import Loop
 from controller.monitor.watcher import Watcher
-from controller.orders import Orders
-from controller.pilots.policy import Deployed
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.recorder import FLUSH, Recorder
 from controller.service.history import History

@@ -20,8 +20,8 @@ import zmq
 
 import policies
 from controller import Client, Refused, host
-from controller.modes import Mode
-from controller.pilots.policy import Deployed
+from controller.loop.modes import Mode
+from controller.loop.pilots.policy import Deployed
 from controller.recording.reader import Recording
 from controller.recording.recorder import Recorder
 from controller.recording.replay import replay

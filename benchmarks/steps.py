@@ -25,7 +25,7 @@ def gymnasium(policy):
     import gymnasium
 
     environment = gymnasium.make_vec("CartPole-v1", ENVIRONMENTS, "vector_entry_point")
-    gains = policy.rule.weights[:4]
+    gains = np.array(policy.rule.gains)
 
     def run():
         states, _ = environment.reset(seed=0)
@@ -42,7 +42,7 @@ def gymnax(policy):
     import gymnax
 
     environment, constants = gymnax.make("CartPole-v1")
-    gains = jax.numpy.asarray(policy.rule.weights[:4])
+    gains = jax.numpy.asarray(policy.rule.gains)
 
     def episode(key):
         def step(carried, _):

@@ -8,11 +8,13 @@ import typer
 
 import policies
 from benchmarks.robustness import SPREAD, plausible_rigs
-from policies.evaluation import Evaluation, summarise
 from policies.algorithms.learner import parse_settings
+from policies.evaluation import summarise
+from policies.policy import Evaluation
 from policies.rollout import Conditions, roll_out
 from sim import Rig, load_rig
 from sim.scales import scales_of
+from sim.starts import Box
 from sim.tasks import task_of
 
 HEADING = (
@@ -25,10 +27,10 @@ def unguarded(policy: policies.Policy, episodes: int, knocked: bool) -> Evaluati
     """`act` alone on the exact state. A knock is up to the speed of a fall from top to bottom."""
     rig = policy.rig.changed({"encoders": None, "loop.delay": 0})
     task = task_of("swing-up", rig)
-    task = task._replace(steps=2 * task.grace)
+    task = task._replace(steps=2 * task.up_by)
     if knocked:
-        blow = task.start_range._replace(theta_dot=2 * scales_of(rig).omega)
-        task = task._replace(start_angle=0.0, start_range=blow)
+        blow = task.starts.sizes._replace(theta_dot=2 * scales_of(rig).omega)
+        task = task._replace(starts=Box(blow))
     outcomes = roll_out(policy.rule, rig, task, Conditions(SPREAD, braking_zone=False), episodes, 0)
     return summarise(outcomes, task, rig.loop.period)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import tomlkit
 from joblib import Parallel, delayed
 
-from controller.modes import Mode
-from controller.pilots.centring import centre
-from controller.pilots.pilot import Leg
+from controller.loop.modes import Mode
+from controller.loop.pilots.centring import centre
+from controller.loop.pilots.pilot import Leg
 from sim.rig import Rig
 from sim.rig_file import load_rig
 from tests.controller.bench.driving import Cart, bench_of, calibrated, cart_on, wired
@@ -30,7 +30,8 @@ def numbers_of(rig: Rig) -> list[str]:
     """Every key that holds a size, and is not 0."""
     keys = ["gravity", "loop.period", "board.max_duty"]
     for table in ("cart", "pole", "motor", "encoders"):
-        keys += [f"{table}.{name}" for name, value in rig.values()[table].items() if value]
+        sizes = {name: v for name, v in rig.values()[table].items() if not isinstance(v, str)}
+        keys += [f"{table}.{name}" for name, size in sizes.items() if size]
     return keys
 
 

@@ -288,7 +288,7 @@ def _accepted(reply: Reply) -> Reply:
 
 
 def _curve_options(path: str | Path | None) -> dict[int, str]:
-    from controller.keys import load_key
+    from controller.service.keys import load_key
 
     if not (path := path or os.environ.get("CARTPOLE_KEY")):
         raise ValueError(

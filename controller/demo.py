@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from controller.client import Client, Reply
-from controller.modes import Mode
-from controller.pilots.policy import TAKEN_WITHIN
+from controller.loop.modes import Mode
+from controller.loop.pilots.policy import TAKEN_WITHIN
 from policies import Policy
 
 PUSH_INTERVAL = 3.0  # s

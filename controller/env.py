@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from controller.client import Client, Reply
 from controller.errors import Refused
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from sim import tasks
 from sim.dynamics import State
 from sim.env import (

@@ -7,7 +7,7 @@ import numpy as np
 
 from controller.client import Client, Reply
 from controller.errors import Refused, Unreachable
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from sim.log import Log
 from sim.rig import Rig
 

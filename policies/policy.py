@@ -13,7 +13,6 @@ from pydantic import Field, JsonValue
 from policies import file
 from policies.features.base import Features, Rule
 from policies.rules import kinds
-from sim.arithmetic import wrap
 from sim.checked import Checked, check
 from sim.dynamics import Floats, State, as_state
 from sim.outputs import Kind, check_output, head_of
@@ -70,8 +69,7 @@ class Policy:
 
     def act(self, state: Sequence[float] | Floats) -> float:
         """The command, from -1 to 1, for the state (x, x_dot, theta, theta_dot)."""
-        s = as_state(state)
-        u = kinds.act(self.rule, s._replace(theta=wrap(s.theta)))
+        u = kinds.act(self.rule, as_state(state).wrapped())
         return min(max(u, -1.0), 1.0) if np.isfinite(u) else 0.0
 
     def save(self, path: str | Path) -> None:

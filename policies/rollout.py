@@ -136,6 +136,7 @@ def _command(rule: Rule, plan: _Plan, work: Record, seen: Record, step: int, cou
     u, guard, passing = work.batch.u, plan.chain.guard, 0
     for i in range(count):
         u[i] = rule.act(state_in(seen, i))
+    for i in range(count):  # on its own, so that it vectorises even if the rule does not
         passing += guard.passes(u[i], state_in(seen, i))
     if passing < count:
         for i in range(count):

@@ -39,6 +39,10 @@ class State(NamedTuple):
             self.theta_dot + dt * rate.theta_dot,
         )
 
+    @method
+    def wrapped(self) -> "State":
+        return State(self.x, self.x_dot, wrap(self.theta), self.theta_dot)
+
 
 class Physics(NamedTuple):
     """The coefficients of the equations."""
@@ -196,16 +200,36 @@ def advance(p: Physics, stepping: Stepping, s: State, u: float) -> State:
 
 @inline
 def substep(p: Physics, stepping: Stepping, s: State, u: float) -> State:
-    """Friction keeps one direction through a substep, and is put right if the cart stopped."""
     sin, cos = sin_cos(s.theta)
+    end, direction = slide(p, stepping, s, u, sin, cos)
+    return settle(p, stepping, s.x_dot, end, direction, cos)
+
+
+@inline
+def slide(
+    p: Physics, stepping: Stepping, s: State, u: float, sin: float, cos: float
+) -> tuple[State, float]:
+    """The state after a substep against friction of one direction, and that direction."""
     push, torque = _forces(p, s, u, sin)
     strain = push * p.inertia - p.moment * cos * torque  # I · the force that friction must hold
     stuck = (s.x_dot == 0) & (abs(strain) < p.friction * p.inertia)
     direction = sign(s.x_dot if s.x_dot != 0 else strain)
     equations = Equations(p, u, p.friction * direction, stuck)
     end = stepping.integrator.integrate(equations, s, sin, cos, stepping.dt)
-    end = _settle(p, stepping, s.x_dot, end, direction, cos)
-    return State(end.x, end.x_dot, wrap(end.theta), end.theta_dot)
+    return end.wrapped(), direction
+
+
+@inline
+def settle(
+    p: Physics, stepping: Stepping, before: float, end: State, direction: float, cos: float
+) -> State:
+    """Turn friction round for the time since the cart stopped. If that is enough, it stuck."""
+    overshoot = -direction * end.x_dot
+    since = stepping.dt * overshoot / (overshoot + abs(before)) if overshoot > 0 else 0.0
+    grip = p.friction * p.inertia / (p.mass * p.inertia - (p.moment * cos) ** 2)  # m/s²
+    change = direction * min(2 * grip * since, abs(overshoot))
+    carried = change * stepping.integrator.carries(since, stepping.dt)
+    return nudged(p, end, cos, carried, change).wrapped()
 
 
 @inline
@@ -242,15 +266,3 @@ def _forces(p: Physics, s: State, u: float, sin: float) -> tuple[float, float]:
     lean = p.moment * sin
     push = p.max_force * u - p.drag * s.x_dot + lean * s.theta_dot * s.theta_dot
     return push, lean * p.gravity - p.damping * s.theta_dot
-
-
-@inline
-def _settle(
-    p: Physics, stepping: Stepping, before: float, end: State, direction: float, cos: float
-) -> State:
-    """Turn friction round for the time since the cart stopped. If that is enough, it stuck."""
-    overshoot = -direction * end.x_dot
-    since = stepping.dt * overshoot / (overshoot + abs(before)) if overshoot > 0 else 0.0
-    grip = p.friction * p.inertia / (p.mass * p.inertia - (p.moment * cos) ** 2)  # m/s²
-    change = direction * min(2 * grip * since, abs(overshoot))
-    return nudged(p, end, cos, change * stepping.integrator.carries(since, stepping.dt), change)

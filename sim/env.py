@@ -21,7 +21,6 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from sim import lanes
-from sim.arithmetic import wrap
 from sim.dynamics import Floats, State
 from sim.episode import Episode, begin
 from sim.jit import inline, kernel
@@ -296,7 +295,7 @@ def _step(
                 new = begin(plan.task.starts, chain.physics, plan.spread, rngs[first + i])
                 if len(starts):  # after the draw, so that a seed gives the same rig either way
                     x, x_dot, theta, theta_dot = starts[first + i]
-                    start = State(x, x_dot, wrap(theta), theta_dot)
+                    start = State(x, x_dot, theta, theta_dot).wrapped()
                     new = Episode(start, new.physics, new.zero_error)
                 lanes.place(batch, i, chain, new)
                 episode.steps, episode.braked = 0, False

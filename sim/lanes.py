@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim import dynamics
+from sim.arithmetic import sin_cos
 from sim.dynamics import Floats, Physics, State, Stepping
 from sim.episode import Episode
 from sim.estimator import COARSE, KalmanFilter, filter_of
@@ -26,7 +27,8 @@ def rows(*names: str) -> np.dtype[np.void]:
     return np.dtype([(name, np.float64, (LANES,)) for name in names])
 
 
-STATES, PHYSICS = rows(*State._fields), rows(*Physics._fields)
+STATES = rows(*State._fields, "sin", "cos", "speed", "direction")  # the last four for `advance`
+PHYSICS = rows(*Physics._fields)
 BATCH = np.dtype(
     [
         ("truth", STATES),
@@ -138,11 +140,22 @@ def drive(batch: Record, chain: Chain, lag: int, step: int, count: int) -> None:
 
 @subroutine
 def advance(states: Record, physics: Record, stepping: Stepping, u: Floats, count: int) -> None:
-    """One period of bare physics in the first `count` lanes."""
+    """One period of bare physics in the first `count` lanes.
+
+    Each part of `dynamics.substep` has a loop of its own. In one long loop the processor would
+    wait for each lane's results, and in a short one it goes on to the next lanes meanwhile.
+    """
+    sin, cos, speed, direction = states.sin, states.cos, states.speed, states.direction
     for _ in range(stepping.substeps):
         for i in range(count):
-            s = dynamics.substep(physics_in(physics, i), stepping, state_in(states, i), u[i])
+            (sin[i], cos[i]), speed[i] = sin_cos(states.theta[i]), states.x_dot[i]
+        for i in range(count):
+            p, s = physics_in(physics, i), state_in(states, i)
+            s, direction[i] = dynamics.slide(p, stepping, s, u[i], sin[i], cos[i])
             put_state(states, i, s)
+        for i in range(count if physics.friction[0] else 0):  # all lanes have some, or none has
+            p, s = physics_in(physics, i), state_in(states, i)
+            put_state(states, i, dynamics.settle(p, stepping, speed[i], s, direction[i], cos[i]))
 
 
 @inline

@@ -2,7 +2,6 @@
 
 import math
 
-from sim.arithmetic import wrap
 from sim.dynamics import State, Stepping, advance, nudged, physics_of, stepping_of
 from sim.rig import Rig
 from sim.scales import pushed, scales_of
@@ -45,7 +44,7 @@ class World:
         inward = -x_dot if x * x_dot > 0 else 0.0
         self.impact = max(self.impact, abs(inward))
         stopped = nudged(self.physics, self.state, math.cos(theta), stop - x, inward)
-        self.state = stopped._replace(x=stop, theta=wrap(stopped.theta))
+        self.state = stopped._replace(x=stop).wrapped()
 
     def _lift(self, seconds: float) -> None:
         x, _, theta, _ = self.state

@@ -11,14 +11,14 @@ import numpy as np
 
 from controller.calibration.rocking import rock_briskly, with_motor
 from controller.calibration.wiring import wiring_of
-from controller.clock import InstantClock, WallClock
-from controller.loop import Loop, Tick
-from controller.modes import Mode
-from controller.pilots.creeping import Creeper
-from controller.pilots.experiment import experiment
-from controller.pilots.homing import check_survey, survey
-from controller.pilots.pilot import Leg, Pilot
-from controller.pilots.ruler import Ruler
+from controller.loop.clock import InstantClock, WallClock
+from controller.loop.modes import Mode
+from controller.loop.pilots.creeping import Creeper
+from controller.loop.pilots.experiment import experiment
+from controller.loop.pilots.homing import check_survey, survey
+from controller.loop.pilots.pilot import Leg, Pilot
+from controller.loop.pilots.ruler import Ruler
+from controller.loop.tick import Loop, Tick
 from controller.plants.board_faults import RECOVER
 from controller.plants.board_limits import check_rig, settings_of
 from controller.plants.serial import SerialPlant

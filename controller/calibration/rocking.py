@@ -10,8 +10,8 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from controller.pilots.creeping import MOST_EFFORT, Creeper
-from controller.pilots.swing import Pose
+from controller.loop.pilots.creeping import MOST_EFFORT, Creeper
+from controller.loop.pilots.swing import Pose
 from controller.plants.board_faults import dead_cart_encoder
 from sim.guard import guard_of
 from sim.rig import Rig

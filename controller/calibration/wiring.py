@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from controller.pilots.homing import End, Survey
-from controller.pilots.swing import Pose
+from controller.loop.pilots.homing import End, Survey
+from controller.loop.pilots.swing import Pose
 from controller.plants.board_limits import hardware_of
 from firmware_bridge.wire import Flag
 from sim.rig import Rig

@@ -5,7 +5,7 @@ import typer
 
 from controller.cli.options import Json
 from controller.cli.output import report
-from controller.keys import Keyring
+from controller.service.keys import Keyring
 
 app = typer.Typer(help="Make, list and revoke keys for tcp://. Run it where the service runs.")
 

@@ -76,9 +76,7 @@ class EncoderWatch:
         if not self._cart.stood:
             return False
         guard, now = self._guard, self._readings[-1]
-        unseen = (
-            self._cart.distance + guard.brake.coasting * self._cart.speed
-        )  # once it had stopped
+        unseen = self._cart.distance + guard.brake.coasting * self._cart.speed  # once at rest
         room = guard.clearance - math.copysign(1.0, unseen) * now.x
         drifted = abs(self._cart.distance) > DRIFT * self._rig.cart.travel
         return abs(unseen) > max(UNSEEN, room / 2) or (drifted and abs(now.theta) < FALLEN)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from controller.errors import Fault
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from sim.estimator import Reading
 from sim.rig import Rig
 
 if TYPE_CHECKING:
-    from controller.pilots.pilot import Pilot, Senses
+    from controller.loop.pilots.pilot import Pilot, Senses
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Generator
 
 from controller.errors import Fault, Refused
-from controller.modes import Mode
-from controller.pilots.creeping import Creeper
-from controller.pilots.homing import Survey, check_survey, survey
-from controller.pilots.pilot import Pilot, Senses
-from controller.pilots.ruler import Ruler
-from controller.pilots.swing import Pose
+from controller.loop.modes import Mode
+from controller.loop.pilots.creeping import Creeper
+from controller.loop.pilots.homing import Survey, check_survey, survey
+from controller.loop.pilots.pilot import Pilot, Senses
+from controller.loop.pilots.ruler import Ruler
+from controller.loop.pilots.swing import Pose
 from controller.plants import board_faults
 from controller.plants.board_limits import check_rig, hardware_of, settings_of, travel_of
 from controller.plants.encoder_watch import EncoderWatch

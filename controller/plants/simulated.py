@@ -2,10 +2,10 @@
 
 from collections import deque
 
-from controller.clock import Clock
-from controller.modes import Mode
-from controller.pilots.centring import centre
-from controller.pilots.pilot import Pilot, Senses
+from controller.loop.clock import Clock
+from controller.loop.modes import Mode
+from controller.loop.pilots.centring import centre
+from controller.loop.pilots.pilot import Pilot, Senses
 from controller.plants.plant import Sample
 from sim.estimator import Reading
 from sim.rig import Rig

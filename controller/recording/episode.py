@@ -3,12 +3,12 @@
 from collections import deque
 from pathlib import Path
 
-from controller.clock import InstantClock
-from controller.loop import Loop
-from controller.modes import Mode
-from controller.orders import Orders
-from controller.pilots.pilot import Abandoned, Leg, Pilot
-from controller.pilots.policy import Deployed, ask
+from controller.loop.clock import InstantClock
+from controller.loop.modes import Mode
+from controller.loop.orders import Orders
+from controller.loop.pilots.pilot import Abandoned, Leg, Pilot
+from controller.loop.pilots.policy import Deployed, ask
+from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.reader import Recording
 from controller.recording.writer import Writer

@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from controller.client import Client
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from controller.recording import SUFFIX
 from sim.outputs import check_ending, head_of, holds_something
 from sim.storage import drafting

@@ -4,7 +4,7 @@ from array import array
 
 import numpy as np
 
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from controller.recording.reader import Recording
 from sim.log import Log
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from controller.recording import is_recording
 from controller.recording.reader import Recording
 from sim.figure_file import check_figure, save_figure

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from controller.recording import SUFFIX
 from controller.recording.writer import Tick, Writer
 from sim.rig import Rig

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 from pydantic_core import to_json
 
-from controller.drivers import driver_of
-from controller.modes import Mode
+from controller.loop.drivers import driver_of
+from controller.loop.modes import Mode
 
 FORMAT = 1
 GUARD = 2  # the guard's revision. The first kept no room on a board for the pull of the pole

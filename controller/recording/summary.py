@@ -5,8 +5,8 @@ from collections import Counter, deque
 from datetime import UTC, datetime
 from typing import Any
 
-from controller.drivers import DriverCount, PolicyCount
-from controller.modes import Mode
+from controller.loop.drivers import DriverCount, PolicyCount
+from controller.loop.modes import Mode
 from controller.recording.reader import Recording
 from controller.recording.schema import RecordedTick
 from sim.tasks import FALLEN

@@ -16,8 +16,8 @@ from zmq.utils import z85
 
 from controller import host, messages
 from controller.address import Address
-from controller.keys import Holder, Keyring
-from controller.orders import LOCAL
+from controller.loop.orders import LOCAL
+from controller.service.keys import Holder, Keyring
 from controller.service.tethers import Send
 
 Answer = Callable[[list[memoryview], Holder, Send], Awaitable[dict[str, Any]]]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from controller.drivers import PolicyCount
-from controller.loop import Tick
+from controller.loop.drivers import PolicyCount
+from controller.loop.tick import Tick
 
 WINDOW = 3000  # ticks over which percentiles are taken: a minute at 50 Hz
 EVENTS = 50

@@ -12,11 +12,11 @@ import numpy as np
 
 from controller import host
 from controller.address import Address
-from controller.keys import Keyring
-from controller.loop import Tick
+from controller.loop.tick import Tick
 from controller.recording.recorder import Recorder
 from controller.service.desk import Desk
 from controller.service.door import Door, LockedDoor
+from controller.service.keys import Keyring
 from controller.service.loop_link import LoopLink
 from policies.evaluation import evaluate
 from policies.policy import Policy

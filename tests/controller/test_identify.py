@@ -6,11 +6,11 @@ import pytest
 
 import policies
 from controller import Refused
-from controller.clock import InstantClock
 from controller.experiment import log_flight
-from controller.loop import Loop
-from controller.modes import Mode
-from controller.orders import Orders
+from controller.loop.clock import InstantClock
+from controller.loop.modes import Mode
+from controller.loop.orders import Orders
+from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from controller.recording import read_log
 from controller.recording.export import export

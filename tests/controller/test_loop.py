@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import sim
-from controller.clock import InstantClock
 from controller.errors import Fault, Refused
-from controller.loop import Loop
-from controller.modes import Mode
-from controller.orders import Orders
-from controller.pilots.policy import Deployed
+from controller.loop.clock import InstantClock
+from controller.loop.modes import Mode
+from controller.loop.orders import Orders
+from controller.loop.pilots.policy import Deployed
+from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
-from policies.rules.gains import Gains
 from policies.algorithms.lqr import regulator
+from policies.rules.gains import Gains
 from sim.rig_file import SHIPPED
 from sim.world import World
 

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 import policies
 from controller import cli
-from controller.keys import Keyring, load_key
 from controller.recording.export import COLUMNS
+from controller.service.keys import Keyring, load_key
 from policies import training
 from policies.studies import runs
 from tests.controller.recording.flying import Flight, swapping

@@ -8,7 +8,7 @@ import pytest
 import zmq
 
 from controller import Client, Refused, Unreachable
-from controller.keys import Keyring, load_key
+from controller.service.keys import Keyring, load_key
 from tests.running import Service, cartpole, cartpole_json, eventually
 
 

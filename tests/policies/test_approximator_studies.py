@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from policies.studies.runs import Workers
 from policies.studies.approximators import STUDIES, worst_fall
 from policies.studies.conduct import conduct
+from policies.studies.runs import Workers
 
 
 def verdicts(study, usual, **arms):

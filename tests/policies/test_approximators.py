@@ -6,9 +6,8 @@ import math
 import numpy as np
 import pytest
 
-from policies import rules
-from policies.features import basis, network
 from policies.features.basis import Basis
+from policies.rules import kinds
 from policies.rules.network import Network
 from sim.dynamics import State
 
@@ -45,25 +44,25 @@ def test_a_basis_weighs_and_learns_along_its_stated_features(terms, phi):
     features = Basis(terms=terms, actions=(-0.5, 0.5))
     weights = np.random.default_rng(0).normal(size=features.size)
     rule = features.rule(weights.copy())
-    assert basis.value(rule, Z, 1) == pytest.approx(weights @ phi)
-    basis.nudge(rule, Z, 1, 0.25)
+    assert rule.value(rule.encode(State(*Z)), 1) == pytest.approx(weights @ phi)
+    rule.gradient_step(rule.encode(State(*Z)), 1, 0.25)
     assert rule.weights - weights == pytest.approx(0.25 * np.array(phi))
 
 
 @pytest.mark.parametrize("hidden", [1, 24])
 def test_a_network_learns_along_its_finite_difference_gradient(hidden):
-    random = np.random.default_rng(hidden)
+    random, features = np.random.default_rng(hidden), Network(output="value", hidden=hidden)
     for _ in range(10):
-        weights = random.normal(size=Network(output="value", hidden=hidden).size)
+        weights = random.normal(size=features.size)
         z, u = tuple(random.normal(size=4).tolist()), random.uniform(-1, 1)
-        assert network.output(weights, z, u) == pytest.approx(forward(weights, z, u))
+        network = features.rule(weights.copy())
+        assert network.output(z, u) == pytest.approx(forward(weights, z, u))
         slopes = [
-            (network.output(weights + h, z, u) - network.output(weights - h, z, u)) / 2e-6
+            (forward(weights + h, z, u) - forward(weights - h, z, u)) / 2e-6
             for h in 1e-6 * np.eye(len(weights))
         ]
-        moved = weights.copy()
-        network.nudge(moved, z, u, 0.5)
-        assert (moved - weights) / 0.5 == pytest.approx(slopes, abs=1e-7)
+        network.backpropagate(z, u, 0.5)
+        assert (network.weights - weights) / 0.5 == pytest.approx(slopes, abs=1e-7)
 
 
 def test_the_rules_take_the_best_action_or_the_mean_push_of_the_scaled_state():
@@ -72,21 +71,21 @@ def test_the_rules_take_the_best_action_or_the_mean_push_of_the_scaled_state():
         axes, s = random.normal(size=(4, 4)), State(*random.normal(size=4).tolist())
         shared, z = {"axes": axes.tolist(), "actions": THREE}, axes @ s
         w = random.normal(size=(3, 81))
-        radial = Basis(terms="radial", **shared).rule(w)
-        assert rules.act(radial, s) == THREE[np.argmax(w @ gaussians(z))]
+        radial = Basis(terms="radial", **shared).rule(w.ravel())
+        assert kinds.act(radial, s) == THREE[np.argmax(w @ gaussians(z))]
         w = random.normal(size=36)
         value = Network(output="value", hidden=5, **shared).rule(w)
-        assert rules.act(value, s) == max(THREE, key=lambda u: forward(w, z, u))
+        assert kinds.act(value, s) == max(THREE, key=lambda u: forward(w, z, u))
         last = 1 / (1 + math.exp(-forward(w, z, 0)))
         odds = Network(output="odds", hidden=5, **shared).rule(w)
-        assert rules.act(odds, s) == pytest.approx((1 - last) * THREE[0] + last * THREE[-1])
+        assert kinds.act(odds, s) == pytest.approx((1 - last) * THREE[0] + last * THREE[-1])
 
 
 def test_the_reports_linear_features_push_one_way_whatever_the_state():
     random = np.random.default_rng(0)
     for weights in random.normal(size=(10, 5)):
         rule = Basis(terms="joined").rule(weights)
-        pushes = {rules.act(rule, State(*s)) for s in random.normal(size=(20, 4)).tolist()}
+        pushes = {kinds.act(rule, State(*s)) for s in random.normal(size=(20, 4)).tolist()}
         assert pushes == {np.sign(weights[4])}
 
 
@@ -94,5 +93,5 @@ def test_the_reports_linear_features_push_one_way_whatever_the_state():
 def test_no_state_leads_outside_the_actions(features):
     rule = features.rule(np.random.default_rng(0).normal(size=features.size))
     for extreme in itertools.product((0.0, -1e300, math.inf, math.nan), repeat=4):
-        u = rules.act(rule, State(*extreme))
+        u = kinds.act(rule, State(*extreme))
         assert math.isnan(u) or THREE[0] <= u <= THREE[-1]  # the guard turns NaN into 0

@@ -6,15 +6,16 @@ import pytest
 
 import policies
 import sim
-from controller.clock import InstantClock
-from controller.modes import Mode
+from controller.loop.clock import InstantClock
+from controller.loop.modes import Mode
 from controller.plants.simulated import SimulatedPlant
 from policies.rollout import Conditions, roll_out
 from sim import tasks
-from sim.rng import seeded
 from sim.dynamics import State
 from sim.estimator import Estimator
-from sim.guard import guard_of, limit
+from sim.guard import guard_of
+from sim.rng import seeded
+from sim.starts import Box
 from sim.world import World
 
 
@@ -35,23 +36,38 @@ def test_outcomes_ignore_the_number_of_threads(trained, rig):
 def test_a_lane_moves_as_the_live_chain_does(trained, name, delay):
     policy, rig = trained("lqr", name), sim.load_rig(name).changed({"loop.delay": delay})
     still = State(0.05, 0.0, 0.05, 0.0)  # the live estimator begins by assuming no speed
-    task = tasks.task_of("balance", rig)._replace(steps=40, start_range=still)
+    task = tasks.task_of("balance", rig)._replace(steps=40, starts=Box(still))
+    task = task._replace(swing_up=True)  # for the short substeps that the live plant takes
     outcome = roll_out(policy.rule, rig, task, Conditions(), 1, 3)[0]
 
-    world, estimator, u = World(rig, tasks.start(task, seeded(3, 0))), Estimator(rig), 0.0
+    world, estimator, u = World(rig, task.starts.draw(seeded(3))), Estimator(rig), 0.0
     plant = SimulatedPlant(world, InstantClock())
     for _ in range(task.steps):
         state = estimator.update(plant.read().reading, u, True)
-        u, _ = limit(guard_of(rig), policy.act(state), state)
+        u, _ = guard_of(rig).limit(policy.act(state), state)
         plant.write(u, Mode.RUNNING)
     plant.read()
     assert outcome["x"] == pytest.approx(world.state.x, abs=1e-9)
 
 
+@pytest.mark.parametrize("rig", ["pendule-pi", "quanser-ip02"])
+@pytest.mark.parametrize("conditions", [Conditions(), Conditions(0.15, 0.8), Conditions(0.8)])
+def test_the_long_substeps_of_balance_change_no_score_beyond_chance(trained, rig, conditions):
+    policy = trained("lspi", rig)
+    task = tasks.task_of("balance", policy.rig)._replace(steps=1000)
+    long, short = (
+        roll_out(policy.rule, policy.rig, task._replace(swing_up=finely), conditions, 512, 0)
+        for finely in (False, True)
+    )
+    for score in (lambda o: o["ending"] == tasks.TIME, lambda o: o["squares"] / o["steps"]):
+        standard_error = score(short).std() / math.sqrt(512)
+        assert score(long).mean() == pytest.approx(score(short).mean(), abs=2 * standard_error)
+
+
 def test_with_no_motor_the_pole_falls_in_the_time_that_physics_gives(trained):
     rig = sim.load_rig("gym").changed({"loop.integrator": "rk4", "cart.mass": 200.0})
     limp = replace(trained(), weights=np.zeros(4))
-    task = tasks.task_of("balance", rig)._replace(start_angle=0.01, start_range=State(*[0.0] * 4))
+    task = tasks.task_of("balance", rig)._replace(starts=Box(State(*[0.0] * 4), 0.01))
     outcome = roll_out(limp.rule, rig, task, Conditions(), 1, 0)[0]
     seconds = math.acosh(tasks.FALLEN / 0.01) / math.sqrt(rig.gravity / rig.pole.length)
     assert (outcome["steps"], outcome["ending"]) == (math.ceil(seconds / 0.02), tasks.POLE_DOWN)

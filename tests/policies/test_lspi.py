@@ -7,17 +7,18 @@ from scipy.linalg import solve_discrete_are
 
 import policies
 import sim
-from policies import lspi, rewards, samples
 from policies.algorithms import lqr
-from policies.features import left_right
-from policies.rules.gains import Gains
-from policies.features.left_right import LeftRight
 from policies.algorithms.learner import make_job
+from policies.algorithms.lspi import iteration as lspi
+from policies.algorithms.lspi.sampling import Simulated
+from policies.features.basis import LeftRight
 from policies.policy import decode
 from policies.rollout import Conditions, roll_out
 from sim import dynamics, tasks
-from sim.rng import seeded
 from sim.dynamics import State
+from sim.episode import begin
+from sim.rewards import ThesisReward, Transition
+from sim.rng import seeded
 from sim.scales import scales_of
 
 GYM, PENDULE = sim.load_rig("gym"), sim.load_rig("pendule-pi")
@@ -25,6 +26,11 @@ GYM, PENDULE = sim.load_rig("gym"), sim.load_rig("pendule-pi")
 
 def thesis(seed=0, **settings):
     return make_job("lspi", GYM, seed=seed, preset="thesis", settings=settings)
+
+
+def phi_of(s, u):
+    """The thesis's features: the state, in the block of the action."""
+    return np.concatenate([np.multiply(s, u < 0), np.multiply(s, u > 0)])
 
 
 def column(job, name):
@@ -94,25 +100,27 @@ def test_a_seed_decides_the_policy():
 
 @pytest.mark.parametrize(("episodes", "lambda_"), [(30, 0.0), (100, 0.6), (300, 0.6)])
 def test_the_lanes_sum_what_one_episode_at_a_time_would(episodes, lambda_):
-    problem = lspi._problem(thesis(episode_steps=60, **{"lambda": lambda_}))
+    mdp = lspi.mdp_of(job := thesis(episode_steps=60, **{"lambda": lambda_}))
     acting, target = np.array([0.0, 0.0, 1.0, 0.01]), np.array([1.0, -1.0, 2.0, 1.0])
-    dice, rows, endings = seeded(7, 0), [], []
+    rng, rows, endings = seeded(7), [], []
     for _ in range(episodes):
-        s = tasks.start(problem.task, dice)
+        s = begin(mdp.starts, mdp.chain.physics, 0.0, rng).start
         for step in range(1, 61):
             u = np.sign(acting @ s)
             after = State(*sim.step(GYM, s, u))
             fell = abs(after.theta) > math.radians(12)
             reward = -1 if fell else after.theta * after.theta_dot < 0
-            onward = left_right.phi(after, np.sign(target @ after))
-            rows.append((left_right.phi(s, u), onward, reward, fell, step == 60))
+            onward = phi_of(after, np.sign(target @ after))
+            rows.append((phi_of(s, u), onward, reward, fell, step == 60))
             if fell:
                 break
             s = after
         endings.append(fell)
     phi, phi_next, reward, terminal, cut = map(np.array, zip(*rows, strict=True))
-    sample = samples.Sample(Gains().rule(acting), 0.0, episodes, 7, 0)
-    sums, stats = samples.sum_over(problem, [sample], Gains().rule(target), 0.9)
+    how = {"epsilon": 0.0, "two_actions": True, "episodes": episodes, "seed": 7, "number": 0}
+    sample = Simulated(mdp, [acting], **how)
+    sums = lspi.evaluate(sample, LeftRight(), np.append(0 * target, target), job.settings)
+    stats = sample.stats()
     expected = policies.lstdq(phi, phi_next, reward, 0.9, terminal, lambda_=lambda_, truncated=cut)
     assert sums.solve() == pytest.approx(expected, rel=1e-6)
     assert stats["steps"] == len(rows) / episodes
@@ -125,7 +133,7 @@ def test_the_stored_policy_acts_as_the_one_that_was_evaluated():
     weights = random.normal(size=8)
     policy = decode(policies.Policy("lspi", "balance", GYM, features, weights).encoded)
     for s in random.normal(size=(50, 4)) / 2:
-        best = max((-1.0, 1.0), key=lambda u: weights @ left_right.phi(State(*s), u))
+        best = max((-1.0, 1.0), key=lambda u: weights @ phi_of(s, u))
         assert policy.act(s) == best == np.sign(features.gains(weights) @ s)
 
 
@@ -146,7 +154,9 @@ def test_the_stored_policy_acts_as_the_one_that_was_evaluated():
 )
 def test_the_rewards_are_those_printed(state, failed, expected):
     s = State(*map(float, state))
-    earned = [rewards.of_thesis(number, 2.4, s, failed) for number in range(1, 7)]
+    earned = [
+        ThesisReward(number, 2.4).earned(Transition(s, 0.0, s, failed)) for number in range(1, 7)
+    ]
     assert earned == pytest.approx(expected)
 
 

@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import policies
-from policies import file, rules
+from policies import file
 from policies.evaluation import final_score
-from policies.rules.quadratic import Quadratic
 from policies.policy import decode
+from policies.rules.kinds import KINDS
+from policies.rules.quadratic import Quadratic
 from tests.running import cartpole_json
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -42,13 +43,18 @@ def test_the_id_begins_the_sha256_of_the_content(trained):
     assert trained().id == stated[:12]
 
 
-@pytest.mark.parametrize("kind", rules.FEATURES)
-def test_a_stored_file_of_format_1_opens_whole_and_acts_as_it_did(kind):
-    sealed = (SAMPLES / f"format-1-{kind}.policy").read_bytes()
+@pytest.mark.parametrize(
+    ("version", "kind"), [*((1, kind) for kind in KINDS), (2, "pump"), (2, "swing")]
+)
+def test_a_stored_file_opens_whole_and_acts_as_it_did(version, kind):
+    sealed = (SAMPLES / f"format-{version}-{kind}.policy").read_bytes()
+    assert msgpack.unpackb(sealed)["format"] == version
     policy, content = decode(sealed), msgpack.unpackb(sealed)
     assert (policy.id, policy.features.kind) == (content["sha256"][:12], kind)
     assert (policy.curve, policy.settings) == (content["curve"], content["settings"])
-    assert (policy.evaluation and policy.evaluation.model_dump()) == content["evaluation"]
+    if score := content["evaluation"]:
+        score.pop("earned_by", None)
+    assert (policy.evaluation and policy.evaluation.model_dump()) == score
     then = json.loads((SAMPLES / "format-1-commands.json").read_bytes())
     assert [policy.act(state) for state in then["states"]] == pytest.approx(then[kind], abs=1e-8)
 
@@ -72,6 +78,13 @@ def test_a_changed_policy_has_no_score_until_it_earns_one(trained, change):
         assert (each.describe()["evaluation"], each.curve) == (None, {})
     earned = replace(changed, evaluation=policies.evaluate(changed, episodes=2))
     assert decode(earned.encoded).evaluation.episodes == 2
+
+
+def test_no_stored_policy_depends_on_the_order_of_a_records_fields():
+    policy = policies.load(SAMPLES / "format-2-pump.policy")
+    features = policy.features.model_dump()
+    features |= {key: dict(reversed(features[key].items())) for key in ("scales", "brake")}
+    assert decode(resealed(policy, features=features)).rule == policy.rule
 
 
 def test_a_score_outlives_changes_that_do_not_bear_on_it(trained):
@@ -117,7 +130,7 @@ def test_any_cut_or_changed_byte_is_refused(trained, data):
         ({"weights": np.zeros(3).tobytes()}, "3 weights for 4 features"),
         ({"features": {"kind": "python"}}, "no features of kind"),
         ({"task": "juggle"}, "task"),
-        ({"format": 2}, "upgrade"),
+        ({"format": 3}, "upgrade"),
     ],
 )
 def test_a_well_sealed_file_is_still_checked(trained, changes, named):

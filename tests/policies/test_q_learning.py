@@ -3,12 +3,12 @@ import pytest
 
 import policies
 import sim
-from policies import q_learning, q_practice
-from policies.features.bins import Bins
+from policies.algorithms import q_learning
 from policies.algorithms.learner import make_job
-from policies.studies.runs import Workers
+from policies.features.bins import Bins
 from policies.studies import q_tables
 from policies.studies.conduct import conduct
+from policies.studies.runs import Workers
 
 KIM = sim.load_rig("kim")
 TWO_BOXES = Bins(edges=((0.0,), (), (), ()), actions=(-1.0, 1.0))
@@ -22,23 +22,24 @@ def last_of(job):
     return list(q_learning.learn(job))[-1]
 
 
-def learned_from(choices, outcome, **settings):
-    """The table after (box, reward, best, action, regret) for each choice."""
-    plan = q_learning.plan_of(job_of(alpha=1, gamma=0.5, **settings), effort=1.0)
-    rule = TWO_BOXES.rule(np.zeros(4))
-    q_practice.learn_from(rule, plan, np.array(choices, q_practice.CHOICE), outcome)
-    return rule.weights.tolist()
+def learned_from(choices, target, lambda_, advantage=0.0):
+    """The table after (box, reward, best, action, gap) for each choice."""
+    rates = q_learning.Rates(alpha=1, gamma=0.5, lambda_=lambda_, epsilon=0, advantage=advantage)
+    q = TWO_BOXES.rule(np.zeros(4))
+    made = np.array(choices, q_learning.choice_layout(q)).view(np.recarray)
+    q_learning.update(q, rates, made, target)
+    return q.weights.tolist()
 
 
 @pytest.mark.parametrize(("trust", "later"), [(0, 6), (1, -8), (0.25, 0.75 * 6 + 0.25 * -8)])
 def test_lambda_runs_from_the_next_value_to_the_real_return(trust, later):
     choices = [(0, 0.0, 0.0, 1, 0.0), (1, 1.0, 6.0, 0, 0.0)]
-    assert learned_from(choices, -8.0, **{"lambda": trust}) == [0, 1 + 0.5 * later, -8, 0]
+    assert learned_from(choices, -8.0, trust) == [0, 1 + 0.5 * later, -8, 0]
 
 
-def test_an_exploring_action_cuts_the_return_and_pays_for_its_regret():
+def test_an_exploring_action_cuts_the_return_and_pays_for_its_gap():
     choices = [(0, 0.0, 0.0, 1, 0.0), (1, 1.0, 6.0, 0, 2.0)]
-    table = learned_from(choices, -8.0, advantage=0.5, **{"lambda": 1})
+    table = learned_from(choices, -8.0, lambda_=1, advantage=0.5)
     assert table == [0, 1 + 0.5 * 6, -8 - 0.5 * 2, 0]
 
 
@@ -92,7 +93,7 @@ def test_settings_that_do_not_go_together_are_named(options, named):
         last_of(job_of(**options))
 
 
-def test_the_defaults_balance_twins_of_the_rig(trained):
+def test_the_defaults_balance_rigs_that_differ_from_the_file(trained):
     assert policies.evaluate(trained("q-learning"), episodes=256, spread=0.15).success_rate >= 0.98
 
 

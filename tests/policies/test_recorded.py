@@ -7,14 +7,14 @@ import pytest
 
 import policies
 import sim
-from policies import samples, transitions
-from policies.algorithms import lqr
 from policies.advice import remedies
+from policies.algorithms import lqr
 from policies.algorithms.learner import learner_of, make_job
+from policies.algorithms.lspi import motion, sampling
 from sim.dynamics import State
 from sim.estimator import Estimator, Reading
 from sim.log import Log
-from sim.sensors import measure, resolution_of
+from sim.sensors import sensors_of
 from sim.world import World
 
 TRUE = sim.load_rig("pendule-pi")
@@ -26,7 +26,7 @@ def fly(gains, ticks, noise=0.0, push=0.0, zero_error=0.0, shaking=False):
     world, estimator, u = World(TRUE, State(0.0, 0.0, 0.01, 0.0)), Estimator(WRONG), 0.0
     random, rows, states = np.random.default_rng(0), [], []
     for tick in range(ticks):
-        x, theta = measure(resolution_of(TRUE), world.state, zero_error)
+        x, theta = sensors_of(TRUE).measure(world.state, zero_error)
         rows.append((0.02 * tick, x, theta, u))
         states.append(world.state)
         wanted = gains @ estimator.update(Reading(x, theta, u), u, True)
@@ -54,7 +54,7 @@ def rms_angle(gains):
 
 @pytest.fixture(scope="module")
 def first():
-    return policies.train("lspi", WRONG).rule.weights[:4]
+    return np.array(policies.train("lspi", WRONG).rule.gains)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def explored(first):
 def test_two_minutes_give_a_better_policy_with_no_sample_from_the_simulator(
     first, explored, monkeypatch
 ):
-    monkeypatch.delattr(samples, "_run")
+    monkeypatch.delattr(sampling, "_collect")
     assert rms_angle(learn(explored[0])) < 0.5 * rms_angle(first)
 
 
@@ -99,7 +99,7 @@ def test_too_few_iterations_are_not_blamed_on_the_recording(explored):
 
 def test_the_states_are_nearer_the_truth_than_the_counts_are(explored):
     log, truth = explored
-    seen = transitions.transitions_of([log], WRONG).before
+    seen = motion.motion_of([log], WRONG).before
     windows = (truth[n : n + len(seen)] for n in range(len(truth) - len(seen)))
     errors = min(((seen - window).std(axis=0) for window in windows), key=sum)
     assert errors[2] < 0.3 * (log.theta - truth[:, 2]).std()

@@ -3,7 +3,7 @@
 import numpy as np
 
 import policies
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from controller.recording.writer import Writer
 from tests.controller.bench.driving import bench_of, cart_on, deployed, wired
 from tests.running import cartpole

@@ -14,8 +14,8 @@ import pytest
 
 import policies
 import sim
-from policies.studies import runs
 from policies.algorithms.learner import make_job
+from policies.studies import runs
 from policies.studies.runs import Run, Workers, run_all
 from policies.studies.study import learning_curve
 from policies.studies.sweep import parse_grid, sweep

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import sim
-from policies import lspi
 from policies.algorithms.learner import make_job
-from policies.studies.runs import Workers
+from policies.algorithms.lspi import iteration as lspi
 from policies.studies import HOMES, sim_to_real, thesis_claims
 from policies.studies.conduct import conduct
+from policies.studies.runs import Workers
 from policies.studies.values import value_errors
 from tests.running import cartpole_json
 

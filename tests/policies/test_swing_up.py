@@ -5,7 +5,7 @@ import pytest
 
 import policies
 import sim
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from sim.tasks import FALLEN
 from tests.controller.bench.driving import bench_of, cart_on, wired
 

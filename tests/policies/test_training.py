@@ -6,10 +6,10 @@ import pytest
 import policies
 import sim
 from policies import training
-from policies.algorithms import lqr
 from policies.advice import remedies
-from policies.rules.gains import Gains
+from policies.algorithms import lqr
 from policies.algorithms.learner import ALGORITHMS, Checkpoint, learner_of, make_job, parse_settings
+from policies.rules.gains import Gains
 
 RIG = sim.load_rig("pendule-pi")
 

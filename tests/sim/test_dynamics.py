@@ -10,9 +10,13 @@ from scipy.integrate import solve_ivp
 import sim
 from sim import dynamics, lanes
 from sim.arithmetic import SMALL_ANGLE, sin_cos, small_sin_cos, wrap
-from sim.rng import seeded
 from sim.dynamics import State, Stepping
+from sim.episode import randomised
+from sim.jit import kernel
+from sim.rng import seeded
 from tests.strategies import ALL_INTEGRATORS, between, commands, rigs, states
+
+advance_in_lanes = kernel(lanes.advance)
 
 
 def lagrangian(rig, q, v):
@@ -158,12 +162,14 @@ def test_a_batch_equals_single_steps(rig, count, seed):
     random, batch = np.random.default_rng(seed), lanes.allocate(lanes.BATCH)
     starts, u = random.uniform(-3, 3, (count, 4)), random.uniform(-1, 1, count)
     starts[::3, 1] = 0
+    for name, column in zip(State._fields, starts.T, strict=True):
+        batch["truth"][name][:count] = column
+    for name, value in dynamics.physics_of(rig)._asdict().items():
+        batch["physics"][name] = value
+    advance_in_lanes(batch["truth"], batch["physics"], dynamics.stepping_of(rig), u, count)
     for i, start in enumerate(starts):
-        lanes.put_state(batch["truth"], i, State(*start))
-        lanes.put_physics(batch["physics"], i, dynamics.physics_of(rig))
-    lanes.advance(batch["truth"], batch["physics"], dynamics.stepping_of(rig), u, count)
-    for i, start in enumerate(starts):
-        assert difference(lanes.state_in(batch["truth"], i), sim.step(rig, start, u[i])) < 1e-12
+        end = [batch["truth"][name][i] for name in State._fields]
+        assert difference(end, sim.step(rig, start, u[i])) < 1e-12
 
 
 @pytest.mark.parametrize("integrator", ALL_INTEGRATORS)
@@ -180,7 +186,7 @@ def test_friction_stops_the_cart_and_holds_it_until_the_motor_beats_it(integrato
 
 def test_a_cart_that_reverses_loses_no_time_at_rest():
     rig, state = sim.load_rig("pendule-pi"), State(0.0, 0.1, 0.2, 0.0)
-    finely = Stepping(dynamics.RK4, 2000, rig.loop.period / 2000)
+    finely = Stepping(dynamics.RungeKutta(), 2000, rig.loop.period / 2000)
     truth = dynamics.advance(dynamics.physics_of(rig), finely, state, -1.0)
     assert truth.x_dot < 0
     assert difference(sim.step(rig, state, -1), truth) < 1e-3
@@ -188,8 +194,8 @@ def test_a_cart_that_reverses_loses_no_time_at_rest():
 
 def test_spread_fills_its_range_and_inertia_follows_mass_and_length():
     nominal = dynamics.physics_of(sim.load_rig("pendule-pi"))
-    twins = np.array([dynamics.varied(nominal, 0.15, seeded(0, n)) for n in range(2000)])
-    ratio = dynamics.Physics(*(twins / nominal).T)
+    drawn = np.array([randomised(nominal, 0.15, seeded(0, n)) for n in range(2000)])
+    ratio = dynamics.Physics(*(drawn / nominal).T)
     com = ratio.moment / ratio.pole_mass
     for factor in (ratio.pole_mass, com, ratio.drag, ratio.friction, ratio.max_force):
         assert 0.85 <= factor.min() < 0.855 and 1.145 < factor.max() <= 1.15

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import sim
-from controller.clock import InstantClock
-from controller.modes import Mode
+from controller.loop.clock import InstantClock
+from controller.loop.modes import Mode
 from controller.plants.simulated import SimulatedPlant
 from policies.algorithms.lqr import regulator
 from sim.dynamics import State
 from sim.estimator import Estimator
-from sim.sensors import measure, resolution_of
+from sim.sensors import sensors_of
 from sim.world import World
 
 RIG = sim.load_rig("pendule-pi")
@@ -28,7 +28,7 @@ def observe(rig, start, control, ticks, zero_error=0.0, free=True):
 
 
 def test_encoders_give_whole_counts():
-    x, theta = measure(resolution_of(RIG), State(0.1, 0.0, 0.1, 0.0), 0.0)
+    x, theta = sensors_of(RIG).measure(State(0.1, 0.0, 0.1, 0.0), 0.0)
     assert (x * 25059, theta / math.tau * 4000) == pytest.approx((2506, 64))
 
 

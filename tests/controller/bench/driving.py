@@ -3,13 +3,13 @@
 import contextlib
 
 from controller.calibration.procedure import calibrate
-from controller.clock import InstantClock
-from controller.loop import Loop
-from controller.modes import Mode
-from controller.orders import Orders
-from controller.pilots.homing import End, Survey
-from controller.pilots.pilot import Leg
-from controller.pilots.policy import Deployed
+from controller.loop.clock import InstantClock
+from controller.loop.modes import Mode
+from controller.loop.orders import Orders
+from controller.loop.pilots.homing import End, Survey
+from controller.loop.pilots.pilot import Leg
+from controller.loop.pilots.policy import Deployed
+from controller.loop.tick import Loop
 from controller.plants.serial import SerialPlant
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Bench

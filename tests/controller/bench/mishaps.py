@@ -4,7 +4,7 @@ import contextlib
 import math
 from typing import NamedTuple
 
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from firmware_bridge.emulator.bench import STEP, Mishap
 from tests.controller.bench.driving import calibrated, cart_on
 

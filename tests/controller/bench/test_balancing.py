@@ -5,10 +5,10 @@ import math
 import pytest
 
 import policies
-from controller.clock import InstantClock
-from controller.loop import Loop
-from controller.modes import Mode
-from controller.orders import Orders
+from controller.loop.clock import InstantClock
+from controller.loop.modes import Mode
+from controller.loop.orders import Orders
+from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from firmware_bridge.emulator.cable import DAMAGES
 from sim.world import World

@@ -3,7 +3,7 @@
 import pytest
 
 from controller.errors import Fault, Refused
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from firmware_bridge.emulator.bench import Mishap
 from firmware_bridge.emulator.machine import SWITCH_INSET
 from sim.guard import sway

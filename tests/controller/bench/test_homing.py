@@ -4,8 +4,8 @@ import re
 import pytest
 
 from controller.errors import Fault
-from controller.modes import Mode
-from controller.pilots import homing
+from controller.loop.modes import Mode
+from controller.loop.pilots import homing
 from controller.plants.serial import SerialPlant
 from firmware_bridge.emulator.bench import Mishap
 from sim.arithmetic import wrap

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from controller.errors import Fault
-from controller.pilots.creeping import Creeper
-from controller.pilots.pilot import Abandoned
-from controller.pilots.ruler import Swing
-from controller.pilots.swing import Plumb, Pose
+from controller.loop.pilots.creeping import Creeper
+from controller.loop.pilots.pilot import Abandoned
+from controller.loop.pilots.ruler import Swing
+from controller.loop.pilots.swing import Plumb, Pose
 from controller.plants.board_faults import still_cart, still_pole, wrong_driver
 from controller.plants.board_limits import CALIBRATE, WATCH, hardware_of
 from controller.plants.encoder_watch import FLICKER

@@ -1,4 +1,4 @@
-"""Actor-critic and SARSA, and the practice that they share."""
+"""Actor-critic and SARSA, and what they share."""
 
 import math
 
@@ -7,10 +7,11 @@ import pytest
 
 import policies
 import sim
-from policies import actor_critic, practice, sarsa, training
+from policies import training
+from policies.algorithms import actor_critic, one_step, sarsa
 from policies.algorithms.learner import learner_of, make_job
-from sim.rng import seeded
 from sim.dynamics import State
+from sim.rng import seeded
 
 KIM = sim.load_rig("kim")
 BOTH = ["actor-critic", "sarsa"]
@@ -25,8 +26,8 @@ def lengths(*args, **kwargs):
     return np.concatenate([c.details["steps"] for c in checkpoints(*args, **kwargs)])
 
 
-def course(rig, **settings):
-    return practice.course_of(rig, sarsa.Settings(**settings))
+def mdp_of(rig, preset=None, **settings):
+    return one_step.worlds_of(make_job("sarsa", rig, preset=preset, settings=settings)).mdp
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_the_seed_alone_decides_the_weights(algorithm):
 
 @pytest.mark.parametrize("algorithm", BOTH)
 def test_checkpoints_do_not_disturb_the_learning(algorithm):
-    few, many = (checkpoints(algorithm, episodes=50, checkpoints=n) for n in (1, 1000))
+    few, many = (checkpoints(algorithm, episodes=50, worlds=1, checkpoints=n) for n in (1, 1000))
     assert (len(few), len(many)) == (1, 50)
     assert few[-1].weights == pytest.approx(many[-1].weights, abs=1e-12)
 
@@ -76,7 +77,8 @@ def value_at_rest(**settings):
     """With no push the pole stands for ever, and only the polynomial's constant is learned."""
     still = {"actions": 0, "start_range": 0, "approximator": "polynomial", "reward": "survival"}
     last = checkpoints("sarsa", alpha=0.1, episodes=2000, gamma=0.9, **still | settings)[-1]
-    return sarsa.value(last.features.rule(last.weights), State(0.0, 0.0, 0.0, 0.0), 0)
+    q = last.features.rule(last.weights)
+    return q.value(q.encode(State(0.0, 0.0, 0.0, 0.0)), 0)
 
 
 def test_values_carry_on_through_a_time_limit():
@@ -89,23 +91,31 @@ def test_values_end_at_a_failure():
 
 
 def test_episodes_start_all_over_the_range_and_on_the_track():
-    rig, dice = sim.load_rig("pendule-pi"), seeded(0, 0)
-    plan = course(rig, start_range="9,0.2,0.1,0")
-    starts = np.array([practice.begin(plan, dice)[1] for _ in range(1000)])
+    rig, rng = sim.load_rig("pendule-pi"), seeded(0, 0)
+    mdp = mdp_of(rig, start_range="9,0.2,0.1,0")
+    starts = np.array([mdp.starts.draw(rng) for _ in range(1000)])
     for reach in starts.max(axis=0), -starts.min(axis=0):
         assert reach == pytest.approx([rig.cart.travel / 2, 0.2, 0.1, 0], rel=0.02)
 
 
 def test_a_step_lasts_as_long_on_a_rig_with_a_shorter_period():
     rig = sim.load_rig("pendule-pi")
-    for twin in rig, rig.changed({"loop.period": 0.005}):
-        stepping = course(twin).stepping
-        assert stepping.substeps * stepping.dt == pytest.approx(0.02)
+    assert [mdp_of(each).hold for each in (rig, rig.changed({"loop.period": 0.005}))] == [1, 4]
+
+
+@pytest.mark.parametrize("algorithm", BOTH)
+def test_encoders_and_delay_bear_on_learning_except_under_the_reports_preset(algorithm):
+    rig = sim.load_rig("pendule-pi")
+    others = rig.changed({"encoders.counts_per_turn": 600}), rig.changed({"loop.delay": 2})
+    for preset in (None, "kim"):
+        first, *rest = (checkpoints(algorithm, r, 0, preset, episodes=30) for r in (rig, *others))
+        same = [np.array_equal(first[-1].weights, other[-1].weights) for other in rest]
+        assert same == [preset == "kim"] * 2
 
 
 def test_a_stronger_motor_is_asked_for_the_same_force():
     strong = KIM.changed({"motor.max_force": 100})
-    usual, scaled = (practice.force_of(rig, sarsa.Settings()) for rig in (KIM, strong))
+    usual, scaled = (one_step.force_of(rig, sarsa.Settings()) for rig in (KIM, strong))
     assert 100 * scaled == pytest.approx(10 * usual)
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from controller.pilots.pilot import Pilot, Senses
+from controller.loop.pilots.pilot import Pilot, Senses
 from sim.guard import guard_of
 
 LEVELS = (0.15, 0.3, 0.5, 0.2, 0.7, 0.1, 0.4, 0.9, 0.25, 0.6)

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from controller.pilots.pilot import Abandoned, Pilot, Senses
+from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
 from policies.features.base import Rule
 from policies.rules import kinds
 from sim.scales import effort_of, lead, scales_of

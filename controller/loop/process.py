@@ -11,11 +11,11 @@ import msgpack
 import numpy as np
 
 from controller import host
-from controller.clock import Clock, InstantClock, WallClock
 from controller.errors import Fault, Refused
-from controller.loop import Loop
-from controller.orders import Orders
-from controller.pilots.policy import Deployed
+from controller.loop.clock import Clock, InstantClock, WallClock
+from controller.loop.orders import Orders
+from controller.loop.pilots.policy import Deployed
+from controller.loop.tick import Loop
 from controller.plants.plant import Plant
 from controller.plants.simulated import SimulatedPlant
 from policies.rules import kinds

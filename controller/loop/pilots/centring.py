@@ -2,7 +2,7 @@
 
 import math
 
-from controller.pilots.pilot import Abandoned, Pilot, Senses
+from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
 from sim.actuators import actuator_of
 from sim.arithmetic import sign
 from sim.guard import guard_of

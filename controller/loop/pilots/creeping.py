@@ -11,9 +11,9 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from controller.pilots.pilot import Abandoned, Senses
-from controller.pilots.ruler import Ruler
-from controller.pilots.swing import Pose
+from controller.loop.pilots.pilot import Abandoned, Senses
+from controller.loop.pilots.ruler import Ruler
+from controller.loop.pilots.swing import Pose
 from controller.plants.board_faults import dead_cart_encoder, still_cart, still_pole, wrong_driver
 from controller.plants.board_limits import CREEP
 from controller.plants.encoder_watch import FLICKER

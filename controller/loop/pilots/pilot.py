@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from controller.modes import Mode
+from controller.loop.modes import Mode
 from controller.plants.plant import Sample
 from sim.dynamics import State
 from sim.rig import Rig

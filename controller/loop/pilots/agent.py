@@ -6,8 +6,8 @@ meets the same delay as it did in simulation.
 
 from dataclasses import dataclass
 
-from controller.pilots.pilot import Abandoned, Pilot, Senses
-from controller.pilots.policy import Slots, ask, check_pole
+from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
+from controller.loop.pilots.policy import Slots, ask, check_pole
 
 FIRST_ANSWER = 10.0  # s
 LONGEST_SILENCE = 5.0  # s, after which an agent with no tether is taken for dead

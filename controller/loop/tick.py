@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from controller.clock import Clock
 from controller.errors import Fault
-from controller.modes import NEXT, Mode
-from controller.pilots.pilot import Abandoned, Leg, Senses
+from controller.loop.clock import Clock
+from controller.loop.modes import NEXT, Mode
+from controller.loop.pilots.pilot import Abandoned, Leg, Senses
 from controller.plants.plant import Plant
 from sim.dynamics import State
 from sim.estimator import Estimator

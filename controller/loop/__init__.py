@@ -1,0 +1,1 @@
+"""The control loop: its tick, its modes, its orders and its pilots."""
