@@ -14,9 +14,10 @@ import zmq
 import zmq.asyncio
 from zmq.utils import z85
 
-from controller import host, messages
+from controller import host
 from controller.address import Address
 from controller.loop.orders import LOCAL
+from controller.service import messages
 from controller.service.keys import Holder, Keyring
 from controller.service.tethers import Send
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from policies import q_learning
+from policies.algorithms import q_learning
 from policies.algorithms.learner import Checkpoint, Job
 from policies.rollout import Conditions, roll_out
 from policies.studies.figures import boxes
