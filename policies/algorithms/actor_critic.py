@@ -59,14 +59,7 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     features = Network(output="odds", hidden=settings.hidden, axes=axes, actions=(-force, force))
     rng = np.random.default_rng(job.seed)
     actor, critic = features.rule(features.drawn(rng)), features.rule(features.drawn(rng))
-    tuning = Tuning(
-        alpha=settings.alpha,
-        alpha_end=settings.alpha_end,
-        critic_ratio=settings.critic_ratio,
-        gamma=settings.gamma,
-        entropy=settings.entropy,
-        reward_size=one_step.reward_size(settings),
-    )
+    tuning = settings.record(Tuning, reward_size=one_step.reward_size(settings))
     policy = features, actor.weights
     return one_step.checkpoints(worlds, settings.checkpoints, policy, _play, actor, critic, tuning)
 

@@ -25,6 +25,8 @@ ALGORITHMS = {
 }
 PRESET_RIGS = {"thesis": "gym", "kim": "kim"}  # each paper's own world
 
+Record = TypeVar("Record")
+
 
 def _one_or_four(sizes: tuple[float, ...] | None) -> tuple[float, ...] | None:
     if sizes is not None and len(sizes) not in (1, 4):
@@ -65,6 +67,11 @@ class BaseSettings(Checked):
         if cls.is_listed(str(info.field_name)) and isinstance(value, str | int | float):
             return str(value).split(",")
         return value
+
+    def record(self, kind: type[Record], **others: float) -> Record:
+        """A NamedTuple for a kernel, filled with the settings of the same names, or `others`."""
+        values = dict(self) | others
+        return kind(**{name: values[name] for name in kind.__annotations__})
 
     @classmethod
     def is_listed(cls, name: str) -> bool:

@@ -124,7 +124,7 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
         if worlds.finished or worlds.ended >= until:
             continue
         alpha = settings.alpha * (1 - (1 - settings.alpha_end) * stage / (CHECKPOINTS - 1))
-        rates = Rates(alpha, settings.gamma, settings.lambda_, settings.epsilon, settings.advantage)
+        rates = settings.record(Rates, alpha=alpha)
         stats = worlds.train(until, _play, q, rates, memory, remembered)
         if worlds.finished or stage >= UNRIPE[job.task]:
             stats["longest"] = float(worlds.now["longest"])

@@ -67,13 +67,7 @@ class Schedule(NamedTuple):
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     settings, worlds = job.settings, one_step.worlds_of(job)
     features, weights = _untrained(job.rig, settings, np.random.default_rng(job.seed))
-    schedule = Schedule(
-        alpha=settings.alpha or ALPHAS[settings.approximator],
-        alpha_end=settings.alpha_end,
-        epsilon=settings.epsilon,
-        epsilon_end=settings.epsilon_end,
-        gamma=settings.gamma,
-    )
+    schedule = settings.record(Schedule, alpha=settings.alpha or ALPHAS[settings.approximator])
     q, chosen = features.rule(weights), np.zeros(worlds.width, np.int64)
     policy = features, weights
     return one_step.checkpoints(worlds, settings.checkpoints, policy, _play, q, schedule, chosen)

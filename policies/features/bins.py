@@ -50,7 +50,3 @@ class BinCoder(NamedTuple):
             for edge in self.edges[axis]:
                 box += s[axis] >= edge
         return (box,)
-
-    @method
-    def side(self, s: State) -> float:
-        return 1.0

@@ -22,7 +22,7 @@ class Swing(Tiling):
 
     def rule(self, weights: Floats) -> Table:
         coder = SwingCoder(self.scales, self.counts, self.speed)
-        return Table(coder, weights, np.array(self.actions))
+        return Table(coder, weights, np.array(self.actions), mirrored=True)
 
 
 class SwingCoder(NamedTuple):
@@ -32,19 +32,15 @@ class SwingCoder(NamedTuple):
 
     @method
     def active(self, s: State) -> Active:
-        scales, side = self.scales, self.side(s)
+        scales = self.scales
         knee = scales.catch / scales.length  # rad: the lean that can be caught
         point = (
-            side * s.x / scales.half_travel,
-            _warped(side * swing_lead(scales, s) / scales.length, LEAST_LEAD, MOST_LEAD, knee / 7),
-            _warped(abs(s.theta), 0.0, math.pi, knee / 2),
-            side * s.x_dot / self.speed,
+            s.x / scales.half_travel,
+            _warped(swing_lead(scales, s) / scales.length, LEAST_LEAD, MOST_LEAD, knee / 7),
+            _warped(s.theta, 0.0, math.pi, knee / 2),
+            s.x_dot / self.speed,
         )
         return covering(self.counts, point)
-
-    @method
-    def side(self, s: State) -> float:
-        return math.copysign(1.0, s.theta)
 
 
 @inline

@@ -1,5 +1,6 @@
 """Action values that are looked up: the sum of one weight in each of a few active tiles."""
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,14 +15,12 @@ Active = tuple[int, ...]  # the tiles that cover a state, one from each tiling
 class Coder(Protocol):
     def active(self, s: State) -> Active: ...
 
-    def side(self, s: State) -> float:
-        """1, or -1 where the tiles stand for the mirror image of the state and the actions."""
-
 
 class Table(NamedTuple):
     coder: Coder
     weights: Floats  # one for each tile and action, at `tile * len(actions) + action`
     actions: Floats
+    mirrored: bool = False  # the tiles cover a lean toward +x, and the other is its mirror image
 
     @method
     def act(self, s: State) -> float:
@@ -29,11 +28,13 @@ class Table(NamedTuple):
 
     @method
     def command(self, s: State, action: int) -> float:
-        return float(self.coder.side(s) * self.actions[action])
+        return float(_side(self, s) * self.actions[action])
 
     @method
     def encode(self, s: State) -> Active:
-        return self.coder.active(s)
+        side = _side(self, s)
+        image = State(side * s.x, side * s.x_dot, side * s.theta, side * s.theta_dot)
+        return self.coder.active(image)
 
     @method
     def value(self, x: Active, action: int) -> float:
@@ -47,6 +48,11 @@ class Table(NamedTuple):
         """The tiles share the step, so that the action's value changes by `size`."""
         for n in range(len(x)):
             self.weights[_slot(self, x[n], action)] += size / len(x)
+
+
+@inline
+def _side(table: Table, s: State) -> float:
+    return math.copysign(1.0, s.theta) if table.mirrored else 1.0
 
 
 @inline

@@ -48,10 +48,6 @@ class UprightCoder(NamedTuple):
     def active(self, s: State) -> Active:
         return covering(self.counts, coordinates(self.scales, s))
 
-    @method
-    def side(self, s: State) -> float:
-        return 1.0
-
 
 @inline
 def covering(counts: Counts, point: Point) -> Active:

@@ -17,31 +17,23 @@ from sim.scales import Scales, lead, momentum
 
 CATCH_ANGLE, CATCH_LEAD = 0.5, 2.0  # rad, and catches: within both the linear gains act
 AT_REST = -1.9  # the energy below which the pole is shaken at full strength
+SWING_WEIGHTS = "push", "gain", "doubt", "spring", "damper", "friction", "reaction"
 
 
 class Pump(Features):
+    """The weights are four gains for upright, and then the SWING_WEIGHTS."""
+
     kind: Literal["pump"] = "pump"
     scales: StoredScales
     brake: Annotated[Brake, BY_NAME]  # with an edge of its own, well inside the guard's
 
     @property
     def size(self) -> int:
-        return 11
+        return 4 + len(SWING_WEIGHTS)
 
     def rule(self, weights: Floats) -> "Pumping":
-        *gains, push, gain, doubt, spring, damper, friction, reaction = weights.tolist()
-        return Pumping(
-            scales=self.scales,
-            brake=self.brake,
-            gains=State(*gains),
-            push=push,
-            gain=gain,
-            doubt=doubt,
-            spring=spring,
-            damper=damper,
-            friction=friction,
-            reaction=reaction,
-        )
+        named = dict(zip(SWING_WEIGHTS, weights[4:].tolist(), strict=True))
+        return Pumping(self.scales, self.brake, State(*weights[:4].tolist()), **named)
 
 
 class Pumping(NamedTuple):

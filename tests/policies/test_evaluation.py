@@ -60,7 +60,7 @@ def test_the_long_substeps_of_balance_change_no_score_beyond_chance(trained, rig
         for finely in (False, True)
     )
     for score in (lambda o: o["ending"] == tasks.TIME, lambda o: o["squares"] / o["steps"]):
-        standard_error = score(short).std() / math.sqrt(512)
+        standard_error = math.sqrt((score(long).var() + score(short).var()) / 512)  # of the gap
         assert score(long).mean() == pytest.approx(score(short).mean(), abs=2 * standard_error)
 
 

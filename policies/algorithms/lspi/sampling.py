@@ -4,6 +4,7 @@ A sample is a recipe and is never stored: the same seed gives the same transitio
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from sim.lanes import LANES
 from sim.rng import seeded, uniform, within
 from sim.tasks import ENDINGS
 
-_CHUNK = 4096  # transitions at a time: few enough to stay in the cache
+_CHUNK = 8192  # transitions at a time: few enough to stay in the cache
 
 
 class Transitions(NamedTuple):
@@ -41,32 +42,27 @@ class Behaviour(NamedTuple):
     two_actions: bool  # u is −1 or 1, with a tie broken at random
 
 
+@dataclass
 class Simulated:
     """Episodes that are shared evenly among the linear policies with these gains."""
 
-    def __init__(
-        self,
-        mdp: MDP,
-        gains: Sequence[Sequence[float] | Floats],
-        *,
-        epsilon: float,
-        two_actions: bool,
-        episodes: int,
-        seed: int,
-        number: int,
-    ) -> None:
-        """Samples of one seed differ by their `number`."""
-        self._mdp, self._seed, self._first_stream = mdp, seed, 2 * number
-        self._policies = [Behaviour(Feedback(as_state(g)), epsilon, two_actions) for g in gains]
-        self._share = -(-episodes // len(gains))
-        self._stats: dict[str, float] = {}
+    mdp: MDP
+    gains: Sequence[Sequence[float] | Floats]
+    epsilon: float
+    two_actions: bool
+    episodes: int
+    seed: int
+    number: int  # samples of one seed differ by this
+    _stats: dict[str, float] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[Transitions]:
         """Each chunk overwrites the one before."""
         chunk, steps, earned, endings = _empty_chunk(), 0, 0.0, np.zeros(len(ENDINGS))
-        for stream, policy in enumerate(self._policies, self._first_stream):
-            worlds = Worlds.of(self._mdp, LANES, self._share, seeded(self._seed, stream))
-            while worlds.allow(until=self._share):
+        share = -(-self.episodes // len(self.gains))
+        for stream, gains in enumerate(self.gains, 2 * self.number):
+            policy = Behaviour(Feedback(as_state(gains)), self.epsilon, self.two_actions)
+            worlds = Worlds.of(self.mdp, LANES, share, seeded(self.seed, stream))
+            while worlds.allow(until=share):
                 count = _collect(worlds, policy, chunk)
                 steps, earned = steps + count, earned + float(chunk.reward[:count].sum())
                 yield Transitions._make(column[:count] for column in chunk)
