@@ -26,9 +26,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Train, serve, deploy over ZeroMQ, swing up, balance under pushes, and sum up."""
+    from controller.cli.demo_run import perform
+    from controller.cli.lab import Lab
     from controller.cli.live import live_view
-    from controller.demo import perform
-    from controller.lab import Lab
     from sim import load_rig
 
     for number in {signal.SIGTERM, *host.terminal_signals()} - {signal.SIGINT}:

@@ -51,7 +51,7 @@ class Lab:
 
     def _spawn(self, *arguments: str) -> "subprocess.Popen[str]":
         """It ends when its standard input closes: with the stack, or with this process."""
-        command = [sys.executable, "-P", "-m", "controller.dependent", *arguments]
+        command = [sys.executable, "-P", "-m", "controller.cli.dependent", *arguments]
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, text=True)
         return self._stack.enter_context(process)
