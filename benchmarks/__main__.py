@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 for name in (
+    "release",
     "steps",
     "learning",
     "lstdq",

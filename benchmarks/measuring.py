@@ -1,10 +1,15 @@
 """What the benchmarks have in common."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
+
+RELEASE = "45e9cd8"  # 0.1.0
 
 
 def quickest(work, repeats=5, clock=time.perf_counter):
@@ -29,3 +34,12 @@ def apart(module, *arguments, cores=1, **environment):
         check=True,
     )
     return json.loads(done.stdout.splitlines()[-1])
+
+
+@contextlib.contextmanager
+def released():
+    """A folder with the tree of the last release, to measure against. It needs a git checkout."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", RELEASE], stdout=subprocess.PIPE, check=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        yield Path(folder)

@@ -229,7 +229,7 @@ def settle(
     grip = p.friction * p.inertia / (p.mass * p.inertia - (p.moment * cos) ** 2)  # m/s²
     change = direction * min(2 * grip * since, abs(overshoot))
     carried = change * stepping.integrator.carries(since, stepping.dt)
-    return nudged(p, end, cos, carried, change).wrapped()
+    return struck(p, end, cos, carried, change).wrapped()
 
 
 @inline
@@ -240,7 +240,7 @@ def upright_substep(p: Physics, dt: float, s: State, u: float) -> State:
 
 
 @inline
-def nudged(p: Physics, s: State, cos: float, x_change: float, x_dot_change: float) -> State:
+def struck(p: Physics, s: State, cos: float, x_change: float, x_dot_change: float) -> State:
     """After a blow to the cart alone, which leaves the pole's momentum about the pivot as it is."""
     lever = p.moment * cos / p.inertia
     return State(
@@ -254,8 +254,8 @@ def nudged(p: Physics, s: State, cos: float, x_change: float, x_dot_change: floa
 def linearised(rig: Rig) -> tuple[Floats, Floats]:
     """A and B in s' = A s + B u, for one period about upright, without Coulomb friction."""
     smooth, stepping, small = physics_of(rig)._replace(friction=0.0), stepping_of(rig), 1e-7
-    nudges = (small * np.eye(5)).tolist()
-    columns = [advance(smooth, stepping, State(*nudge[:4]), nudge[4]) for nudge in nudges]
+    offsets = (small * np.eye(5)).tolist()
+    columns = [advance(smooth, stepping, State(*offset[:4]), offset[4]) for offset in offsets]
     jacobian = np.array(columns).T / small
     return jacobian[:, :4], jacobian[:, 4:]
 

@@ -113,7 +113,7 @@ def _starts(options: Info | None, rig: Rig, count: int) -> Floats:
     return states
 
 
-class _Plan(NamedTuple):
+class _Setup(NamedTuple):
     chain: Chain
     task: Task
     spread: float
@@ -133,7 +133,7 @@ class _Episodes:
         goal = _with_limit(task_of(task, self.rig), checked_limit(steps))
         self.now = np.zeros(count, _EPISODE)
         self.begun = False
-        self._plan = _Plan(lanes.chain_of(self.rig), goal, float(spread))
+        self._plan = _Setup(lanes.chain_of(self.rig), goal, float(spread))
         self._batches = np.zeros(-(-count // LANES), lanes.BATCH)
         self._rngs = np.zeros((count, 1), np.uint64)
         self._step = 0
@@ -273,7 +273,7 @@ def refuse_rendering(render_mode: object) -> None:
 
 @kernel
 def _step(
-    plan: _Plan,
+    plan: _Setup,
     batches: np.ndarray,
     rngs: np.ndarray,
     step: int,

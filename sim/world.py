@@ -2,7 +2,7 @@
 
 import math
 
-from sim.dynamics import State, Stepping, advance, nudged, physics_of, stepping_of
+from sim.dynamics import State, Stepping, advance, struck, physics_of, stepping_of
 from sim.rig import Rig
 from sim.scales import pushed, scales_of
 
@@ -43,7 +43,7 @@ class World:
         stop = math.copysign(self._scales.half_travel, x)
         inward = -x_dot if x * x_dot > 0 else 0.0
         self.impact = max(self.impact, abs(inward))
-        stopped = nudged(self.physics, self.state, math.cos(theta), stop - x, inward)
+        stopped = struck(self.physics, self.state, math.cos(theta), stop - x, inward)
         self.state = stopped._replace(x=stop).wrapped()
 
     def _lift(self, seconds: float) -> None:

@@ -40,14 +40,23 @@ def command(
         if emulated:
             tell("Running the firmware on an emulated chip, and calibrating it: about a minute.")
             lab.emulate()
-        balancer = _trained("lspi", world, "balance")
-        opener = _trained("q-learning", world, "swing-up") if swing_up else balancer
-        client, page = lab.serve()
+        lab.start_training()
+        if emulated:
+            lab.trained()  # one at a time, since the emulator needs a core to itself
+        else:
+            lab.start_service()
+        swing = _swing_up(world) if swing_up else None
+        balancer = lab.trained()
+        tell(f"Trained lspi for balance on {world.name}: {balancer.id}")
+        if emulated:
+            lab.start_service()
+        client, page = lab.connect()
         tell(f"The service is up. Watch it at {page}")
         if emulated:
             tell("Homing.")
             client.home()
-        run = perform(client, opener, balancer, seconds, stack.enter_context(live_view(world)))
+        show = stack.enter_context(live_view(world))
+        run = perform(client, swing or balancer, balancer, seconds, show)
     timing = run["timing"]
     text = {
         "swung up": f"in {run['rise_s']:.1f} s, by Q-learning" if swing_up else None,
@@ -61,12 +70,12 @@ def command(
     report(run, as_json, text)
 
 
-def _trained(algorithm: str, rig: "Rig", task: str) -> "Policy":
+def _swing_up(rig: "Rig") -> "Policy":
     from policies import training
-    from policies.algorithms import learner
+    from policies.algorithms.learner import make_job
 
-    job = learner.make_job(algorithm, rig, task=task)
-    with progress(f"Training {algorithm} for {task}") as update:
+    job = make_job("q-learning", rig, task="swing-up")
+    with progress("Training q-learning for swing-up") as update:
         policy = training.run(job, observe=lambda _, done: update(done))
-    tell(f"Trained {algorithm} for {task} on {rig.name}: {policy.id}")
+    tell(f"Trained q-learning for swing-up on {rig.name}: {policy.id}")
     return policy

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from controller.client import Client
 from controller.errors import Unreachable
+from policies.policy import Policy, load
 from sim.rig_file import rig_text, updated_rig_text
 
 STARTUP = 300.0  # s, enough for a small computer to compile
@@ -23,29 +24,41 @@ class Lab:
         self._stack = stack
         self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="demo")))
         self._log = stack.enter_context((self._folder / "log").open("a+"))
+        self._policy = self._folder / "lspi.policy"
         self._address = f"ipc://{self._folder}/service"
-        self._plant = ["--rig", rig]
+        self._rig, self._plant = rig, ["--rig", rig]
         self._calibration: subprocess.Popen[str] | None = None
 
     def emulate(self) -> None:
         """Start the emulator, and leave its calibration under way."""
         port, file = self._folder / "board", self._folder / "rig.toml"
-        text = updated_rig_text(rig_text(self._plant[1]), {"board.driver": "pwm-dir"})
+        text = updated_rig_text(rig_text(self._rig), {"board.driver": "pwm-dir"})
         file.write_text(text, encoding="utf-8")
         emulator = self._spawn("emulate", "--rig", str(file), "--link", str(port), "--lift")
         self._wait(emulator, port.exists)
         self._plant = ["--rig", str(file), "--port", str(port)]
         self._calibration = self._spawn("calibrate", *self._plant, "--yes")
 
-    def serve(self) -> tuple[Client, str]:
-        """A client of the running service, and the address of the monitor's page."""
+    def start_training(self) -> None:
+        """LSPI, in a process of its own, so that this one is free to train another policy."""
+        self._training = self._spawn("train", "lspi", "--rig", self._rig, "-o", str(self._policy))
+
+    def trained(self) -> Policy:
+        if self._training.wait() and not self._policy.exists():  # a poor one fails its rehearsal
+            raise self._failure()
+        return load(self._policy)
+
+    def start_service(self) -> None:
         if self._calibration and self._calibration.wait():
             raise self._failure()
-        service = self._spawn("serve", *self._plant, "--address", self._address)
-        monitor = self._spawn("monitor", "--port", "0", "--json", "--address", self._address)
+        self._service = self._spawn("serve", *self._plant, "--address", self._address)
+        self._monitor = self._spawn("monitor", "--port", "0", "--json", "--address", self._address)
+
+    def connect(self) -> tuple[Client, str]:
+        """A client of the service, once it answers, and the address of the monitor's page."""
         client = self._stack.enter_context(Client(self._address, timeout=3))
-        self._wait(service, lambda: _answers(client))
-        if not (monitor.stdout and (line := monitor.stdout.readline())):
+        self._wait(self._service, lambda: _answers(client))
+        if not (self._monitor.stdout and (line := self._monitor.stdout.readline())):
             raise self._failure()
         return client, json.loads(line)["url"]
 

@@ -19,8 +19,8 @@ from policies.algorithms.learner import BaseSettings, Checkpoint, Job
 from policies.algorithms.mdp import MDP, Worlds, hold_for
 from policies.features.base import greedy
 from policies.features.bins import Bins
-from policies.features.swing import Swing
-from policies.features.table import Table
+from policies.features.swing import SwingTiles
+from policies.features.table import TileValues
 from policies.features.tiles import Tiles
 from sim import rewards, starts
 from sim.actuators import actuator_of
@@ -135,7 +135,7 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
 
 @kernel
 def _play(
-    worlds: Worlds, q: Table, rates: Rates, memory: np.ndarray, remembered: np.ndarray
+    worlds: Worlds, q: TileValues, rates: Rates, memory: np.ndarray, remembered: np.ndarray
 ) -> None:
     """Act ε-greedily. A world learns when its memory is full or its episode ends."""
     while worlds.step():
@@ -165,7 +165,7 @@ def _play(
 
 
 @subroutine
-def update(q: Table, rates: Rates, choices: np.ndarray, target: float) -> None:
+def update(q: TileValues, rates: Rates, choices: np.ndarray, target: float) -> None:
     """Move each choice's value toward its λ-return, last first. `target` is the last one's.
 
     Taking off a share of the action gap widens the gaps between the actions' values and leaves the
@@ -179,7 +179,7 @@ def update(q: Table, rates: Rates, choices: np.ndarray, target: float) -> None:
         target = made.reward + rates.gamma * (lambda_ * target + (1 - lambda_) * made.best)
 
 
-def choice_layout(q: Table) -> np.dtype[np.void]:
+def choice_layout(q: TileValues) -> np.dtype[np.void]:
     """What is remembered of each choice."""
     tilings = len(q.encode(State(0.0, 0.0, 0.0, 0.0)))
     return np.dtype(
@@ -194,14 +194,14 @@ def choice_layout(q: Table) -> np.dtype[np.void]:
     )
 
 
-def _features(job: Job[Settings]) -> Tiles | Bins | Swing:
+def _features(job: Job[Settings]) -> Tiles | Bins | SwingTiles:
     rig, kind = job.rig, job.settings.features
     actions = job.settings.actions or _actions(rig, STRENGTH[job.task])
     if job.task == "swing-up":
         if kind != "tiles":
             raise ValueError(f"{kind} cover only 12° of lean; set features=tiles to learn swing-up")
         speed = _useful_speed(rig, effort=max(map(abs, actions)))
-        return Swing(scales=scales_of(rig), counts=SWING_TILES, actions=actions, speed=speed)
+        return SwingTiles(scales=scales_of(rig), counts=SWING_TILES, actions=actions, speed=speed)
     if kind == "tiles":
         return Tiles(scales=scales_of(rig), counts=(8, 8, 8, 8), actions=actions)
     return Bins.for_rig(rig, actions, kind.removesuffix("-bins"))

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from policies.features.base import Actions, Features
-from policies.features.table import Active, Table
+from policies.features.table import Active, TileValues
 from sim.dynamics import Floats, State
 from sim.jit import method
 from sim.rig import Rig
@@ -33,9 +33,9 @@ class Bins(Features):
     def size(self) -> int:
         return math.prod(len(edges) + 1 for edges in self.edges) * len(self.actions)
 
-    def rule(self, weights: Floats) -> Table:
+    def rule(self, weights: Floats) -> TileValues:
         coder = BinCoder(tuple(np.array(edges, np.float64) for edges in self.edges))
-        return Table(coder, weights, np.array(self.actions))
+        return TileValues(coder, weights, np.array(self.actions))
 
 
 class BinCoder(NamedTuple):

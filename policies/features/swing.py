@@ -9,20 +9,20 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from policies.features.base import Scale
-from policies.features.table import Active, Table
+from policies.features.table import Active, TileValues
 from policies.features.tiles import Counts, Tiling, covering
 from sim.dynamics import Floats, State
 from sim.jit import inline, method
 from sim.scales import LEAST_LEAD, MOST_LEAD, Scales, swing_lead
 
 
-class Swing(Tiling):
+class SwingTiles(Tiling):
     kind: Literal["swing"] = "swing"
     speed: Scale  # m/s, the most that the tiles tell apart
 
-    def rule(self, weights: Floats) -> Table:
+    def rule(self, weights: Floats) -> TileValues:
         coder = SwingCoder(self.scales, self.counts, self.speed)
-        return Table(coder, weights, np.array(self.actions), mirrored=True)
+        return TileValues(coder, weights, np.array(self.actions), mirrored=True)
 
 
 class SwingCoder(NamedTuple):

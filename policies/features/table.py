@@ -16,7 +16,7 @@ class Coder(Protocol):
     def active(self, s: State) -> Active: ...
 
 
-class Table(NamedTuple):
+class TileValues(NamedTuple):
     coder: Coder
     weights: Floats  # one for each tile and action, at `tile * len(actions) + action`
     actions: Floats
@@ -51,10 +51,10 @@ class Table(NamedTuple):
 
 
 @inline
-def _side(table: Table, s: State) -> float:
+def _side(table: TileValues, s: State) -> float:
     return math.copysign(1.0, s.theta) if table.mirrored else 1.0
 
 
 @inline
-def _slot(table: Table, tile: int, action: int) -> np.uint64:
+def _slot(table: TileValues, tile: int, action: int) -> np.uint64:
     return np.uint64(tile * len(table.actions) + action)  # unsigned: no test for a negative index

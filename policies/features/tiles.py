@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from policies.features.base import Actions, Features, StoredScales
-from policies.features.table import Active, Table
+from policies.features.table import Active, TileValues
 from sim.arithmetic import clamp
 from sim.dynamics import Floats, State
 from sim.jit import inline, method
@@ -36,8 +36,8 @@ class Tiles(Tiling):
 
     kind: Literal["tiles"] = "tiles"
 
-    def rule(self, weights: Floats) -> Table:
-        return Table(UprightCoder(self.scales, self.counts), weights, np.array(self.actions))
+    def rule(self, weights: Floats) -> TileValues:
+        return TileValues(UprightCoder(self.scales, self.counts), weights, np.array(self.actions))
 
 
 class UprightCoder(NamedTuple):

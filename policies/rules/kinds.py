@@ -5,7 +5,7 @@ import numpy as np
 from policies.features.base import Features, Rule
 from policies.features.basis import Basis
 from policies.features.bins import Bins
-from policies.features.swing import Swing
+from policies.features.swing import SwingTiles
 from policies.features.tiles import Tiles
 from policies.rules.gains import Gains
 from policies.rules.network import Network
@@ -25,7 +25,7 @@ _EXAMPLES = (  # the values do not matter; `compile_every_kind` needs one of eac
     Network(output="value", hidden=1),
     Pump(scales=_SCALES, brake=Brake(*np.ones(len(Brake._fields)))),
     Quadratic(ranges=(1, 1, 1, 1)),
-    Swing(scales=_SCALES, counts=(2, 2, 2, 2), actions=(0,), speed=1),
+    SwingTiles(scales=_SCALES, counts=(2, 2, 2, 2), actions=(0,), speed=1),
     Tiles(scales=_SCALES, counts=(2, 2, 2, 2), actions=(0,)),
 )
 KINDS = {example.kind: type(example) for example in _EXAMPLES}

@@ -11,7 +11,7 @@ from scipy import stats
 CONFIDENCE = 0.95
 
 
-class Estimate(NamedTuple):
+class Interval(NamedTuple):
     """A mean and its confidence interval. What the data cannot give is None."""
 
     mean: float | None
@@ -19,22 +19,22 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-class Place(NamedTuple):
+class Rank(NamedTuple):
     entry: int  # its index, as the entries were given
     best: int  # the ranks that it may have, from 1
     worst: int
 
 
-def mean_of(values: Sequence[float], most: float = math.inf) -> Estimate:
+def mean_of(values: Sequence[float], most: float = math.inf) -> Interval:
     """Student's t interval, for a measure that lies between 0 and `most`."""
     if len(values) < 2:
-        return Estimate(values[0] if values else None)
+        return Interval(values[0] if values else None)
     mean, error = fmean(values), stdev(values) / math.sqrt(len(values))
     margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1)) * error
-    return Estimate(mean, max(mean - margin, 0.0), min(mean + margin, most))
+    return Interval(mean, max(mean - margin, 0.0), min(mean + margin, most))
 
 
-def share_of(shares: Sequence[float], trials: int) -> Estimate:
+def share_of(shares: Sequence[float], trials: int) -> Interval:
     """The mean of shares of so many trials each.
 
     Seeds that all score 100% have no scatter, but do not prove 100%. So the interval is at least
@@ -42,13 +42,13 @@ def share_of(shares: Sequence[float], trials: int) -> Estimate:
     """
     mean, low, high = mean_of(shares, most=1.0)
     if low is None or high is None:
-        return Estimate(mean)
+        return Interval(mean)
     pooled = stats.binomtest(round(sum(shares) * trials), len(shares) * trials)
     wilson = pooled.proportion_ci(CONFIDENCE, method="wilson")
-    return Estimate(mean, min(low, float(wilson.low)), max(high, float(wilson.high)))
+    return Interval(mean, min(low, float(wilson.low)), max(high, float(wilson.high)))
 
 
-def places(entries: Sequence[Sequence[Estimate]], signs: Sequence[int]) -> list[Place]:
+def places(entries: Sequence[Sequence[Interval]], signs: Sequence[int]) -> list[Rank]:
     """The entries in the order of their means, each with the range of ranks that it may have.
 
     An entry has an estimate of each measure, the most important first. A measure's sign is 1 if
@@ -67,4 +67,4 @@ def places(entries: Sequence[Sequence[Estimate]], signs: Sequence[int]) -> list[
         wins[index] = beaten.sum()
         losses += beaten
     order = sorted(range(len(entries)), key=lambda index: tuple(-means[index]))
-    return [Place(n, 1 + int(losses[n]), len(entries) - int(wins[n])) for n in order]
+    return [Rank(n, 1 + int(losses[n]), len(entries) - int(wins[n])) for n in order]

@@ -10,7 +10,7 @@ from policies import training
 from policies.algorithms.learner import Job, learner_of, make_job, parse_settings
 from policies.evaluation import evaluate
 from policies.studies import runs
-from policies.studies.ranking import Estimate, mean_of, places, share_of
+from policies.studies.ranking import Interval, mean_of, places, share_of
 from policies.studies.runs import Result, Run, Workers
 from policies.studies.tables import write_csv
 from sim import Rig, feasibility
@@ -107,7 +107,7 @@ def _ranking(
     return rows
 
 
-def _estimates(results: list[Result], longest: int) -> tuple[Estimate, ...]:
+def _estimates(results: list[Result], longest: int) -> tuple[Interval, ...]:
     """Of each of the MEASURES, over the seeds."""
     success, steps, angles = (
         [r[name] for r in results if r[name] is not None] for name in MEASURES

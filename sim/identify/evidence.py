@@ -21,13 +21,13 @@ TOLERANCES = {
 class Evidence:
     """A fitted model, and the standard error of each value that was free."""
 
-    def __init__(self, model: Model, doubts: dict[str, float], rig: Rig) -> None:
-        self._model, self._doubts, self._rig = model, doubts, rig
+    def __init__(self, model: Model, errors: dict[str, float], rig: Rig) -> None:
+        self._model, self._errors, self._rig = model, errors, rig
 
     def first_to_pin(self) -> str | None:
         """A value to hold at the rig file's while the others are fitted again."""
         for name in TOLERANCES:
-            if name in self._doubts and not self.determines(name):
+            if name in self._errors and not self.determines(name):
                 # Held at a mass that the logs contradict, the fit would bend all else to suit it.
                 if name == "pole_mass" and self._contradicts(name):
                     continue
@@ -35,19 +35,19 @@ class Evidence:
         return None
 
     def determines(self, name: str) -> bool:
-        if name not in self._doubts:
+        if name not in self._errors:
             return False
-        value, doubt = getattr(self._model, name), self._doubts[name]
+        value, error = getattr(self._model, name), self._errors[name]
         well, roughest = TOLERANCES[name]
         if name == "delay":  # it is written in whole ticks
-            return bool(doubt <= well * max(abs(value), self._rig.loop.period))
+            return bool(error <= well * max(abs(value), self._rig.loop.period))
         low, high, _ = ranges(self._model, self._rig)[name]
         if not 1.01 * low <= value <= 0.99 * high:  # the search only ran into its own bounds
             return False
-        if doubt <= well * value:
+        if error <= well * value:
             return True
         # A rough value is still better than one that the logs contradict.
-        return self._contradicts(name) and (roughest is None or doubt <= roughest * value)
+        return self._contradicts(name) and (roughest is None or error <= roughest * value)
 
     def as_written(self, model: Model) -> Model:
         """Unless the pole's mass is determined, the same motion at the rig file's own."""
@@ -62,4 +62,4 @@ class Evidence:
         """Whether the rig file's value is too far from the fitted one for chance to explain."""
         model = self._model
         kept = self.kept_decay(model) if name == "decay" else getattr(model_of(self._rig), name)
-        return bool(abs(getattr(model, name) - kept) > SURELY * self._doubts[name])
+        return bool(abs(getattr(model, name) - kept) > SURELY * self._errors[name])

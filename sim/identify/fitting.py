@@ -12,7 +12,7 @@ from sim.identify.model import Model, model_of, rig_values, with_pole_mass
 from sim.identify.result import Estimate, Fit, HeldOut, Prediction
 from sim.identify.shooting import Shots, Solution, solve
 from sim.identify.stretches import Stretches
-from sim.identify.survey import FEWEST, MOTOR, POLE, Survey, require_good, survey
+from sim.identify.survey import FEWEST, MOTOR, POLE, Findings, require_good, survey
 from sim.log import Log
 from sim.rig import MAX_DELAY, Rig
 
@@ -74,7 +74,7 @@ def fit(logs: Sequence[Log], rig: Rig) -> Fit:
     )
 
 
-def _divide(surveys: list[Survey]) -> tuple[list[Stretches], list[Stretches]]:
+def _divide(surveys: list[Findings]) -> tuple[list[Stretches], list[Stretches]]:
     """Stretches to fit and stretches to predict. What can be driven is not carried as well."""
     groups = []
     for found in surveys:
@@ -91,7 +91,7 @@ def _divide(surveys: list[Survey]) -> tuple[list[Stretches], list[Stretches]]:
     return fitted, held
 
 
-def _solve_together(surveys: list[Survey], fitted: list[Stretches], rig: Rig) -> Solution:
+def _solve_together(surveys: list[Findings], fitted: list[Stretches], rig: Rig) -> Solution:
     pole = max(surveys, key=lambda found: len(found.carried or ()))
     motor = max(
         surveys, key=lambda found: (bool(found.driven and found.carried), bool(found.driven))
@@ -126,8 +126,8 @@ def _estimates(
 ) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
     model, free, covariance = solution.model, solution.free, solution.covariance(rig)
     sigmas = np.sqrt(np.diag(covariance))
-    doubts = dict(zip(free, sigmas, strict=True))
-    evidence = Evidence(model, doubts, rig)
+    errors = dict(zip(free, sigmas, strict=True))
+    evidence = Evidence(model, errors, rig)
     shown = {name for name in free if name != "pole_mass" or evidence.determines(name)}
 
     def estimate(quantity: Callable[[Model], float], unit: str) -> Estimate:
@@ -147,7 +147,7 @@ def _estimates(
         "time_constant": (lambda m: (rig.cart.mass + m.pole_mass) / m.drag, "s", "drag"),
         "delay": (lambda m: m.delay + lag, "s", "delay"),
     }
-    if model.drag <= max(3 * doubts.get("drag", 0.0), 0.01 * rig.cart.mass):  # no top speed
+    if model.drag <= max(3 * errors.get("drag", 0.0), 0.01 * rig.cart.mass):  # no top speed
         del ratios["top_speed"], ratios["time_constant"]
     return (
         {key: estimate(of_key(key), unit) for key, (unit, name) in _KEYS.items() if name in shown},
@@ -193,7 +193,7 @@ def _loop_changes(
     return changes
 
 
-def _wiring_notes(logs: Sequence[Log], surveys: list[Survey]) -> list[str]:
+def _wiring_notes(logs: Sequence[Log], surveys: list[Findings]) -> list[str]:
     """Logs of our own, which alone hold the command as sent, should need no sign turned."""
     return [
         f"{log.name}: an encoder or the motor is reversed; run `cartpole calibrate` again"

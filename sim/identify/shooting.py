@@ -20,7 +20,7 @@ from sim.identify.stretches import Stretches, X
 from sim.rig import Rig
 
 EXACT = 1e-6  # m or rad: errors below this are all as good as none
-NUDGE = 1e-6  # for a derivative
+STEP = 1e-6  # for a derivative
 STRIDES = np.array([1.0, 1.0, 1.0, 5.0])  # the most that a start should move in one step
 MEMORY = 0.2  # s: the longest that whitening takes an error to persist
 
@@ -78,15 +78,15 @@ class Shots:
                 break
         return starts, residuals
 
-    def slopes(self, model: Model, nudges: dict[str, float]) -> Floats:
+    def slopes(self, model: Model, steps: dict[str, float]) -> Floats:
         """How the residuals move with each named value, beyond what new starts would take up."""
         forcing = self.stretches.forcing(model)
         residuals = self._residuals(model, self.starts, forcing)
         columns = []
-        for name, nudge in nudges.items():
-            other = model.but({name: getattr(model, name) + nudge})
+        for name, step in steps.items():
+            other = model.but({name: getattr(model, name) + step})
             forced = self.stretches.forcing(other) if name == "delay" else forcing
-            columns.append((self._residuals(other, self.starts, forced) - residuals) / nudge)
+            columns.append((self._residuals(other, self.starts, forced) - residuals) / step)
         direct = np.stack(columns, axis=-1)
         by_start = self._start_slopes(model, self.starts, forcing, residuals)
         return np.asarray(direct - by_start @ _regress(by_start, direct, STRIDES[self._free] ** -2))
@@ -109,10 +109,10 @@ class Shots:
     def _start_slopes(
         self, model: Model, starts: Floats, forcing: Floats, residuals: Floats
     ) -> Floats:
-        nudged = [
-            self._residuals(model, starts + NUDGE * np.eye(4)[k], forcing) for k in self._free
+        stepped = [
+            self._residuals(model, starts + STEP * np.eye(4)[k], forcing) for k in self._free
         ]
-        return np.asarray((np.stack(nudged, axis=-1) - residuals[..., None]) / NUDGE)
+        return np.asarray((np.stack(stepped, axis=-1) - residuals[..., None]) / STEP)
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class Solution:
         curvatures, gradients = [], []
         for shots in self.shots:
             shots.starts, residuals = shots.aim(self.model)
-            slopes = shots.slopes(self.model, _nudges(self.model, rig, self.free)) * scales
+            slopes = shots.slopes(self.model, _steps(self.model, rig, self.free)) * scales
             curvatures.append(slopes.mT @ slopes)
             gradients.append(slopes.mT @ residuals[..., None])
         curvature, gradient = np.concatenate(curvatures), np.concatenate(gradients)
@@ -198,7 +198,7 @@ def _descend(shots: Sequence[Shots], rig: Rig, model: Model, free: Sequence[str]
         return flat
 
     def jacobian(point: Floats) -> Floats:
-        slopes = [shot.slopes(model_at(point), _nudges(model, rig, free)) for shot in shots]
+        slopes = [shot.slopes(model_at(point), _steps(model, rig, free)) for shot in shots]
         return np.asarray(np.concatenate([s.reshape(-1, len(free)) for s in slopes]) * scale)
 
     bounds = 1 + (low - first) / scale, 1 + (high - first) / scale
@@ -208,8 +208,8 @@ def _descend(shots: Sequence[Shots], rig: Rig, model: Model, free: Sequence[str]
     return model_at(found.x)
 
 
-def _nudges(model: Model, rig: Rig, free: Sequence[str]) -> dict[str, float]:
-    return {name: 10 * NUDGE * ranges(model, rig)[name].scale for name in free}
+def _steps(model: Model, rig: Rig, free: Sequence[str]) -> dict[str, float]:
+    return {name: 10 * STEP * ranges(model, rig)[name].scale for name in free}
 
 
 def _regress(columns: Floats, targets: Floats, damping: Floats | float = 1e-12) -> Floats:

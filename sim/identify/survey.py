@@ -27,7 +27,7 @@ _LAGS = {"rk4": 0.0, "euler": 0.5, "semi-implicit": -0.5}  # of the position, in
 
 
 @dataclass(frozen=True)
-class Survey:
+class Findings:
     conventions: Conventions
     model: Model
     driven: Stretches | None = None
@@ -35,9 +35,9 @@ class Survey:
     notes: tuple[str, ...] = ()
 
 
-def survey(log: Log, rig: Rig) -> Survey:
+def survey(log: Log, rig: Rig) -> Findings:
     runs = runs_of(log, rig.cart.travel)
-    found = Survey(Conventions(log.name), model_of(rig))
+    found = Findings(Conventions(log.name), model_of(rig))
     if (rows := sum(map(len, runs.rows))) < 2 * MIN_ROWS * FEWEST:
         return _noted(found, f"too short to use, with {rows} rows between its gaps and jumps")
     found = _survey_pole(found, runs, rig, log.angle_zero)
@@ -62,7 +62,7 @@ def require_good(solution: Solution) -> None:
                 )
 
 
-def _survey_pole(found: Survey, runs: Runs, rig: Rig, stated: AngleZero | None) -> Survey:
+def _survey_pole(found: Findings, runs: Runs, rig: Rig, stated: AngleZero | None) -> Findings:
     if runs.theta is None:
         return _noted(found, "the pole cannot be fitted, since there is no angle column")
     if np.quantile(np.abs(np.diff(runs.theta)), 0.75) > 1:
@@ -108,15 +108,15 @@ def _survey_pole(found: Survey, runs: Runs, rig: Rig, stated: AngleZero | None) 
     runs = runs.turned(guess.sign, guess.zero + best.model.zero)
     _, carried = cut(runs, math.sqrt(rig.gravity / best.model.length))
     conventions = Conventions(runs.name, zero, best.model.zero, guess.sign if settled else None)
-    return Survey(conventions, best.model._replace(zero=0.0), None, carried)
+    return Findings(conventions, best.model._replace(zero=0.0), None, carried)
 
 
 def _check_reach(pole: Solution, rig: Rig) -> None:
     """Gravity is a yardstick: the pole's answer to the cart shows whether the units are right."""
     shots = [Shots(shot.stretches, rig, pole.model) for shot in pole.shots]
     loose = solve(shots, rig, pole.model, (*POLE, "reach"), rounds=1)
-    reach, doubt = loose.model.reach, loose.uncertainties(rig)["reach"]
-    if abs(reach - 1) > 0.2 + 3 * doubt and loose.beats(pole, CLEARLY):
+    reach, error = loose.model.reach, loose.uncertainties(rig)["reach"]
+    if abs(reach - 1) > 0.2 + 3 * error and loose.beats(pole, CLEARLY):
         runs = shots[0].stretches.runs
         raise ValueError(
             f"{runs.name}: the pole swings as if the cart moved {reach:.2g} "
@@ -124,7 +124,7 @@ def _check_reach(pole: Solution, rig: Rig) -> None:
         )
 
 
-def _survey_motor(found: Survey, runs: Runs, rig: Rig) -> Survey:
+def _survey_motor(found: Findings, runs: Runs, rig: Rig) -> Findings:
     driven, _ = cut(runs, math.sqrt(rig.gravity / found.model.length))
     if why := _why_no_motor(runs, driven):
         return _noted(found, f"the motor cannot be fitted, since {why}")
@@ -230,5 +230,5 @@ def _advice(runs: Runs, driven: bool = False) -> str:
     return "check the units given with --time, --position and --angle, or the encoders' counts"
 
 
-def _noted(found: Survey, note: str) -> Survey:
+def _noted(found: Findings, note: str) -> Findings:
     return replace(found, notes=(*found.notes, f"{found.conventions.log}: {note}"))

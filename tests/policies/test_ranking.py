@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from policies.studies.ranking import Estimate, mean_of, places, share_of
+from policies.studies.ranking import Interval, mean_of, places, share_of
 
 
 def ranks(*entries, signs=(1,)):
@@ -11,7 +11,7 @@ def ranks(*entries, signs=(1,)):
 
 
 def near(mean, margin):
-    return Estimate(mean, mean - margin, mean + margin)
+    return Interval(mean, mean - margin, mean + margin)
 
 
 def test_the_interval_is_that_of_scipys_t_test():

@@ -9,7 +9,7 @@ import sim
 from policies.features import tiles
 from policies.features.base import greedy
 from policies.features.bins import Bins
-from policies.features.swing import Swing
+from policies.features.swing import SwingTiles
 from policies.features.tiles import TILINGS, Tiles
 from sim.dynamics import State
 from sim.jit import kernel
@@ -19,7 +19,7 @@ RIG = sim.load_rig("pendule-pi")
 SCALES = scales_of(RIG)
 ACTIONS = (-1.0, 0.25, 1.0)
 TILES = Tiles(scales=SCALES, counts=(3, 4, 5, 6), actions=ACTIONS)
-SWING = Swing(scales=SCALES, counts=(3, 6, 5, 2), actions=ACTIONS, speed=0.6)
+SWING = SwingTiles(scales=SCALES, counts=(3, 6, 5, 2), actions=ACTIONS, speed=0.6)
 LOW, HIGH = (Bins.for_rig(sim.load_rig("kim"), (-1.0, 1.0), detail) for detail in ("low", "high"))
 
 

@@ -104,7 +104,7 @@ class Settings(BaseSettings):
         return self
 
 
-class Sample(Protocol):
+class Experience(Protocol):
     def __iter__(self) -> Iterator[Transitions]: ...
 
     def stats(self) -> dict[str, float]: ...
@@ -123,7 +123,7 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     yield sample.for_the_estimator(list(iterate(job, mdp, sample)))
 
 
-def iterate(job: Job[Settings], mdp: MDP, sample: Sample) -> Iterator[Checkpoint]:
+def iterate(job: Job[Settings], mdp: MDP, sample: Experience) -> Iterator[Checkpoint]:
     """Figure 2.4 of the thesis. The policy is always the one that is greedy in Q = weights · φ."""
     settings, ranges = job.settings, scales_of(job.rig).ranges
     features = LeftRight() if settings.features == "thesis" else Quadratic(ranges=ranges)
@@ -155,7 +155,7 @@ def iterate(job: Job[Settings], mdp: MDP, sample: Sample) -> Iterator[Checkpoint
 
 
 def evaluate(
-    sample: Sample, features: Quadratic | LeftRight, weights: Floats, settings: Settings
+    sample: Experience, features: Quadratic | LeftRight, weights: Floats, settings: Settings
 ) -> Sums:
     """LSTDQ's A and b, for the policy that is greedy in these weights."""
 
