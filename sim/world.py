@@ -2,7 +2,7 @@
 
 import math
 
-from sim.dynamics import State, Stepping, advance, struck, physics_of, stepping_of
+from sim.dynamics import State, Stepping, advance, physics_of, stepping_of, struck
 from sim.rig import Rig
 from sim.scales import pushed, scales_of
 
