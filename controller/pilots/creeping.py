@@ -22,6 +22,7 @@ from sim.sensors import resolution_of
 LEAST_EFFORT, MOST_EFFORT = 0.01, 0.8
 RISE = 0.15  # of the effort each second: slow enough that the strongest motor barely overshoots
 LEAN = 0.5  # the same, against what has stopped the cart
+SUSPECT = 0.15  # a rise in the effort that sets the cart going, beyond which it is checked
 TOO_FAST = 1.1  # creeps, above which the motor brakes
 STRIDE, PAUSE = 0.45, 0.25  # s: until the ruler is known, stopping and going makes the pole answer
 STROKE = 0.08  # s, a quarter of one rock to and fro
@@ -73,7 +74,23 @@ class Creeper:
         return True
 
     def rock(self, side: int) -> Generator[float, None, None]:
-        """Rock the cart ever harder, away from `side` first, until its count moves."""
+        """Rock the cart ever harder, away from `side` first, until its count moves.
+
+        A cart that took much more than before may only have been held, or without power, until
+        then. To creep on with that effort would ram an end, so it is measured again.
+        """
+        effort = yield from self._find_breakaway(side)
+        if effort > self.breakaway + SUSPECT:
+            effort = yield from self._find_breakaway(side)
+        self.breakaway, self.effort = effort, max(self.effort, effort)
+
+    def fastest(self, seconds: float = 0.0) -> float:
+        """The top speed of late, either way, since the encoder may yet prove to count backward."""
+        lately = self.poses[-1 - self._window - round(seconds / self.rig.loop.period) :]
+        pairs = zip(lately, lately[self._window :], strict=False)
+        return max(abs(now.x - then.x) / (now.time - then.time) for then, now in pairs)
+
+    def _find_breakaway(self, side: int) -> Generator[float, None, float]:
         yield from self.hold(0.0, 2 * STROKE)
         start, effort = self.look(), self.breakaway
         while effort < MOST_EFFORT:
@@ -81,18 +98,11 @@ class Creeper:
             for u in np.repeat([-1, 1, 1, -1], round(STROKE / self.rig.loop.period)):
                 yield float(u * side * effort)
                 if abs(self.look().x - start.x) > 2 * FLICKER * self._count.x:
-                    self.breakaway, self.effort = effort, max(self.effort, effort)
-                    return
+                    return effort
             if self.ruler.shows_rocking(self.poses[first:]):
                 raise dead_cart_encoder()
             effort = 1.05 * effort + 0.015
         raise still_cart()
-
-    def fastest(self, seconds: float = 0.0) -> float:
-        """The top speed of late, either way, since the encoder may yet prove to count backward."""
-        lately = self.poses[-1 - self._window - round(seconds / self.rig.loop.period) :]
-        pairs = zip(lately, lately[self._window :], strict=False)
-        return max(abs(now.x - then.x) / (now.time - then.time) for then, now in pairs)
 
     def _stride(self, side: int, arrived: Callable[[Pose], bool]) -> Generator[float, None, bool]:
         """Creep for a moment. Returns False, and soon, if the count stands."""

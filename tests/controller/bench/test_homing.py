@@ -105,6 +105,15 @@ def test_a_cart_encoder_that_dies_is_named_and_the_cart_gets_no_faster(tmp_path,
     assert outcome.impact < 0.2
 
 
+def test_power_that_is_switched_on_late_does_not_speed_the_creep(tmp_path, monkeypatch):
+    rig = wired("quanser-ip02", board__switches="none", cart__travel=0.5)
+    with bench_of(rig, tmp_path, x=-0.2) as bench, cart_on(bench, rig) as cart:
+        world, advance = bench.machine.world, bench.machine.world.advance
+        monkeypatch.setattr(world, "advance", lambda u, dt: advance(u * (bench.time > 11), dt))
+        assert cart.home() == "homed"
+    assert world.impact < 0.2
+
+
 def test_a_pole_that_keeps_spinning_times_out(tmp_path, monkeypatch):
     monkeypatch.setattr(homing, "PLUMB_TIMEOUT", 6.0)
     rig = wired(**SHORT)
