@@ -79,7 +79,7 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
     ("mistake", "words"),
     [
         ({"cart__travel": 4.0}, "track measures 0.400 m"),
-        ({"encoders__counts_per_metre": 439_560}, "pole swings .* counts_per_metre"),
+        ({"encoders__counts_per_metre": 44_000}, "pole swings .* counts_per_metre"),
         ({"encoders__counts_per_turn": 40_960}, "pole swings .*counts_per_turn"),
         ({"motor__max_force": 1.7}, "homed"),
         ({"cart__mass": 7.0}, "homed"),
@@ -87,9 +87,8 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
     ],
 )
 def test_a_number_that_is_wrong_tenfold_does_not_speed_the_creep(tmp_path, mistake, words):
-    true, told = wired("quanser-ip02", **SHORT), wired("quanser-ip02", **SHORT | mistake)
-    if min(mistake).startswith("encoders"):  # or its edge rate would be refused
-        true, told = (rig.changed({"motor.max_force": 2.4}) for rig in (true, told))
+    coarse = SHORT | {"encoders__counts_per_metre": 4400}  # tenfold, the edge rate is still allowed
+    true, told = wired("quanser-ip02", **coarse), wired("quanser-ip02", **coarse | mistake)
     with bench_of(true, tmp_path, x=-0.17) as bench, cart_on(bench, told) as cart:
         cart.home()
         assert re.search(words, str(cart.loop.fault or cart.loop.outcome))
