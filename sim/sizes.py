@@ -17,7 +17,7 @@ SIZES = {
     "cart.travel": Size("m", 0.8, 0.1, 5.0),
     "cart.mass": Size("kg", 0.5, 0.01, 30.0),
     "pole.mass": Size("kg", 0.1, 0.001, 5.0),
-    "pole.com": Size("m", 0.25, 0.01, 2.0),
+    "pole.com": Size("m", 0.25, 0.01, 1.5),
 }
 _OTHER_UNITS = {
     "m": {"centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254},
