@@ -79,7 +79,7 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
     ("mistake", "words"),
     [
         ({"cart__travel": 4.0}, "track measures 0.400 m"),
-        ({"encoders__counts_per_metre": 439_560}, "pole swings .* counts_per_metre"),
+        ({"encoders__counts_per_metre": 44_000}, "pole swings .* counts_per_metre"),
         ({"encoders__counts_per_turn": 40_960}, "pole swings .*counts_per_turn"),
         ({"motor__max_force": 1.7}, "homed"),
         ({"cart__mass": 7.0}, "homed"),
@@ -87,9 +87,8 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
     ],
 )
 def test_a_number_that_is_wrong_tenfold_does_not_speed_the_creep(tmp_path, mistake, words):
-    true, told = wired("quanser-ip02", **SHORT), wired("quanser-ip02", **SHORT | mistake)
-    if min(mistake).startswith("encoders"):  # or its edge rate would be refused
-        true, told = (rig.changed({"motor.max_force": 2.4}) for rig in (true, told))
+    coarse = SHORT | {"encoders__counts_per_metre": 4400}  # tenfold, the edge rate is still allowed
+    true, told = wired("quanser-ip02", **coarse), wired("quanser-ip02", **coarse | mistake)
     with bench_of(true, tmp_path, x=-0.17) as bench, cart_on(bench, told) as cart:
         cart.home()
         assert re.search(words, str(cart.loop.fault or cart.loop.outcome))
@@ -103,6 +102,15 @@ def test_a_cart_encoder_that_dies_is_named_and_the_cart_gets_no_faster(tmp_path,
         outcome = suffer_while_homing(bench, rig, Mishap.CART_ENCODER, seconds)
     assert "cart's encoder does not count" in outcome.message
     assert outcome.impact < 0.2
+
+
+def test_power_that_is_switched_on_late_does_not_speed_the_creep(tmp_path, monkeypatch):
+    rig = wired("quanser-ip02", board__switches="none", cart__travel=0.5)
+    with bench_of(rig, tmp_path, x=-0.2) as bench, cart_on(bench, rig) as cart:
+        world, advance = bench.machine.world, bench.machine.world.advance
+        monkeypatch.setattr(world, "advance", lambda u, dt: advance(u * (bench.time > 11), dt))
+        assert cart.home() == "homed"
+    assert world.impact < 0.2
 
 
 def test_a_pole_that_keeps_spinning_times_out(tmp_path, monkeypatch):
