@@ -1,5 +1,6 @@
-"""Wall and CPU time of `cartpole study` with 20 seeds on every core, with the kernels compiled."""
+"""Every study with 20 seeds on every core: its verdicts, and the time that it all takes."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,19 +8,17 @@ import tempfile
 import time
 
 
-def timed(name, *options):
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "controller", "study", name, "-o", folder, *options]
-        began, used = time.perf_counter(), sum(os.times()[2:4])
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - began, sum(os.times()[2:4]) - used
-
-
 def main():
-    for name in sys.argv[1:] or ["lspi-rewards", "all"]:
-        timed(name, "--seeds", "1")  # compiles
-        wall, cpu = timed(name)
-        print(f"study {name}: {wall:.0f} s, and {cpu:.0f} s of CPU", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "controller", "study", "all", "-o", folder, "--json"]
+        began, used = time.perf_counter(), sum(os.times()[2:4])
+        done = subprocess.run(command, check=True, capture_output=True)
+        wall, cpu = time.perf_counter() - began, sum(os.times()[2:4]) - used
+    for name, study in json.loads(done.stdout)["studies"].items():
+        for claim in study["claims"]:
+            print(f"{name}, {claim['source']}: {claim['published']}")
+            print(f"    {claim['verdict']}: {claim['ours']}")
+    print(f"study all: {wall:.0f} s, and {cpu:.0f} s of CPU")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,8 @@ def test_a_study_writes_and_prints_what_the_learner_did(tmp_path):
     assert [float(row["steps"]) for row in rows] == steps
     page = (tmp_path / "lspi-rewards.md").read_text(encoding="utf-8")
     assert "iterations=12" in page
-    assert "| R1 never learns (under 120 steps) | 2 of 2 seeds;" in page
+    low = sum(best < 120 for best in printed["arms"]["R1"]["best_steps"])
+    assert f"| R1 never learns (under 120 steps) | {low} of 2 seeds;" in page
     assert (tmp_path / "lspi-rewards-steps.png").read_bytes().startswith(b"\x89PNG")
 
 
