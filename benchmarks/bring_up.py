@@ -8,10 +8,10 @@ from pathlib import Path
 
 import policies
 from controller.loop.modes import Mode
-from controller.plants.board_limits import edge_rate
+from controller.plants.serial.limits import edge_rate
+from harness.driving import bench_of, calibrated, cart_on, sketch, wired
 from sim.feasibility import hindrances
 from sim.rig import Rig
-from tests.controller.bench.driving import bench_of, calibrated, cart_on, sketch, wired
 
 
 def random_rig(dice: random.Random) -> Rig:

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.running import CARTPOLE, Service
+from harness.running import CARTPOLE, Service
 
 FIRST_RUNS = (
     "train lspi -o lspi.policy",

@@ -10,11 +10,11 @@ from joblib import Parallel, delayed
 import policies
 from benchmarks.bring_up import random_rig
 from controller.loop.modes import Mode
+from harness import mishaps
+from harness.driving import bench_of, cart_on, sketch, wired
+from harness.mishaps import MISHAPS, Outcome
 from policies.policy import Policy
 from sim.rig import Rig
-from tests.controller.bench import mishaps
-from tests.controller.bench.driving import bench_of, cart_on, sketch, wired
-from tests.controller.bench.mishaps import MISHAPS, Outcome
 
 ACTIVITIES = ("balance", "swing-up", "homing", "calibration")
 

@@ -8,7 +8,7 @@ import random
 import time
 
 from firmware_bridge import wire
-from tests.firmware_bridge.hosted import hosted_core, python_payloads
+from harness.hosted import hosted_core, python_payloads
 
 FIRST_SEQUENCE = 2**16 - 250  # the firmware's, at boot
 EDGES = (0x00, 0x01, 0x7F, 0x80, 0xFE, 0xFF)

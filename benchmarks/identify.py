@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.synthetic import random_rig, ratios, stepped
 from sim import load_rig
 from sim.identify import fit
 from sim.identify.columns import read_logs
-from tests.sim.identify.synthetic import random_rig, ratios, stepped
 
 START = load_rig("quanser-ip02")
 ABSOLUTE = ("dead_band", "delay")  # these may be zero, so their errors are not relative

@@ -17,8 +17,8 @@ from playwright.sync_api import Browser, sync_playwright
 
 import policies
 from controller import Client
+from harness.running import CARTPOLE, Service
 from sim import load_rig
-from tests.running import CARTPOLE, Service
 
 PAGES = 5
 

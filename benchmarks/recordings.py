@@ -16,9 +16,9 @@ import typer
 
 import policies
 from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
 from controller.loop.orders import Orders
 from controller.loop.pilots.policy import Deployed
-from controller.loop.tick import Loop
 from controller.monitor.watcher import Watcher
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.recorder import FLUSH, Recorder

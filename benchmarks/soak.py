@@ -26,9 +26,9 @@ from controller.recording.reader import Recording
 from controller.recording.recorder import Recorder
 from controller.recording.replay import replay
 from firmware_bridge.emulator import realtime
+from harness.driving import bench_of, cart_on, wired
+from harness.running import Service, eventually
 from sim.rig_file import format_rig
-from tests.controller.bench.driving import bench_of, cart_on, wired
-from tests.running import Service, eventually
 
 RIG = wired("pendule-pi")
 NOISE = 0.01

@@ -10,9 +10,9 @@ from joblib import Parallel, delayed
 from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Leg
+from harness.driving import Cart, bench_of, calibrated, cart_on, wired
 from sim.rig import Rig
 from sim.rig_file import load_rig
-from tests.controller.bench.driving import Cart, bench_of, calibrated, cart_on, wired
 
 COMMANDS = ("home", "calibrate")
 

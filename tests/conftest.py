@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import policies
 import sim
-from tests.running import Service
+from harness.running import Service
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=HealthCheck

@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from controller import cli
-from tests.running import Service, eventually
+from harness.running import Service, eventually
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]

@@ -12,16 +12,16 @@ import numpy as np
 from controller.calibration.rocking import rock_briskly, with_motor
 from controller.calibration.wiring import wiring_of
 from controller.loop.clock import InstantClock, WallClock
+from controller.loop.loop import Loop, Tick
 from controller.loop.modes import Mode
-from controller.loop.pilots.creeping import Creeper
 from controller.loop.pilots.experiment import experiment
-from controller.loop.pilots.homing import check_survey, survey
 from controller.loop.pilots.pilot import Leg, Pilot
-from controller.loop.pilots.ruler import Ruler
-from controller.loop.tick import Loop, Tick
-from controller.plants.board_faults import RECOVER
-from controller.plants.board_limits import check_rig, settings_of
-from controller.plants.serial import SerialPlant
+from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.faults import RECOVER
+from controller.plants.serial.homing import check_survey, survey
+from controller.plants.serial.limits import check_rig, settings_of
+from controller.plants.serial.plant import SerialPlant
+from controller.plants.serial.ruler import Ruler
 from controller.plants.simulated import SimulatedPlant
 from firmware_bridge import wire
 from firmware_bridge.board import Board

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from controller.calibration.interview import QUESTIONS, Person, check_turn, interview
 from controller.calibration.measuring import GUESSES, measure
-from controller.loop.pilots.ruler import Ruler
-from controller.plants.board_limits import settings_of
+from controller.plants.serial.limits import settings_of
+from controller.plants.serial.ruler import Ruler
 from firmware_bridge.board import Board
 from sim.checked import check
 from sim.rig import FORMAT, Rig

@@ -10,9 +10,9 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from controller.loop.pilots.creeping import MOST_EFFORT, Creeper
-from controller.loop.pilots.swing import Pose
-from controller.plants.board_faults import dead_cart_encoder
+from controller.plants.serial.creeping import MOST_EFFORT, Creeper
+from controller.plants.serial.faults import dead_cart_encoder
+from controller.plants.serial.plumb import Pose
 from sim.guard import guard_of
 from sim.rig import Rig
 

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from controller.loop.pilots.homing import End, Survey
-from controller.loop.pilots.swing import Pose
-from controller.plants.board_limits import hardware_of
+from controller.plants.serial.homing import End, Survey
+from controller.plants.serial.limits import hardware_of
+from controller.plants.serial.plumb import Pose
 from firmware_bridge.wire import Flag
 from sim.rig import Rig
 

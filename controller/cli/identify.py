@@ -40,8 +40,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Fit a rig file to logs of a cart-pole's motion."""
-    from controller import identification
-    from controller.experiment import run_experiment
+    from controller.calibration import identification
+    from controller.calibration.experiment import run_experiment
     from sim.identify import fit
     from sim.identify.plot import plot as draw
     from sim.identify.report import describe, summary

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from controller.errors import Refused
 from controller.loop.drivers import DriverCount, driver_of
+from controller.loop.loop import Loop, Tick
 from controller.loop.modes import Mode
 from controller.loop.pilots import agent, policy
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.experiment import experiment
 from controller.loop.pilots.pilot import Leg
 from controller.loop.pilots.policy import Deployed, Slots
-from controller.loop.tick import Loop, Tick
 from sim.rig import Rig
 
 OFF_CENTRE = 0.06  # of the travel, beyond which a run begins by centring the cart

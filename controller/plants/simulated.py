@@ -6,7 +6,7 @@ from controller.loop.clock import Clock
 from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Senses
-from controller.plants.plant import Sample
+from controller.loop.plant import Sample
 from sim.estimator import Reading
 from sim.rig import Rig
 from sim.sensors import sensors_of

@@ -4,11 +4,11 @@ from collections import deque
 from pathlib import Path
 
 from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.orders import Orders
 from controller.loop.pilots.pilot import Abandoned, Leg, Pilot
 from controller.loop.pilots.policy import Deployed, ask
-from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.reader import Recording
 from controller.recording.writer import Writer

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from controller.loop.drivers import PolicyCount
-from controller.loop.tick import Tick
+from controller.loop.loop import Tick
 
 WINDOW = 3000  # ticks over which percentiles are taken: a minute at 50 Hz
 EVENTS = 50

@@ -11,7 +11,7 @@ import msgpack
 
 from controller import host
 from controller.errors import Refused
-from controller.loop.tick import Tick
+from controller.loop.loop import Tick
 from policies.policy import Policy
 from sim.rig import Rig
 
@@ -23,7 +23,7 @@ PIECE = 16_384  # numbers of a policy sent in one tick, so that `stop` is never 
 
 class LoopLink:
     def __init__(self, rig: Rig, port: str | None) -> None:
-        self.process, self._socket = host.spawn("controller.loop.process")
+        self.process, self._socket = host.spawn("controller.service.loop_process")
         self._socket.sendall(msgpack.packb({"rig": rig.values(), "port": port}))
         self._unpacker = msgpack.Unpacker()
         self.rig = rig  # the loop's model, as of the latest tick

@@ -12,10 +12,10 @@ import numpy as np
 
 from controller import host
 from controller.address import Address
-from controller.loop.tick import Tick
+from controller.loop.loop import Tick
 from controller.recording.recorder import Recorder
-from controller.service.desk import Desk
-from controller.service.door import Door, LockedDoor
+from controller.service.endpoint import Door, LockedDoor
+from controller.service.handler import Desk
 from controller.service.keys import Keyring
 from controller.service.loop_link import LoopLink
 from policies.evaluation import evaluate

@@ -9,7 +9,7 @@ import policies
 import sim
 from controller.cli import COMMANDS
 from controller.cli.live import picture
-from tests.running import cartpole, cartpole_json, eventually
+from harness.running import cartpole, cartpole_json, eventually
 
 
 def test_help_lists_every_command():

@@ -5,8 +5,8 @@ import pytest
 
 import policies
 from controller import Refused
+from harness.running import Service, eventually
 from sim.rig_file import format_rig, load_rig
-from tests.running import Service, eventually
 
 LIVE = "controller.env:CartPoleHIL/Live-v0"
 # A slow world, so that a busy computer does not make the agent late by itself.

@@ -6,24 +6,24 @@ import pytest
 
 import policies
 from controller import Refused
-from controller.experiment import log_flight
+from controller.calibration.experiment import log_flight
 from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.orders import Orders
-from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from controller.recording import read_log
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.writer import Writer
+from harness.driving import bench_of, cart_on, wired
+from harness.running import Service, cartpole, cartpole_json
+from harness.synthetic import random_rig, stepped
 from sim import load_rig
 from sim.identify import fit
 from sim.identify.columns import read_logs
 from sim.rig_file import format_rig, parse_rig, rig_text
 from sim.world import World
-from tests.controller.bench.driving import bench_of, cart_on, wired
-from tests.running import Service, cartpole, cartpole_json
-from tests.sim.identify.synthetic import random_rig, stepped
 
 TRUE = load_rig("pendule-pi")
 COLUMNS = "--time", "ms:ms", "--position", "cart:mm", "--angle", "pole:deg", "--command", "pwm:255"

@@ -11,10 +11,10 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 import sim
 from controller.errors import Fault, Refused
 from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.orders import Orders
 from controller.loop.pilots.policy import Deployed
-from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from policies.algorithms.lqr import regulator
 from policies.rules.gains import Gains

@@ -14,10 +14,10 @@ import policies
 from controller import cli
 from controller.recording.export import COLUMNS
 from controller.service.keys import Keyring, load_key
+from harness.running import cartpole
 from policies import training
 from policies.studies import runs
-from tests.controller.recording.flying import Flight, swapping
-from tests.running import cartpole
+from tests.controller.recording.taping import Flight, swapping
 
 MEASURED = "time,x,x_dot,theta,theta_dot,u\n0,0,0,0.1,0,0\n"
 FIRST_COLUMNS = (  # as the first release exported them

@@ -20,8 +20,8 @@ from controller import BadRequest, Client, Refused, Unreachable
 from controller.address import parse_address
 from controller.recording.reader import Recording
 from controller.recording.replay import replay
+from harness.running import CARTPOLE, Service, cartpole, eventually, gone
 from sim.rig_file import parse_rig, rig_text
-from tests.running import CARTPOLE, Service, cartpole, eventually, gone
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import zmq
 
 from controller import Client, Refused, Unreachable
 from controller.service.keys import Keyring, load_key
-from tests.running import Service, cartpole, cartpole_json, eventually
+from harness.running import Service, cartpole, cartpole_json, eventually
 
 
 def free_ports():

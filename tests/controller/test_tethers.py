@@ -14,7 +14,7 @@ import pytest
 
 from controller import Client, Refused
 from controller.service.tethers import GONE
-from tests.running import CARTPOLE, Service, eventually, gone
+from harness.running import CARTPOLE, Service, eventually, gone
 
 TETHERED = """
 import controller, ctypes, sys

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firmware_bridge import wire
-from tests.firmware_bridge.hosted import hosted_core, python_payloads
+from harness.hosted import hosted_core, python_payloads
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "wire.md").read_text(encoding="utf-8")
 VECTORS = [

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import policies
+from harness.running import cartpole_json
 from policies import file
 from policies.evaluation import final_score
 from policies.policy import decode
 from policies.rules.kinds import KINDS
 from policies.rules.quadratic import Quadratic
-from tests.running import cartpole_json
 
 SAMPLES = Path(__file__).parent / "samples"
 

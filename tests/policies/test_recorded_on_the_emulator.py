@@ -5,8 +5,8 @@ import numpy as np
 import policies
 from controller.loop.modes import Mode
 from controller.recording.writer import Writer
-from tests.controller.bench.driving import bench_of, cart_on, deployed, wired
-from tests.running import cartpole
+from harness.driving import bench_of, cart_on, deployed, wired
+from harness.running import cartpole
 
 TRUE = wired()
 WRONG = wired(motor__max_force=10.9, pole__com=0.321, pole__inertia=0.00578)

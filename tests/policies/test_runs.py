@@ -14,12 +14,12 @@ import pytest
 
 import policies
 import sim
+from harness.running import CARTPOLE, cartpole, cartpole_json, eventually
 from policies.algorithms.learner import make_job
 from policies.studies import runs
 from policies.studies.runs import Run, Workers, run_all
 from policies.studies.study import learning_curve
 from policies.studies.sweep import parse_grid, sweep
-from tests.running import CARTPOLE, cartpole, cartpole_json, eventually
 
 GYM, ALONE = sim.load_rig("gym"), Workers(1)
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import sim
+from harness.running import cartpole_json
 from policies.algorithms.learner import make_job
 from policies.algorithms.lspi import iteration as lspi
 from policies.studies import HOMES, sim_to_real, thesis_claims
 from policies.studies.conduct import conduct
 from policies.studies.runs import Workers
 from policies.studies.values import value_errors
-from tests.running import cartpole_json
 
 GYM, ALONE = sim.load_rig("gym"), Workers(1)
 THESIS = [name for name in HOMES if name.startswith("lspi-")]

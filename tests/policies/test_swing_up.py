@@ -6,8 +6,8 @@ import pytest
 import policies
 import sim
 from controller.loop.modes import Mode
+from harness.driving import bench_of, cart_on, wired
 from sim.tasks import FALLEN
-from tests.controller.bench.driving import bench_of, cart_on, wired
 
 pytestmark = pytest.mark.parametrize("rig", ["pendule-pi", "quanser-ip02"])
 both = pytest.mark.parametrize("algorithm", ["q-learning", "lqr"])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from controller.loop.modes import Mode
-from controller.plants.plant import Sample
+from controller.loop.plant import Sample
 from sim.dynamics import State
 from sim.rig import Rig
 

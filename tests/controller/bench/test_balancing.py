@@ -6,13 +6,13 @@ import pytest
 
 import policies
 from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.orders import Orders
-from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from firmware_bridge.emulator.cable import DAMAGES
+from harness.driving import bench_of, cart_on, deployed, wired
 from sim.world import World
-from tests.controller.bench.driving import bench_of, cart_on, deployed, wired
 
 RIG = wired()
 

@@ -7,9 +7,9 @@ from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Mishap
 from firmware_bridge.emulator.lockstep import lockstep
 from firmware_bridge.inputs import watch_inputs
+from harness.driving import bench_of, calibrated, cart_on, sketch, wired
+from harness.mishaps import suffer_while_calibrating
 from sim.rig_file import load_rig
-from tests.controller.bench.driving import bench_of, calibrated, cart_on, sketch, wired
-from tests.controller.bench.mishaps import suffer_while_calibrating
 
 PARTS = ("motor", "cart", "pole")
 WIRINGS = [parts for n in range(4) for parts in itertools.combinations(PARTS, n)]

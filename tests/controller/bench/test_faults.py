@@ -6,9 +6,9 @@ from controller.errors import Fault, Refused
 from controller.loop.modes import Mode
 from firmware_bridge.emulator.bench import Mishap
 from firmware_bridge.emulator.machine import SWITCH_INSET
+from harness.driving import bench_of, cart_on, deployed, wired
+from harness.mishaps import HOST_FROZEN, HOST_KILLED, suffer
 from sim.guard import sway
-from tests.controller.bench.driving import bench_of, cart_on, deployed, wired
-from tests.controller.bench.mishaps import HOST_FROZEN, HOST_KILLED, suffer
 
 RIG = wired(board__driver="two-input")  # the type that coasts while its board resets
 SILENT, SWITCH = 0.085, 0.002  # s

@@ -6,12 +6,12 @@ import pytest
 from controller.errors import Fault
 from controller.loop.modes import Mode
 from controller.loop.pilots import homing
-from controller.plants.serial import SerialPlant
+from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.emulator.bench import Mishap
+from harness.driving import bench_of, cart_on, wired
+from harness.mishaps import suffer_while_homing
 from sim.arithmetic import wrap
 from sim.rig_file import SHIPPED, load_rig
-from tests.controller.bench.driving import bench_of, cart_on, wired
-from tests.controller.bench.mishaps import suffer_while_homing
 
 SHORT = {"cart__travel": 0.4}  # less to simulate
 

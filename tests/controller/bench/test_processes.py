@@ -8,9 +8,9 @@ import time
 
 import pytest
 
+from harness.driving import wired
+from harness.running import CARTPOLE, Service, cartpole, cartpole_json, eventually
 from sim.rig_file import format_rig
-from tests.controller.bench.driving import wired
-from tests.running import CARTPOLE, Service, cartpole, cartpole_json, eventually
 
 
 class Emulator(contextlib.AbstractContextManager):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.running import CARTPOLE
+from harness.running import CARTPOLE
 
 expect.set_options(timeout=60_000)  # only keeps a failing test from hanging
 

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from controller.monitor import view
-from tests.controller.recording.flying import Flight
-from tests.running import eventually
+from harness.running import eventually
+from tests.controller.recording.taping import Flight
 
 SIZES = (390, 720), (1280, 500), (320, 568), (844, 390), (1001, 400), (1920, 1080)
 REFUSAL = (

@@ -6,8 +6,8 @@ from dataclasses import replace
 from playwright.sync_api import expect
 
 from controller.errors import Fault
-from tests.controller.recording.flying import Flight, rewritten
-from tests.running import Service
+from harness.running import Service
+from tests.controller.recording.taping import Flight, rewritten
 
 HTML = "<img src=x onerror=alert(1)><b>bold"
 DROP = """([bytes, name]) => {

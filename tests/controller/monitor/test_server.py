@@ -9,8 +9,8 @@ import psutil
 import pytest
 import zmq
 
+from harness.running import cartpole, eventually
 from policies.file import MAX_BYTES
-from tests.running import cartpole, eventually
 
 UPGRADE = {
     "Connection": "Upgrade",

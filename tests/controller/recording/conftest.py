@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.controller.recording.flying import Flight, swapping
+from tests.controller.recording.taping import Flight, swapping
 
 
 @pytest.fixture(scope="session")

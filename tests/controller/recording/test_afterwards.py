@@ -11,8 +11,8 @@ from controller.recording import plots
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.summary import UNFINISHED, summarise
-from tests.controller.recording.flying import Flight, rewritten
-from tests.running import cartpole, cartpole_json
+from harness.running import cartpole, cartpole_json
+from tests.controller.recording.taping import Flight, rewritten
 
 
 def table(path):

@@ -11,8 +11,8 @@ from controller.recording.fetching import fetch
 from controller.recording.reader import Recording
 from controller.recording.replay import replay
 from controller.recording.summary import summarise
-from tests.controller.recording.flying import library_ticks
-from tests.running import cartpole, cartpole_json, eventually
+from harness.running import cartpole, cartpole_json, eventually
+from tests.controller.recording.taping import library_ticks
 
 
 def test_a_name_never_leads_out_of_the_folder(recorded, tmp_path):

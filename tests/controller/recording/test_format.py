@@ -15,7 +15,7 @@ from controller.recording.container import Container
 from controller.recording.reader import Recording
 from controller.recording.summary import summarise
 from controller.recording.writer import Writer
-from tests.controller.recording.flying import Flight, library_ticks, rewritten
+from tests.controller.recording.taping import Flight, library_ticks, rewritten
 
 SAMPLE = Path(__file__).with_name("format-1.mcap")
 PLAIN_TYPES = {"string": str, "boolean": bool, "integer": int, "number": (int, float)}

@@ -11,7 +11,7 @@ from controller.recording.reader import Recording
 from controller.recording.recorder import Recorder
 from controller.recording.summary import summarise
 from controller.recording.writer import Writer
-from tests.controller.recording.flying import Flight
+from tests.controller.recording.taping import Flight
 
 
 class Watched(Flight):

@@ -8,10 +8,10 @@ from controller.recording.episode import record_episode
 from controller.recording.reader import Recording
 from controller.recording.replay import Replayer, replay
 from controller.recording.summary import summarise
+from harness.driving import bench_of, cart_on, wired
+from harness.running import cartpole
 from policies.evaluation import Conditions, evaluate
-from tests.controller.bench.driving import bench_of, cart_on, wired
-from tests.controller.recording.flying import Flight, rewritten, swapping
-from tests.running import cartpole
+from tests.controller.recording.taping import Flight, rewritten, swapping
 
 TAMPERED = 150  # a tick in the middle of the run
 

@@ -6,10 +6,10 @@ import gymnasium
 import numpy as np
 import pytest
 
+from harness.synthetic import random_rig, ratios, stepped, taking
 from sim import load_rig
 from sim.identify import fit
 from sim.log import Log
-from tests.sim.identify.synthetic import random_rig, ratios, stepped, taking
 
 TRUE, START = load_rig("pendule-pi"), load_rig("quanser-ip02")
 

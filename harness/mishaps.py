@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from controller.loop.modes import Mode
 from firmware_bridge.emulator.bench import STEP, Mishap
-from tests.controller.bench.driving import calibrated, cart_on
+from harness.driving import calibrated, cart_on
 
 HOST_KILLED, HOST_FROZEN = "host killed", "host frozen"
 MISHAPS = [HOST_KILLED, HOST_FROZEN, *(m for m in Mishap if m is not Mishap.WRONG_BAUD)]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from controller.errors import Fault
-from controller.loop.pilots.creeping import Creeper
 from controller.loop.pilots.pilot import Abandoned
-from controller.loop.pilots.ruler import Swing
-from controller.loop.pilots.swing import Plumb, Pose
-from controller.plants.board_faults import still_cart, still_pole, wrong_driver
-from controller.plants.board_limits import CALIBRATE, WATCH, hardware_of
-from controller.plants.encoder_watch import FLICKER
+from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.encoder_watch import FLICKER
+from controller.plants.serial.faults import still_cart, still_pole, wrong_driver
+from controller.plants.serial.limits import CALIBRATE, WATCH, hardware_of
+from controller.plants.serial.plumb import Plumb, Pose
+from controller.plants.serial.ruler import Swing
 from firmware_bridge.wire import Flag
 from sim.rig import Rig
 from sim.sensors import resolution_of

@@ -8,7 +8,7 @@ from controller.errors import Fault
 from controller.loop.clock import Clock
 from controller.loop.modes import NEXT, Mode
 from controller.loop.pilots.pilot import Abandoned, Leg, Senses
-from controller.plants.plant import Plant
+from controller.loop.plant import Plant
 from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of

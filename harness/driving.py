@@ -4,13 +4,13 @@ import contextlib
 
 from controller.calibration.procedure import calibrate
 from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.orders import Orders
-from controller.loop.pilots.homing import End, Survey
 from controller.loop.pilots.pilot import Leg
 from controller.loop.pilots.policy import Deployed
-from controller.loop.tick import Loop
-from controller.plants.serial import SerialPlant
+from controller.plants.serial.homing import End, Survey
+from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Bench
 from firmware_bridge.emulator.lockstep import lockstep

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from controller.errors import Fault
-from controller.plants.board_limits import CALIBRATE, WATCH, Hardware
+from controller.plants.serial.limits import CALIBRATE, WATCH, Hardware
 from firmware_bridge import wire
 from firmware_bridge.port import LinkError
 

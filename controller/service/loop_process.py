@@ -13,10 +13,10 @@ import numpy as np
 from controller import host
 from controller.errors import Fault, Refused
 from controller.loop.clock import Clock, InstantClock, WallClock
+from controller.loop.loop import Loop
 from controller.loop.orders import Orders
 from controller.loop.pilots.policy import Deployed
-from controller.loop.tick import Loop
-from controller.plants.plant import Plant
+from controller.loop.plant import Plant
 from controller.plants.simulated import SimulatedPlant
 from policies.rules import kinds
 from policies.rules.gains import Gains
@@ -141,7 +141,7 @@ def warm_up(rig: Rig) -> None:
 def open_plant(rig: Rig, port: str | None, clock: Clock) -> Plant:
     if port is None:
         return SimulatedPlant(World(rig), clock)
-    from controller.plants.serial import SerialPlant
+    from controller.plants.serial.plant import SerialPlant
 
     return SerialPlant(rig, port)
 

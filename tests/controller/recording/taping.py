@@ -6,9 +6,9 @@ from mcap.reader import make_reader
 from mcap.writer import Writer as LibraryWriter
 
 from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
 from controller.loop.orders import Orders
 from controller.loop.pilots.policy import Deployed
-from controller.loop.tick import Loop
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.writer import Writer
 from sim.world import World

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from controller.loop.pilots.swing import Pose
+from controller.plants.serial.plumb import Pose
 from sim.dynamics import Floats
 from sim.rig import Rig
 from sim.sensors import resolution_of

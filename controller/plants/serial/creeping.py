@@ -12,11 +12,11 @@ from collections.abc import Callable, Generator
 import numpy as np
 
 from controller.loop.pilots.pilot import Abandoned, Senses
-from controller.loop.pilots.ruler import Ruler
-from controller.loop.pilots.swing import Pose
-from controller.plants.board_faults import dead_cart_encoder, still_cart, still_pole, wrong_driver
-from controller.plants.board_limits import CREEP
-from controller.plants.encoder_watch import FLICKER
+from controller.plants.serial.encoder_watch import FLICKER
+from controller.plants.serial.faults import dead_cart_encoder, still_cart, still_pole, wrong_driver
+from controller.plants.serial.limits import CREEP
+from controller.plants.serial.plumb import Pose
+from controller.plants.serial.ruler import Ruler
 from sim.sensors import resolution_of
 
 LEAST_EFFORT, MOST_EFFORT = 0.01, 0.8

@@ -8,15 +8,15 @@ from collections.abc import Generator
 
 from controller.errors import Fault, Refused
 from controller.loop.modes import Mode
-from controller.loop.pilots.creeping import Creeper
-from controller.loop.pilots.homing import Survey, check_survey, survey
 from controller.loop.pilots.pilot import Pilot, Senses
-from controller.loop.pilots.ruler import Ruler
-from controller.loop.pilots.swing import Pose
-from controller.plants import board_faults
-from controller.plants.board_limits import check_rig, hardware_of, settings_of, travel_of
-from controller.plants.encoder_watch import EncoderWatch
-from controller.plants.plant import Sample
+from controller.loop.plant import Sample
+from controller.plants.serial import faults
+from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.encoder_watch import EncoderWatch
+from controller.plants.serial.homing import Survey, check_survey, survey
+from controller.plants.serial.limits import check_rig, hardware_of, settings_of, travel_of
+from controller.plants.serial.plumb import Pose
+from controller.plants.serial.ruler import Ruler
 from firmware_bridge import wire
 from firmware_bridge.board import Board
 from firmware_bridge.port import LinkError, NoSuchPort
@@ -62,7 +62,7 @@ class SerialPlant:
         try:
             self._open_session()
         except NoSuchPort as absent:
-            self._fault = board_faults.of_link(absent)
+            self._fault = faults.of_link(absent)
         except BaseException:
             self.close()
             raise
@@ -74,7 +74,7 @@ class SerialPlant:
         try:
             report = self.board.read()
         except LinkError as error:
-            self._latch(board_faults.of_link(error))
+            self._latch(faults.of_link(error))
             return self._blind()
         elapsed_ms, self._board_ms = (report.time_ms - self._board_ms) % 2**32, report.time_ms
         time = round(self._sample.time + elapsed_ms / 1000, 3)
@@ -137,7 +137,7 @@ class SerialPlant:
         try:
             self._open_session()
         except LinkError as error:
-            self._fault = board_faults.of_link(error)
+            self._fault = faults.of_link(error)
             raise self._fault from None
 
     def push(self, strength: float) -> None:
@@ -174,7 +174,7 @@ class SerialPlant:
         self.board.configure(self._settings)
         if self._distance_within(limit := 0.015 + 10 * drift) > limit:
             self._distrust_driver()
-            self._fault = board_faults.wrong_driver("the cart ran off when told to brake")
+            self._fault = faults.wrong_driver("the cart ran off when told to brake")
             raise self._fault
         self._driver_tried = True
 
@@ -216,17 +216,15 @@ class SerialPlant:
             self._watch.forget()
         self._watch.update(reading)
         if report.fault:
-            return board_faults.of_board(report.fault)
+            return faults.of_board(report.fault)
         if self._unheard >= UNHEARD:
-            return board_faults.of_board(wire.Fault.SILENCE)
+            return faults.of_board(wire.Fault.SILENCE)
         if self._watch.cart_is_dead:
-            return board_faults.of_board(wire.Fault.CART_ENCODER)
+            return faults.of_board(wire.Fault.CART_ENCODER)
         if self._watch.pole_is_frozen and self._mode is Mode.RUNNING:
-            return board_faults.frozen_pole()
+            return faults.frozen_pole()
         if self.homed:
-            return board_faults.of_lost_counts(
-                self._hardware, self._counts_when_homed, self.board.counts
-            )
+            return faults.of_lost_counts(self._hardware, self._counts_when_homed, self.board.counts)
         return None
 
     def _blind(self) -> Sample:
@@ -247,4 +245,4 @@ class SerialPlant:
         try:
             yield
         except LinkError as error:
-            self._latch(board_faults.of_link(error))
+            self._latch(faults.of_link(error))

@@ -7,15 +7,15 @@ import time
 
 from controller.client import Reply
 from controller.errors import Refused
+from controller.loop.loop import Tick
 from controller.loop.modes import Mode
-from controller.loop.process import SILENCE
-from controller.loop.tick import Tick
 from controller.recording import library
 from controller.recording.recorder import Recorder
 from controller.service import messages
 from controller.service.history import History
 from controller.service.keys import Holder
 from controller.service.loop_link import LoopLink
+from controller.service.loop_process import SILENCE
 from controller.service.tethers import Send, Tethers
 from policies.evaluation import check_period, rehearse
 from policies.policy import Policy, decode

@@ -1,0 +1,1 @@
+"""A physical cart behind a serial port, with its homing, its limits and its faults."""
