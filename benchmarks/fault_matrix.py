@@ -31,7 +31,7 @@ def while_running(
             cart.machine.world.push(rng.choice((0.0, 0.5)))
         cart.finish(Mode.RUNNING, rng.uniform(0.1, 0.5 if policy.task == "balance" else 3.0))
         if cart.loop.mode is not Mode.RUNNING:
-            print(f"no fault was injected into {rig.name}: {cart.loop.outcome}", flush=True)
+            print(f"no fault was injected into {rig.name}: {cart.loop.run.outcome}", flush=True)
             return None
         return mishaps.suffer(cart, mishap, rng.randrange(round(1e3 * rig.loop.period)))
 

@@ -40,35 +40,35 @@ ODD = (
 SLOW = 1.0  # s of CPU
 
 
-def altered(value, dice):
+def altered(value, rng):
     """A copy of nested data with one thing changed."""
-    if isinstance(value, dict | list) and value and dice.random() < 0.95:
+    if isinstance(value, dict | list) and value and rng.random() < 0.95:
         value = copy.copy(value)
-        key = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
-        if dice.random() < 0.1:
+        key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        if rng.random() < 0.1:
             del value[key]
         else:
-            value[key] = altered(value[key], dice)
+            value[key] = altered(value[key], rng)
         return value
-    if isinstance(value, int | float) and dice.random() < 0.5:
-        return type(value)(value * dice.choice((-1, 0.001, 0.1, 0.5, 2, 10, 1000)) % 2**62)
-    return dice.choice(ODD)
+    if isinstance(value, int | float) and rng.random() < 0.5:
+        return type(value)(value * rng.choice((-1, 0.001, 0.1, 0.5, 2, 10, 1000)) % 2**62)
+    return rng.choice(ODD)
 
 
-def request(dice):
+def request(rng):
     fields = {"policy": b"x", "seconds": 1.0, "u": 0.5, "tick": 1, "name": "a", "expires": 1.0}
-    values = {"op": dice.choice(list(messages.REQUESTS)), **dict(dice.sample([*fields.items()], 2))}
-    body = msgpack.packb(altered(values, dice))
-    body = mutated(body, dice) if dice.random() < 0.5 else body
+    values = {"op": rng.choice(list(messages.REQUESTS)), **dict(rng.sample([*fields.items()], 2))}
+    body = msgpack.packb(altered(values, rng))
+    body = mutated(body, rng) if rng.random() < 0.5 else body
     return body, lambda: messages.parse(body)
 
 
-def rig_file(dice):
-    name = dice.choice(list(SHIPPED))
-    if dice.random() < 0.5:
-        text = mutated(rig_text(name).encode(), dice).decode(errors="replace")
+def rig_file(rng):
+    name = rng.choice(list(SHIPPED))
+    if rng.random() < 0.5:
+        text = mutated(rig_text(name).encode(), rng).decode(errors="replace")
     else:
-        values = altered(altered(sim.load_rig(name).values(), dice), dice)
+        values = altered(altered(sim.load_rig(name).values(), rng), rng)
         text = tomlkit.dumps(values if isinstance(values, dict) else {"cart": values})
 
     def use():
@@ -80,17 +80,17 @@ def rig_file(dice):
     return text, use
 
 
-def policy_file(dice):
-    content, _ = file.unseal(dice.choice(SAMPLES).encoded)
-    part = dice.choice(["features"] * 8 + list(content))
-    content[part] = altered(content[part], dice)
-    sealed = file.seal(content) if dice.random() < 0.9 else mutated(file.seal(content), dice)
+def policy_file(rng):
+    content, _ = file.unseal(rng.choice(SAMPLES).encoded)
+    part = rng.choice(["features"] * 8 + list(content))
+    content[part] = altered(content[part], rng)
+    sealed = file.seal(content) if rng.random() < 0.9 else mutated(file.seal(content), rng)
 
     def use():
         policy = decode(sealed)
         policy.describe()
         for _ in range(10):
-            state = [dice.choice((dice.gauss(0, 2), 1e300, -math.inf, math.nan)) for _ in range(4)]
+            state = [rng.choice((rng.gauss(0, 2), 1e300, -math.inf, math.nan)) for _ in range(4)]
             kinds.act(policy.rule, State(*state))
 
     return (part, content[part]), use
@@ -105,10 +105,10 @@ def main():
     for policy in SAMPLES:
         lanes.chain_of(policy.rig), policy.act((0, 0, 0, 0))  # compile
     for target in (request, rig_file, policy_file):
-        dice, counts = random.Random(options.seed), Counter()
+        rng, counts = random.Random(options.seed), Counter()
         end = time.process_time() + options.seconds
         while time.process_time() < end:
-            given, use = target(dice)
+            given, use = target(rng)
             began = time.process_time()
             try:
                 use()

@@ -14,31 +14,31 @@ FIRST_SEQUENCE = 2**16 - 250  # the firmware's, at boot
 EDGES = (0x00, 0x01, 0x7F, 0x80, 0xFE, 0xFF)
 
 
-def mutated(data: bytes, dice: random.Random) -> bytes:
-    start = dice.randrange(len(data) + 1)
-    size = dice.choice((1, 1, 1, 2, 4, 40, 300))
-    patch = dice.choice((dice.randbytes(size), bytes([dice.choice(EDGES)]) * size, b""))
-    return data[:start] + patch + data[start + dice.choice((0, size, size)) :]
+def mutated(data: bytes, rng: random.Random) -> bytes:
+    start = rng.randrange(len(data) + 1)
+    size = rng.choice((1, 1, 1, 2, 4, 40, 300))
+    patch = rng.choice((rng.randbytes(size), bytes([rng.choice(EDGES)]) * size, b""))
+    return data[:start] + patch + data[start + rng.choice((0, size, size)) :]
 
 
-def conversation(dice: random.Random) -> bytes:
+def conversation(rng: random.Random) -> bytes:
     """A host that configures, homes and drives the board, with damage here and there."""
-    reach = dice.choice((100, 10**5, 2**31 - 1))
+    reach = rng.choice((100, 10**5, 2**31 - 1))
     messages: list[wire.Message] = [
-        wire.Configure(wire.VERSION, 1, 10, dice.randrange(3), dice.randrange(4), 1, 800, 300),
+        wire.Configure(wire.VERSION, 1, 10, rng.randrange(3), rng.randrange(4), 1, 800, 300),
         wire.Travel(-reach, reach, 20.0, 1e4, 50, 300, 500.0, 0, 0.0015, 2000.0),
     ]
-    for tick in range(dice.randrange(1, 30)):
-        duty = dice.randrange(-(2**15), 2**15)
-        messages.append(wire.Command(FIRST_SEQUENCE + tick, dice.randrange(4), duty))
+    for tick in range(rng.randrange(1, 30)):
+        duty = rng.randrange(-(2**15), 2**15)
+        messages.append(wire.Command(FIRST_SEQUENCE + tick, rng.randrange(4), duty))
     messages += [wire.Hello(), wire.Stop(), wire.Identity(1), wire.Report(*range(14))]
-    rate, stream = dice.choice((0.02, 0.1, 0.5)), b""
+    rate, stream = rng.choice((0.02, 0.1, 0.5)), b""
     for message in messages:
         frame = wire.encode(message)
-        if dice.random() < rate:
-            frame = wire.frame(mutated(wire.unframe(frame[1:-1]) or b"", dice))
-        if dice.random() < rate:
-            frame = mutated(frame, dice)
+        if rng.random() < rate:
+            frame = wire.frame(mutated(wire.unframe(frame[1:-1]) or b"", rng))
+        if rng.random() < rate:
+            frame = mutated(frame, rng)
         # A zero is a millisecond to the hosted core, so this makes a command last one period.
         stream += frame + bytes(8 * isinstance(message, wire.Command))
     return stream
@@ -49,14 +49,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=180)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    dice, end = random.Random(options.seed), time.monotonic() + options.seconds
+    rng, end = random.Random(options.seed), time.monotonic() + options.seconds
     streams = frames = damaged = drove = 0
     with hosted_core() as c:
         while time.monotonic() < end:
-            data = conversation(dice)
+            data = conversation(rng)
             payloads = python_payloads(data)
             assert c.decode(data) == payloads, data.hex()
-            cut, whole, halves = dice.randrange(len(data)), wire.Decoder(), wire.Decoder()
+            cut, whole, halves = rng.randrange(len(data)), wire.Decoder(), wire.Decoder()
             pieces = halves.feed(data[:cut]) + halves.feed(data[cut:])
             assert repr(pieces) == repr(whole.feed(data)), data.hex()
             drove += c.largest_duty(data) > 0

@@ -22,15 +22,15 @@ ABSOLUTE = ("dead_band", "delay")  # these may be zero, so their errors are not 
 def accuracy(rigs: int) -> None:
     errors, scores, refused = {}, {}, 0
     for seed in range(rigs):
-        dice = np.random.default_rng(seed)
-        rig, delay = random_rig(dice), 5e-4 * dice.integers(160)
+        rng = np.random.default_rng(seed)
+        rig, delay = random_rig(rng), 5e-4 * rng.integers(160)
         interval, noise = (
-            dice.choice([0.001, 0.005, 0.01, 0.02, 0.04]),
-            dice.choice([0, 2e-4, 1e-3]),
+            rng.choice([0.001, 0.005, 0.01, 0.02, 0.04]),
+            rng.choice([0, 2e-4, 1e-3]),
         )
         log = stepped(rig, 20, interval, delay, noise, seed)
-        theta = dice.choice([-1, 1]) * log.theta + dice.choice([0, math.pi])
-        log = replace(log, theta=theta, u=dice.choice([-1, 1]) * log.u, angle_zero=None)
+        theta = rng.choice([-1, 1]) * log.theta + rng.choice([0, math.pi])
+        log = replace(log, theta=theta, u=rng.choice([-1, 1]) * log.u, angle_zero=None)
         try:
             found = fit([log], START).derived
         except (ValueError, RuntimeError) as error:

@@ -17,12 +17,12 @@ import typer
 import policies
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
-from controller.loop.orders import Orders
 from controller.loop.pilots.policy import Deployed
 from controller.monitor.watcher import Watcher
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.recorder import FLUSH, Recorder
 from controller.service.history import History
+from harness.operating import Operator
 from sim import load_rig
 from sim.world import World
 
@@ -32,7 +32,7 @@ KEPT = (1, 10)  # hours after which the recording is copied
 def run(folder: Path, hours: int) -> None:
     rig, clock = load_rig("pendule-pi"), InstantClock()
     policy, history, watcher = policies.train("lqr", rig), History(), Watcher()
-    orders = Orders(Loop(SimulatedPlant(World(rig), clock), rig, clock))
+    orders = Operator(Loop(SimulatedPlant(World(rig), clock), rig, clock))
     orders.deploy(Deployed(policy.id, "lqr", policy.task, policy.rule))
     orders.start()
     watcher.begin(rig)
@@ -46,7 +46,7 @@ def run(folder: Path, hours: int) -> None:
                         keep(tick)
                 recorder.flush()
             status = recorder.status()
-            assert tick["mode"] == "running" and not status["lost"], status["summary"]
+            assert tick.mode == "running" and not status["lost"], status["summary"]
             file, memory = folder / status["file"], psutil.Process().memory_info().rss
             print(f"hour {hour:2}: {memory / 1e6:.1f} MB in memory, {_size(file)} on disk")
             if hour in KEPT:

@@ -42,7 +42,7 @@ class Pusher:
 
     def __init__(self, bench, knock_down_every, knocked, clock):
         self.bench, self.every, self.knocked, self.clock = bench, knock_down_every, knocked, clock
-        self.dice, self.due = random.Random(0), 0.0
+        self.rng, self.due = random.Random(0), 0.0
         bench.set_noise(NOISE)
         bench.record = self
 
@@ -51,12 +51,12 @@ class Pusher:
         if world.held or abs(world.state.theta) > 0.2:
             self.due = self.bench.time + 5
         elif self.bench.time > self.due:
-            self.due = self.bench.time + self.dice.uniform(3, 7)
-            hard = self.dice.random() < 5 / self.every
+            self.due = self.bench.time + self.rng.uniform(3, 7)
+            hard = self.rng.random() < 5 / self.every
             if hard:
                 self.knocked.value = self.clock()
-            size = HARD if hard else self.dice.uniform(0, GENTLE)
-            world.push(self.dice.choice((-1, 1)) * size)
+            size = HARD if hard else self.rng.uniform(0, GENTLE)
+            world.push(self.rng.choice((-1, 1)) * size)
 
 
 class Audit:
@@ -90,7 +90,7 @@ class Audit:
 
 
 def in_lockstep(hours, folder, pair):
-    audit, dice = Audit(multiprocessing.RawValue("d", -EXPLAINED)), random.Random(1)
+    audit, rng = Audit(multiprocessing.RawValue("d", -EXPLAINED)), random.Random(1)
     with (
         bench_of(RIG, folder) as bench,
         cart_on(bench, RIG) as cart,
@@ -99,8 +99,8 @@ def in_lockstep(hours, folder, pair):
         Pusher(bench, 1800, audit.knocked, lambda: bench.time)
         orders, loop = cart.orders, cart.loop
         for n in range(round(hours * 3600 / RIG.loop.period)):
-            if n == 0 or dice.random() < 1 / 3000:
-                policy = dice.choice(pair)
+            if n == 0 or rng.random() < 1 / 3000:
+                policy = rng.choice(pair)
                 recorder.add_policy(policy.id, policy.encoded)
                 orders.deploy(Deployed(policy.id, policy.algorithm, policy.task, policy.rule))
                 audit.counts["deploys"] += 1
@@ -110,8 +110,8 @@ def in_lockstep(hours, folder, pair):
                 orders.start() if cart.plant.homed else orders.home()
             before = loop.mode
             recorder.add_tick(orders.tick())
-            if before.busy and not loop.mode.busy and not loop.succeeded:
-                audit.run_ended(bench.time, loop.outcome)
+            if before.busy and not loop.mode.busy and not loop.run.succeeded:
+                audit.run_ended(bench.time, loop.run.outcome)
             if n % 1000 == 0:
                 recorder.flush()
             if n % 10_000 == 0:
@@ -130,7 +130,7 @@ def emulate(folder, knocked):
         realtime.run(bench, [], float("inf"))
 
 
-def visit(address, dice):
+def visit(address, rng):
     """A client that asks, subscribes, or sends rubbish and leaves without its answer."""
     with Client(address, timeout=10) as client, zmq.Context() as context:
         client.status()
@@ -140,13 +140,13 @@ def visit(address, dice):
             rude.linger = 100
             rude.connect(address)
             rude.send_multipart(
-                [b"", dice.choice((dice.randbytes(50), msgpack.packb({"op": "rig"})))]
+                [b"", rng.choice((rng.randbytes(50), msgpack.packb({"op": "rig"})))]
             )
 
 
 def in_real_time(minutes, folder, pair):
     spawning = multiprocessing.get_context("spawn")
-    audit, dice = Audit(spawning.RawValue("d", 0.0)), random.Random(2)
+    audit, rng = Audit(spawning.RawValue("d", 0.0)), random.Random(2)
     emulator = spawning.Process(target=emulate, args=(folder, audit.knocked), daemon=True)
     emulator.start()
     (file := folder / "rig.toml").write_text(format_rig(RIG), encoding="utf-8")
@@ -161,10 +161,10 @@ def in_real_time(minutes, folder, pair):
                 if not client.reset()["homed"]:
                     client.home()
                 running = bool(client.start())
-            if dice.random() < 0.02:
+            if rng.random() < 0.02:
                 with suppress(Refused):
-                    audit.counts["deploys"] += client.deploy(dice.choice(pair))["ok"]
-            visit(service.address, dice)
+                    audit.counts["deploys"] += client.deploy(rng.choice(pair))["ok"]
+            visit(service.address, rng)
             audit.counts["clients"] += 1
             audit.weigh(psutil.Process(service.process.pid), service.loop_process)
             time.sleep(0.1)

@@ -7,9 +7,10 @@ from pathlib import Path
 import tomlkit
 from joblib import Parallel, delayed
 
-from controller.loop.modes import Mode
+from controller.loop.loop import Run
+from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots.centring import centre
-from controller.loop.pilots.pilot import Leg
+from controller.loop.pilots.pilot import Phase
 from harness.driving import Cart, bench_of, calibrated, cart_on, wired
 from sim.rig import Rig
 from sim.rig_file import load_rig
@@ -41,7 +42,7 @@ def centred(cart: Cart) -> str:
     while world.state.x < 0.45 * world.rig.cart.travel:
         world.state = world.state._replace(x=world.state.x + 0.002)
         cart.ticks(1)
-    cart.loop.fly(Leg(Mode.HOMING, centre(cart.loop.senses)))
+    cart.loop.begin(Run(), Phase(Trigger.HOME, centre(cart.loop.senses)))
     return f"homed, then {cart.finish(Mode.HOMING)}"
 
 
@@ -52,7 +53,7 @@ def trial(true: Rig, key: str, factor: float, command: str, x: float) -> tuple[f
         try:
             if command == "home":
                 with cart_on(bench, load_rig(path)) as cart:
-                    ending = centred(cart) if cart.home() == "homed" else cart.loop.outcome
+                    ending = centred(cart) if cart.home() == "homed" else cart.loop.run.outcome
             else:
                 calibrated(bench, path)
                 ending = "calibrated"

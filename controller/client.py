@@ -14,6 +14,7 @@ import zmq
 from controller import host
 from controller.address import Address, parse_address
 from controller.errors import BadRequest, Refused, Unreachable
+from controller.key_file import load_key
 from controller.telemetry import Telemetry
 from policies import file
 
@@ -288,8 +289,6 @@ def _accepted(reply: Reply) -> Reply:
 
 
 def _curve_options(path: str | Path | None) -> dict[int, str]:
-    from controller.service.keys import load_key
-
     if not (path := path or os.environ.get("CARTPOLE_KEY")):
         raise ValueError(
             "tcp:// needs a key: make one at the rig with `cartpole keys new NAME`, and name its "

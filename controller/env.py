@@ -61,7 +61,7 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         except BaseException:
             self._client.close()
             raise
-        self._flight: int | None = None  # the last that this environment began
+        self._run: int | None = None  # the last that this environment began
         self._first = self._counted = self._tick  # the episode's first tick, and its latest
         self._steps = 0
         self._judge(self._tick)  # compiles now what a step has no time to
@@ -76,11 +76,11 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
                 "starts wherever the plant is. The simulated environments can start from a state"
             )
         super().reset(seed=seed)
-        self._flight, name = None, (options or {}).get("name", self._name)
+        self._run, name = None, (options or {}).get("name", self._name)
         self._client.end()
-        self._flight = self._client.start(agent=True, task=self._task_name, name=name)["flight"]
+        self._run = self._client.start(agent=True, task=self._task_name, name=name)["flight"]
         try:
-            tick = self._first_running_tick(self._flight)
+            tick = self._first_running_tick(self._run)
         except KeyboardInterrupt:  # or the fallback would take the pole that is lifted next
             self._client.end()
             raise
@@ -88,7 +88,7 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         return _observation(tick), self._info(tick)
 
     def step(self, action: ArrayLike) -> tuple[Singles, float, bool, bool, Info]:
-        if self._flight is None:
+        if self._run is None:
             raise gymnasium.error.ResetNeeded("call reset() before the first step()")
         (u,) = as_commands(action, 1)
         answered = self._tick
@@ -111,8 +111,8 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         """Stop the motor, if this environment's run is still under way."""
         self._client.close()
 
-    def _first_running_tick(self, flight: int) -> Reply:
-        while (tick := self._telemetry.newest())["flight"] < flight:
+    def _first_running_tick(self, run: int) -> Reply:
+        while (tick := self._telemetry.newest())["flight"] < run:
             pass
         while self._ours(tick) and tick["mode"] != Mode.RUNNING:
             tick = self._answer(tick, 0.0)
@@ -127,7 +127,7 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         return self._telemetry.newest()
 
     def _ours(self, tick: Reply) -> bool:
-        return tick["flight"] == self._flight and Mode(tick["mode"]).busy
+        return tick["flight"] == self._run and Mode(tick["mode"]).busy
 
     def _timed_out(self, tick: Reply) -> bool:
         """The task lasts a number of ticks, and a late agent takes fewer steps than that."""
@@ -137,7 +137,7 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
 
     def _info(self, tick: Reply) -> Info:
         """Who has driven is told at every step, since a wrapper may end the episode at any."""
-        if tick["flight"] == self._flight:  # or the counts are of someone else's run
+        if tick["flight"] == self._run:  # or the counts are of someone else's run
             self._counted = tick
         now, first = self._counted, self._first
         drivers = {who: now["drivers"][who] - first["drivers"][who] for who in now["drivers"]}

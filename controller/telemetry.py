@@ -10,7 +10,7 @@ import zmq
 
 from controller.errors import Unreachable
 
-Tick = dict[str, Any]
+TickValues = dict[str, Any]
 
 TIMEOUT = 5.0  # s
 MAX_LAG = 0.1  # s by which a reader may trail the loop before it skips to the present
@@ -27,7 +27,7 @@ class Telemetry:
     def __init__(self, subscribe: Callable[[], "zmq.Socket[bytes]"], every: bool) -> None:
         self._subscribe, self._every = subscribe, every
         self._socket = subscribe()
-        self._unread: deque[Tick] = deque()
+        self._unread: deque[TickValues] = deque()
         self._last_read = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -36,14 +36,14 @@ class Telemetry:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __iter__(self) -> Iterator[Tick]:
+    def __iter__(self) -> Iterator[TickValues]:
         while True:
             yield self.next()
 
     def close(self) -> None:
         self._socket.close()
 
-    def next(self, timeout: float = TIMEOUT) -> Tick:
+    def next(self, timeout: float = TIMEOUT) -> TickValues:
         """The following tick. A reader that has fallen behind gets the newest, unless `every`."""
         if self._every:
             return self._receive(timeout)
@@ -51,12 +51,12 @@ class Telemetry:
         lag = self._unread[-1]["time"] - self._unread[0]["time"]
         return self._unread.popleft() if 0 <= lag < MAX_LAG else self._skip()
 
-    def newest(self, timeout: float = TIMEOUT) -> Tick:
+    def newest(self, timeout: float = TIMEOUT) -> TickValues:
         """The newest tick that has not been read, waiting for one if need be."""
         self._collect(timeout)
         return self._skip()
 
-    def _skip(self) -> Tick:
+    def _skip(self) -> TickValues:
         tick = self._unread.pop()
         self._unread.clear()
         return tick
@@ -71,7 +71,7 @@ class Telemetry:
             self._unread = deque([self._receive(TIMEOUT)])
         self._last_read = time.monotonic()
 
-    def _receive(self, timeout: float) -> Tick:
+    def _receive(self, timeout: float) -> TickValues:
         if not self._socket.poll(round(1e3 * timeout)):
             raise Unreachable(f"the service sent no telemetry for {timeout:g} s")
         return dict(msgpack.unpackb(self._socket.recv_multipart()[1]))

@@ -4,17 +4,17 @@ import contextlib
 
 from controller.calibration.procedure import calibrate
 from controller.loop.clock import InstantClock
-from controller.loop.loop import Loop
-from controller.loop.modes import Mode
-from controller.loop.orders import Orders
-from controller.loop.pilots.pilot import Leg
+from controller.loop.loop import Loop, Run
+from controller.loop.modes import Mode, Trigger
+from controller.loop.pilots.pilot import Phase
 from controller.loop.pilots.policy import Deployed
-from controller.plants.serial.homing import End, Survey
+from controller.plants.serial.homing import End, TrackSurvey
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Bench
 from firmware_bridge.emulator.lockstep import lockstep
 from firmware_bridge.emulator.machine import hanging, rewired
+from harness.operating import Operator
 from sim.rig_file import load_rig
 
 
@@ -35,7 +35,7 @@ class Cart:
         bench.record = self.truth.append
         self.plant = SerialPlant(rig, Board(str(bench.cable.link), lockstep(bench)))
         self.loop = Loop(self.plant, rig, InstantClock())
-        self.orders = Orders(self.loop)
+        self.orders = Operator(self.loop)
 
     def ticks(self, count):
         return [self.orders.tick() for _ in range(count)]
@@ -45,7 +45,7 @@ class Cart:
         end = self.bench.time + seconds
         while self.loop.mode is mode and self.bench.time < end:
             self.orders.tick()
-        return self.loop.outcome
+        return self.loop.run.outcome
 
     def home(self):
         self.orders.home()
@@ -55,11 +55,11 @@ class Cart:
         """Tell the plant what homing would find. Call it before anything has moved."""
 
         def adopt():
-            yield from self.plant.adopt(Survey(End(-half - x, 0), End(half - x, 0), 0.0, None))
+            yield from self.plant.adopt(TrackSurvey(End(-half - x, 0), End(half - x, 0), 0.0, None))
             return "homed"
 
         half, x = self.machine.world.rig.cart.travel / 2, self.machine.truth.x
-        self.loop.fly(Leg(Mode.HOMING, adopt()))
+        self.loop.begin(Run(), Phase(Trigger.HOME, adopt()))
         self.finish(Mode.HOMING)
 
     def start(self, policy):
@@ -67,7 +67,7 @@ class Cart:
         self.orders.start()
         self.finish(Mode.HOMING)
         self.finish(Mode.WAITING)
-        assert self.loop.mode is Mode.RUNNING, self.loop.outcome
+        assert self.loop.mode is Mode.RUNNING, self.loop.run.outcome
 
 
 def bench_of(true_rig, folder, x=0.0, swing=0.0, seed=0):

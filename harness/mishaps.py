@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 def suffer(cart, mishap, delay_ms=0):
     """Strike a running cart so long after its host's next command, and watch until all is over."""
     while not cart.machine.duty or not cart.loop.senses.sample.reading.u:
-        assert cart.ticks(1)[0]["mode"] == "running", cart.loop.outcome
+        assert cart.ticks(1)[0].mode == "running", cart.loop.run.outcome
     start, seen = cart.bench.time + delay_ms * STEP, len(cart.truth)
     if mishap == HOST_KILLED:
         cart.plant.board._release()  # as the system does for the dead: no last word
@@ -31,7 +31,7 @@ def suffer(cart, mishap, delay_ms=0):
         with striking(cart.bench, mishap, start):
             cart.finish(Mode.RUNNING, seconds=40)
     cart.ticks(100)
-    return outcome_of(cart.bench, cart.truth[seen:], start, cart.loop.outcome)
+    return outcome_of(cart.bench, cart.truth[seen:], start, cart.loop.run.outcome)
 
 
 def suffer_while_homing(bench, rig, mishap, seconds):

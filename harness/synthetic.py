@@ -11,18 +11,18 @@ from sim.log import Log
 STEP = 5e-4  # s
 
 
-def random_rig(dice):
+def random_rig(rng):
     def between(low, high):
-        return math.exp(dice.uniform(math.log(low), math.log(high)))
+        return math.exp(rng.uniform(math.log(low), math.log(high)))
 
     cart, com = between(0.2, 3), between(0.1, 0.6)
     pole = cart * between(0.05, 0.5)
-    force, inertia = (cart + pole) * between(6, 25), pole * com**2 * dice.uniform(1, 1.4)
+    force, inertia = (cart + pole) * between(6, 25), pole * com**2 * rng.uniform(1, 1.4)
     return load_rig("pendule-pi").changed(
         {
             "cart.mass": cart,
             "cart.drag": (cart + pole) * between(2, 30),
-            "cart.friction": force * dice.uniform(0, 0.12),
+            "cart.friction": force * rng.uniform(0, 0.12),
             "pole.mass": pole,
             "pole.com": com,
             "pole.inertia": inertia,
@@ -46,11 +46,11 @@ def ratios(rig):
 
 def stepped(rig, seconds=15, interval=0.02, delay=0.0, noise=0.0, seed=0, sizes=(0.15, 0.8)):
     """Random steps of the command, turned back near the ends, seen through the rig's encoders."""
-    dice, rows, each = np.random.default_rng(seed), [], round(interval / STEP)
+    rng, rows, each = np.random.default_rng(seed), [], round(interval / STEP)
     x, v, theta, omega, u = 0.0, 0.0, math.pi - 0.4, 0.0, 0.0
     for row in range(round(seconds / interval)):
-        if dice.random() < interval / 0.3:
-            u = dice.choice([-1, 1]) * dice.uniform(*sizes)
+        if rng.random() < interval / 0.3:
+            u = rng.choice([-1, 1]) * rng.uniform(*sizes)
         if abs(x + 0.2 * v) > 0.3:
             u = -math.copysign(u, x + 0.2 * v)
         rows.append((row * interval, x, theta, float(u)))
@@ -64,8 +64,8 @@ def stepped(rig, seconds=15, interval=0.02, delay=0.0, noise=0.0, seed=0, sizes=
             v, omega = v + a * STEP, omega + alpha * STEP
     time, x, theta, u = np.transpose(rows)
     per_metre, per_rad = rig.encoders.counts_per_metre, rig.encoders.counts_per_turn / math.tau
-    x = np.round(dice.normal(x, noise) * per_metre) / per_metre
-    return Log("made up", time, x, np.round(dice.normal(theta, noise) * per_rad) / per_rad, u)
+    x = np.round(rng.normal(x, noise) * per_metre) / per_metre
+    return Log("made up", time, x, np.round(rng.normal(theta, noise) * per_rad) / per_rad, u)
 
 
 def taking(log, rows):

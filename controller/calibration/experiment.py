@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from controller.client import Client, Reply
+from controller.client import Client
 from controller.errors import Refused, Unreachable
-from controller.loop.modes import Mode
+from controller.loop.tick import Tick, tick_of
 from sim.log import Log
 from sim.rig import Rig
 
@@ -16,33 +16,31 @@ def run_experiment(client: Client, rig: Rig, tell: Callable[[str], object]) -> L
     """`rig` is the service's own. Returns when the cart has come to rest."""
     with client.ticks(every=True) as telemetry:
         telemetry.next()  # the first tick shows that none will be missed
-        flight = client.experiment()["flight"]
+        run = client.experiment()["flight"]
         try:
-            return log_flight((tick for tick in telemetry if tick["flight"] >= flight), rig, tell)
+            return log_run((tick for tick in map(tick_of, telemetry) if tick.run >= run), rig, tell)
         finally:
             with suppress(Unreachable):
                 client.end()
 
 
-def log_flight(
-    ticks: Iterable[Reply], rig: Rig, tell: Callable[[str], object] = lambda _: None
-) -> Log:
-    """The measurements in one flight's ticks, from its first until it ends."""
-    rows, note, flight = [], None, None
+def log_run(ticks: Iterable[Tick], rig: Rig, tell: Callable[[str], object] = lambda _: None) -> Log:
+    """The measurements in one run's ticks, from its first until it ends."""
+    rows, note, run = [], None, None
     for tick in ticks:
-        sample, flight = tick["sample"], flight or tick["flight"]
-        if tick["flight"] != flight:
+        run = run or tick.run
+        if tick.run != run:
             raise Refused(
                 "the experiment was stopped, and someone else has begun; nothing is fitted"
             )
-        if not Mode(tick["mode"]).busy:
-            if not tick["succeeded"]:
-                why = f"{tick['fault']}; {tick['remedy']}" if tick["fault"] else tick["outcome"]
+        if not tick.mode.busy:
+            if not tick.succeeded:
+                why = f"{tick.fault}; {tick.remedy}" if tick.fault else tick.outcome
                 raise Refused(f"the experiment did not finish, so nothing is fitted: {why}")
             break
-        applied = sample["u"] if rig.loop.delay else tick["u"]
-        rows.append((tick["time"], sample["x"], sample["theta"], applied, tick["u"]))
-        if tick["note"] and tick["note"] != note:
-            tell(note := tick["note"])
+        applied = tick.reading.u if rig.loop.delay else tick.u
+        rows.append((tick.time, tick.reading.x, tick.reading.theta, applied, tick.u))
+        if tick.note and tick.note != note:
+            tell(note := tick.note)
     time, x, theta, u, command = np.reshape(rows, (-1, 5)).T
     return Log("the experiment", time, x, theta, u, command)

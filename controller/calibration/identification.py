@@ -28,7 +28,7 @@ from sim.storage import check_writable
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingRig:
     """The rig that a fit begins from."""
 
     source: str
@@ -69,24 +69,24 @@ def _free_plot(output: Path) -> Path:
     raise ValueError(f"cannot draw the fit beside {output}; name another place with --plot")
 
 
-def own_start(named: str | None, output: Path) -> Start | None:
+def own_start(named: str | None, output: Path) -> StartingRig | None:
     """The rig that the user gave: by naming it, or else by having its file replaced."""
     if named:
-        return Start(named, rig_text(named), shipped=named.lower() in SHIPPED)
+        return StartingRig(named, rig_text(named), shipped=named.lower() in SHIPPED)
     if holds_something(output):
-        return Start(str(output), rig_text(output.absolute()))
+        return StartingRig(str(output), rig_text(output.absolute()))
     return None
 
 
-def served_start(text: str) -> Start:
-    return Start("the service's rig", text, shipped=text in map(rig_text, SHIPPED))
+def served_start(text: str) -> StartingRig:
+    return StartingRig("the service's rig", text, shipped=text in map(rig_text, SHIPPED))
 
 
-def logged_start(logs: Sequence[Path]) -> Start:
+def logged_start(logs: Sequence[Path]) -> StartingRig:
     """The first recording's own rig, or else the default."""
     for path in filter(recording.is_recording, logs):
-        return Start(f"the rig of {path}", format_rig(recording.read_rig(path)))
-    return Start(DEFAULT, rig_text(DEFAULT), shipped=True)
+        return StartingRig(f"the rig of {path}", format_rig(recording.read_rig(path)))
+    return StartingRig(DEFAULT, rig_text(DEFAULT), shipped=True)
 
 
 def read_all(
@@ -99,7 +99,7 @@ def read_all(
     return [*read_logs(tables, columns, angle_zero), *map(recording.read_log, recordings)]
 
 
-def write_rig(found: Fit, start: Start, output: Path) -> Path | None:
+def write_rig(found: Fit, start: StartingRig, output: Path) -> Path | None:
     """A user's own file keeps its name and comments. Returns the copy of any file replaced."""
     if start.shipped:
         return save_rig_text(output, format_rig(found.rig.changed({"name": output.stem[:200]})))

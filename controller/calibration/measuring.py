@@ -7,28 +7,26 @@ Then, with the board guarding the travel, an experiment gives the log to fit.
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
+from controller.calibration.experiment import log_run
 from controller.calibration.rocking import rock_briskly, with_motor
 from controller.calibration.wiring import wiring_of
-from controller.loop.clock import InstantClock, WallClock
-from controller.loop.loop import Loop, Tick
-from controller.loop.modes import Mode
+from controller.loop.clock import Clock
+from controller.loop.loop import Loop, Run
+from controller.loop.modes import Trigger
 from controller.loop.pilots.experiment import experiment
-from controller.loop.pilots.pilot import Leg, Pilot
+from controller.loop.pilots.pilot import Phase, Pilot
+from controller.loop.tick import Tick
 from controller.plants.serial.creeping import Creeper
 from controller.plants.serial.faults import RECOVER
 from controller.plants.serial.homing import check_survey, survey
 from controller.plants.serial.limits import check_rig, settings_of
 from controller.plants.serial.plant import SerialPlant
 from controller.plants.serial.ruler import Ruler
-from controller.plants.simulated import SimulatedPlant
+from controller.plants.simulated import instant_loop
 from firmware_bridge import wire
 from firmware_bridge.board import Board
-from sim.log import Log
 from sim.rig import Rig
 from sim.rig_file import DEFAULT, load_rig
-from sim.world import World
 
 if TYPE_CHECKING:
     from sim.identify import Fit
@@ -58,11 +56,11 @@ class Stage:
 
     def __init__(self, board: Board, rig: Rig, settings: wire.Configure, tell: Tell) -> None:
         self.plant = SerialPlant(rig, board, settings)
-        self.loop = Loop(self.plant, rig, WallClock())
+        self.loop = Loop(self.plant, rig, Clock())
         self.ticks: list[Tick] = []  # of the last move
         self._tell = tell
 
-    def fly(self, mode: Mode, move: Generator[float, None, Found]) -> Found:
+    def run(self, trigger: Trigger, move: Generator[float, None, Found]) -> Found:
         found: list[Found] = []
 
         def pilot() -> Pilot:
@@ -70,11 +68,11 @@ class Stage:
             return "done"
 
         self.ticks, told = [], None
-        self.loop.fly(Leg(mode, pilot()))
+        self.loop.begin(Run(), Phase(trigger, pilot()))
         try:
             while self.loop.mode.busy:
                 self.ticks.append(self.loop.tick())
-                if (note := self.ticks[-1]["note"]) not in (None, told):
+                if (note := self.ticks[-1].note) not in (None, told):
                     self._tell(told := note)
         finally:
             if not found:
@@ -82,7 +80,7 @@ class Stage:
         if fault := self.loop.fault:
             raise RuntimeError(str(fault).removesuffix(RECOVER))  # there is no service to reset
         if not found:
-            raise RuntimeError(self.loop.outcome)
+            raise RuntimeError(self.loop.run.outcome)
         return found[0]
 
 
@@ -94,29 +92,28 @@ def measure(board: Board, guess: Rig, ruler: Ruler, tell: Tell) -> Rig:
     settings = settings_of(guess)._replace(rightward=0, homing_duty=wire.FULL_DUTY)
     stage = Stage(board, guess, settings, tell)
     creeper = Creeper(stage.loop.senses, stage.plant.pose, ruler)
-    found = stage.fly(Mode.HOMING, survey(creeper, calibrated=False))
+    found = stage.run(Trigger.HOME, survey(creeper, calibrated=False))
     wiring = wiring_of(found, guess)
     rig, found = _with_length(wiring.rig(guess), found.swing.length), wiring.survey(found)
     check_survey(found, rig)
 
-    rocked = stage.fly(Mode.HOMING, rock_briskly(creeper, abs(wiring.cart)))
+    rocked = stage.run(Trigger.HOME, rock_briskly(creeper, abs(wiring.cart)))
     rig = with_motor(rig, [wiring.pose(pose) for pose in rocked], found.hanging)
 
     stage = Stage(board, rig, settings_of(rig), tell)
-    stage.fly(Mode.HOMING, stage.plant.adopt(found))
-    stage.fly(Mode.RUNNING, experiment(stage.loop.senses))
+    stage.run(Trigger.HOME, stage.plant.adopt(found))
+    stage.run(Trigger.DRIVE, experiment(stage.loop.senses))
     stage.plant.close()
     tell("fitting")
-    rig = _as_weighed(fit([_log(stage.ticks)], rig), rig)
+    rig = _as_weighed(fit([log_run(stage.ticks, rig)], rig), rig)
     check_rig(rig)
     return rig
 
 
 def _warm_up() -> None:
     """Compile what the moves use. Later, that would stall the loop while the motor runs."""
-    rig, clock = load_rig(DEFAULT), InstantClock()
-    loop = Loop(SimulatedPlant(World(rig), clock), rig, clock)
-    loop.fly(Leg(Mode.RUNNING, experiment(loop.senses)))
+    loop = instant_loop(load_rig(DEFAULT))
+    loop.begin(Run(), Phase(Trigger.DRIVE, experiment(loop.senses)))
     while loop.mode.busy:
         loop.tick()
 
@@ -144,9 +141,3 @@ def _as_weighed(found: "Fit", rig: Rig) -> Rig:
         "pole.damping": pole.damping * inertia / pole.inertia,
     }
     return rig.changed({key: float(f"{value:.4g}") for key, value in values.items()})
-
-
-def _log(ticks: list[Tick]) -> Log:
-    time = np.array([tick["time"] for tick in ticks])
-    x, theta, u = (np.array([tick["sample"][key] for tick in ticks]) for key in ("x", "theta", "u"))
-    return Log("calibration", time, x, theta, u, np.array([tick["u"] for tick in ticks]))

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from controller.plants.serial.homing import End, Survey
+from controller.plants.serial.homing import End, TrackSurvey
 from controller.plants.serial.limits import hardware_of
 from controller.plants.serial.plumb import Pose
 from firmware_bridge.wire import Flag
@@ -29,12 +29,12 @@ class Wiring(NamedTuple):
             }
         )
 
-    def survey(self, seen: Survey) -> Survey:
+    def survey(self, seen: TrackSurvey) -> TrackSurvey:
         left, right = sorted(
             End(self.cart * x, switches) for x, switches in (seen.left, seen.right)
         )
         swing = seen.swing._replace(coupling=seen.swing.coupling * self.pole / self.cart)
-        return Survey(left, right, self.pole * seen.hanging, swing)
+        return TrackSurvey(left, right, self.pole * seen.hanging, swing)
 
     def pose(self, seen: Pose) -> Pose:
         return seen._replace(
@@ -42,7 +42,7 @@ class Wiring(NamedTuple):
         )
 
 
-def wiring_of(seen: Survey, guess: Rig) -> Wiring:
+def wiring_of(seen: TrackSurvey, guess: Rig) -> Wiring:
     """The scale comes from the travel, if the pole agrees. The switches say which end is left."""
     span, travel = seen.right.x - seen.left.x, guess.cart.travel
     by_pole = abs(span * seen.swing.scale)

@@ -1,4 +1,4 @@
-"""The `cartpole` command. Each subcommand is a module here, with a `command` or an `app`."""
+"""The `cartpole` command. A subcommand is a module here, or a function in `orders`."""
 
 import sys
 from importlib import import_module
@@ -9,13 +9,11 @@ from controller.cli.output import tell
 if TYPE_CHECKING:
     import typer
 
+ORDERS = ("deploy", "rollback", "home", "start", "reset", "push")
 COMMANDS = {
     "Begin here": ("demo", "rigs"),
     "Policies": ("train", "eval", "show", "sweep", "study"),
-    "The service": (
-        *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "push", "status"),
-        *("monitor", "keys"),
-    ),
+    "The service": ("serve", *ORDERS, "stop", "status", "monitor", "keys"),
     "Recordings": ("recordings", "plot", "export", "replay", "identify"),
     "A physical cart": ("ports", "flash", "calibrate", "emulate"),
 }
@@ -29,11 +27,12 @@ def build(only: str | None = None) -> "typer.Typer":
     app.callback(help="Train a cart-pole policy, deploy it, and watch it balance.")(lambda: None)
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [only] if only in panels else panels:
-        module = import_module(f"controller.cli.{name}")
+        module = import_module(f"controller.cli.{'orders' if name in ORDERS else name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name, rich_help_panel=panels[name])
         else:
-            app.command(name, rich_help_panel=panels[name])(module.command)
+            command = module.COMMANDS[name] if name in ORDERS else module.command
+            app.command(name, rich_help_panel=panels[name])(command)
     return app
 
 

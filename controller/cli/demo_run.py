@@ -53,14 +53,14 @@ def perform(
 
 
 def _running(
-    client: Client, telemetry: Iterator[Reply], flight: int, show: Callable[[Reply], object]
+    client: Client, telemetry: Iterator[Reply], run: int, show: Callable[[Reply], object]
 ) -> Iterator[Reply]:
     for tick in telemetry:
         if tick["tick"] % 3 == 0:
             show(client.status())
         if tick["mode"] == Mode.RUNNING:
             yield tick
-        elif tick["flight"] >= flight and not Mode(tick["mode"]).busy:
+        elif tick["flight"] >= run and not Mode(tick["mode"]).busy:
             raise RuntimeError(f"the run ended early: {tick['outcome']}")
 
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -30,16 +30,17 @@ def command(
     given = [*(address or [""]), *([default_address()] if local else [])]
     addresses = list(dict.fromkeys(map(parse_address, given)))
 
+    from controller.loop.tick import Tick
     from controller.service.serving import serve
     from sim.rig_file import DEFAULT
 
-    def on_ready(tick: dict[str, Any]) -> None:
+    def on_ready(tick: Tick, real_time: bool) -> None:
         plant = port or "a simulated cart"
         say(f"Serving {rig or DEFAULT} on {plant} at {' and '.join(map(str, addresses))}")
-        if not tick["real_time"]:
+        if not real_time:
             say("Real-time priority was not granted; the loop runs without it.")
-        if tick["fault"]:
-            say(f"The mode is fault; {tick['remedy']}")
+        if tick.fault:
+            say(f"The mode is fault; {tick.remedy}")
 
     announce_compiling()
     say = teller()

@@ -1,16 +1,9 @@
 """Time, real or pretended."""
 
 import time
-from typing import Protocol
 
 
-class Clock(Protocol):
-    def now(self) -> float: ...
-
-    def sleep_until(self, deadline: float) -> None: ...
-
-
-class WallClock:
+class Clock:
     def now(self) -> float:
         return time.perf_counter()
 
@@ -18,7 +11,7 @@ class WallClock:
         time.sleep(max(deadline - self.now(), 0.0))
 
 
-class InstantClock:
+class InstantClock(Clock):
     """Time passes only in sleep, and sleep takes no time."""
 
     def __init__(self) -> None:

@@ -2,83 +2,96 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field
 
 from controller.errors import Fault
 from controller.loop.clock import Clock
-from controller.loop.modes import NEXT, Mode
-from controller.loop.pilots.pilot import Abandoned, Leg, Senses
+from controller.loop.drivers import DriverCount, driver_of
+from controller.loop.modes import NEXT, Mode, Trigger
+from controller.loop.pilots.agent import Agent
+from controller.loop.pilots.pilot import Abandoned, Phase, Senses
+from controller.loop.pilots.policy import Slots
 from controller.loop.plant import Plant
+from controller.loop.tick import Tick
 from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of
 from sim.rig import Rig
 
-Tick = dict[str, Any]  # one tick's record, as docs/protocol.md lists it
+LOCAL = "this computer"  # who gives the orders that need no key; no key can have this name
+
+
+@dataclass(kw_only=True)
+class Run:
+    """All that one order sets moving, be it a homing, an experiment or a policy's run."""
+
+    owner: str = LOCAL
+    name: str | None = None
+    tether: str | None = None  # the run ends when this is cut
+    agent: Agent | None = None
+    count: DriverCount = field(default_factory=DriverCount)
+    outcome: str | None = None  # how it ended
+    succeeded: bool = False  # whether its last phase came to its end
 
 
 class Loop:
-    """Flies one flight at a time: a few legs, each a pilot in a mode."""
+    """Carries out one run at a time: a few phases, each with its pilot."""
 
     def __init__(self, plant: Plant, rig: Rig, clock: Clock) -> None:
-        self.plant = plant
+        self.plant, self.slots = plant, Slots()
         self.mode = Mode.IDLE
         self.fault: Fault | None = None
-        self.flight = 0  # counts flights
-        self.outcome: str | None = None  # how the last flight ended
-        self.succeeded = False  # whether it flew to its end
+        self.run, self.runs = Run(), 0  # the present or last run, and how many there have been
         self._clock = clock
-        self._legs: deque[Leg] = deque()
+        self._phases: deque[Phase] = deque()
         self._events: list[str] = []
         self._u = 0.0
         self._missed = 0
         sample = plant.read()
         self.senses = Senses(rig, sample, State(sample.reading.x, 0.0, sample.reading.theta, 0.0))
-        self.believe(rig)
+        self.set_model(rig)
         plant.write(0.0, self.mode)
 
-    def believe(self, rig: Rig) -> None:
-        """Take this as the model of the plant."""
+    def set_model(self, rig: Rig) -> None:
         self.senses.rig = rig
         self.estimator = Estimator(rig)
         self._guards = {True: guard_of(rig), False: guard_of(rig, zone=False)}
 
-    def tick(self, attend: Callable[[], object] = lambda: None) -> Tick:
-        """Wait for a sample and answer it. `attend` may give orders first."""
+    def tick(self, take_orders: Callable[[], object] = lambda: None) -> Tick:
+        """Wait for a sample and answer it."""
         senses = self.senses
         senses.sample = self.plant.read()
         began, free = self._clock.now(), self.mode is Mode.RUNNING
-        attend()
+        take_orders()
         if senses.sample.fault:
             self.fail(senses.sample.fault)
-        last_u, senses.tick = self._u, senses.tick + 1
-        senses.state = self.estimator.update(senses.sample.reading, last_u, free)
+        senses.tick += 1
+        senses.state = self.estimator.update(senses.sample.reading, self._u, free)
         asked = self._pilot()
         u, braked = self._guards[self.plant.homed].limit(asked, senses.state)
         self._u = u if self.mode.drives else 0.0
         self.plant.write(self._u, self.mode)
         return self._record(free, braked and self.mode.drives, self._clock.now() - began)
 
-    def fly(self, *legs: Leg) -> None:
+    def begin(self, run: Run, *phases: Phase) -> None:
         assert self.mode is Mode.IDLE
-        self._enter(legs[0].mode)
-        self._legs.extend(legs)
-        self.flight += 1
-        self.outcome, self.succeeded = None, False
+        self._follow(phases[0].trigger)
+        self._phases.extend(phases)
+        self.run, self.runs = run, self.runs + 1
 
     def stop(self, reason: str) -> None:
-        if self.mode.busy:
-            self._land(Mode.IDLE, reason)
+        if Trigger.END in NEXT[self.mode]:
+            self._end(Trigger.END, reason)
 
     def fail(self, fault: Fault) -> None:
         """Latch a fault. The first cause is the one kept."""
-        if self.mode is not Mode.FAULT:
+        if Trigger.FAIL in NEXT[self.mode]:
             self.fault = fault
-            self._land(Mode.FAULT, f"fault: {fault.cause}")
+            self._end(Trigger.FAIL, f"fault: {fault.cause}")
 
-    def reset(self) -> None:
+    def reset(self, by: str) -> None:
         """Leave `fault` if the plant is well again, or raise what is wrong with it now."""
-        if self.mode is not Mode.FAULT:
+        if Trigger.RESET not in NEXT[self.mode]:
             return
         try:
             self.plant.reset()
@@ -89,7 +102,8 @@ class Loop:
             self.fault = fault
             raise
         self.fault = None
-        self._enter(Mode.IDLE)
+        self.tell(f"{by} cleared the fault")
+        self._follow(Trigger.RESET)
 
     def tell(self, event: str) -> None:
         """Put an event on this tick's record."""
@@ -98,62 +112,76 @@ class Loop:
     def _pilot(self) -> float:
         senses = self.senses
         senses.note, senses.acting, senses.noise = None, None, 0.0
-        while self._legs:
-            self._enter(self._legs[0].mode)
+        while self._phases:
             try:
-                return float(next(self._legs[0].pilot))
+                return float(next(self._phases[0].pilot))
             except StopIteration as end:
-                self._legs.popleft()
-                if self._legs:
+                self._phases.popleft()
+                if self._phases:
                     self.tell(end.value)
+                    self._follow(self._phases[0].trigger)
                 else:
-                    self.succeeded = True
-                    self._land(Mode.IDLE, end.value)
+                    self.run.succeeded = True
+                    self.stop(end.value)
             except Abandoned as reason:
-                self._land(Mode.IDLE, str(reason))
+                self.stop(str(reason))
             except Fault as fault:
                 self.fail(fault)
         return 0.0
 
-    def _land(self, mode: Mode, outcome: str) -> None:
-        while self._legs:
-            self._legs.popleft().pilot.close()
+    def _end(self, trigger: Trigger, outcome: str) -> None:
+        while self._phases:
+            self._phases.popleft().pilot.close()
         if self.mode.busy:
-            self.outcome = outcome
+            self.run.outcome = outcome
         self.tell(outcome)
-        self._enter(mode)
+        self._follow(trigger)
 
-    def _enter(self, mode: Mode) -> None:
-        assert mode is self.mode or mode in NEXT[self.mode], f"{self.mode} cannot become {mode}"
-        self.mode = mode
+    def _follow(self, trigger: Trigger) -> None:
+        """The only place where the mode changes."""
+        self.mode = NEXT[self.mode][trigger]
 
     def _record(self, free: bool, braked: bool, compute: float) -> Tick:
-        senses, sample, fault = self.senses, self.senses.sample, self.fault
-        events, self._events = self._events, []
+        senses, sample, run, busy = self.senses, self.senses.sample, self.run, self.mode.busy
+        fault, active, previous = self.fault, self.slots.active, self.slots.previous
+        events, self._events = tuple(self._events), []
         if senses.tick > 1:  # a board has been reporting while the loop was getting ready
             self._missed += sample.reading.missed
-        return {
-            "tick": senses.tick,
-            "time": sample.time,
-            "state": list(senses.state),
-            "u": self._u,
-            "mode": self.mode.value,
-            "sample": {**sample.reading._asdict(), "raw": dict(sample.raw)},
-            "estimator": self.estimator.memory(),
-            "free": free,
-            "acting": senses.acting,
-            "noise": senses.noise,
-            "braked": braked,
-            "late_ms": 1e3 * sample.late,
-            "compute_ms": 1e3 * compute,
-            "missed": self._missed,
-            "link": self.plant.health(),
-            "homed": self.plant.homed,
-            "fault": fault and fault.cause,
-            "remedy": fault and fault.remedy,
-            "note": senses.note,
-            "flight": self.flight,
-            "outcome": self.outcome,
-            "succeeded": self.succeeded,
-            "events": events,
-        }
+        driver = driver_of(senses.acting, in_agents_run=run.agent is not None)
+        run.count.add(driver, braked)
+        expected = self.estimator.predict(senses.state, self._u) if run.agent and busy else None
+        return Tick(
+            tick=senses.tick,
+            time=sample.time,
+            state=senses.state,
+            u=self._u,
+            mode=self.mode,
+            reading=sample.reading,
+            raw=sample.raw,
+            estimator=tuple(self.estimator.memory()),
+            free=free,
+            acting=senses.acting,
+            noise=senses.noise,
+            braked=braked,
+            late_ms=1e3 * sample.late,
+            compute_ms=1e3 * compute,
+            missed=self._missed,
+            link=self.plant.health(),
+            homed=self.plant.homed,
+            fault=fault.cause if fault else None,
+            remedy=fault.remedy if fault else None,
+            note=senses.note,
+            run=self.runs,
+            outcome=run.outcome,
+            succeeded=run.succeeded,
+            events=events,
+            policy=active.id if active else None,
+            policy_name=active.name if active else None,
+            previous_policy=previous.id if previous else None,
+            owner=run.owner if busy else None,
+            run_name=run.name or None,
+            driver=driver,
+            drivers=dict(run.count.drivers),
+            overridden=run.count.overridden,
+            agent_state=expected,
+        )

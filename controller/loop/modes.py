@@ -1,4 +1,4 @@
-"""The table of modes."""
+"""The modes, and the one table that leads from each to the next."""
 
 from enum import StrEnum
 
@@ -20,10 +20,23 @@ class Mode(StrEnum):
         return self not in (Mode.IDLE, Mode.FAULT)
 
 
-NEXT = {
-    Mode.IDLE: {Mode.HOMING, Mode.WAITING, Mode.RUNNING, Mode.FAULT},
-    Mode.HOMING: {Mode.IDLE, Mode.WAITING, Mode.RUNNING, Mode.FAULT},
-    Mode.WAITING: {Mode.IDLE, Mode.RUNNING, Mode.FAULT},
-    Mode.RUNNING: {Mode.IDLE, Mode.FAULT},
-    Mode.FAULT: {Mode.IDLE},
+class Trigger(StrEnum):
+    """An event that may change the mode. The first three each begin a phase of a run."""
+
+    HOME = "home"
+    WAIT = "wait"
+    DRIVE = "drive"
+    END = "end"  # the run is over: it finished, gave up or was stopped
+    FAIL = "fail"
+    RESET = "reset"
+
+
+_ONWARD = {Trigger.WAIT: Mode.WAITING, Trigger.DRIVE: Mode.RUNNING, Trigger.FAIL: Mode.FAULT}
+
+NEXT: dict[Mode, dict[Trigger, Mode]] = {
+    Mode.IDLE: {Trigger.HOME: Mode.HOMING, **_ONWARD},
+    Mode.HOMING: {Trigger.END: Mode.IDLE, **_ONWARD},
+    Mode.WAITING: {Trigger.END: Mode.IDLE, **_ONWARD},
+    Mode.RUNNING: {Trigger.END: Mode.IDLE, Trigger.FAIL: Mode.FAULT},
+    Mode.FAULT: {Trigger.RESET: Mode.IDLE},
 }

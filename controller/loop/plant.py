@@ -1,31 +1,17 @@
 """What the loop needs of a plant."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from controller.errors import Fault
+from controller.errors import Refused
 from controller.loop.modes import Mode
-from sim.estimator import Reading
+from controller.loop.pilots.pilot import Pilot, Sample, Senses
 from sim.rig import Rig
-
-if TYPE_CHECKING:
-    from controller.loop.pilots.pilot import Pilot, Senses
-
-
-@dataclass(frozen=True)
-class Sample:
-    time: float  # s on the plant's own clock, which never runs backward
-    reading: Reading
-    late: float = 0.0  # s by which the loop got it later than it might have
-    fault: Fault | None = None
-    raw: Mapping[str, int] = field(default_factory=dict)  # the board's own numbers, for the record
 
 
 class Plant(Protocol):
-    @property
-    def homed(self) -> bool:
-        """Whether x is from the centre of the track and theta from upright."""
+    """A plant that inherits from this may leave out `set_model` and all that follows it."""
+
+    homed: bool  # x is from the centre of the track, and theta from upright
 
     def read(self) -> Sample:
         """Wait for the next sample; after a stall, take the newest.
@@ -37,20 +23,21 @@ class Plant(Protocol):
     def write(self, u: float, mode: Mode) -> None:
         """Answer the last sample. Called once a tick."""
 
-    def home(self, senses: "Senses") -> "Pilot":
+    def home(self, senses: Senses) -> Pilot:
         """The pilot that leaves this plant homed, with the cart at the centre."""
 
-    def believe(self, rig: Rig) -> None:
+    def set_model(self, rig: Rig) -> None:
         """Take these masses and forces for the plant's own limits, or raise Refused."""
 
     def reset(self) -> None:
         """Reconnect and clear faults, or raise a Fault. The motor is off, so this may block."""
 
     def push(self, strength: float) -> None:
-        """Tap the pole, or raise Refused."""
+        raise Refused("only a simulated pole can be pushed from here; tap this one with a finger")
 
     def health(self) -> dict[str, int]:
         """Counts of what has gone wrong on the link."""
+        return {}
 
     def close(self) -> None:
         """Turn the motor off and let go."""

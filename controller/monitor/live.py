@@ -20,7 +20,13 @@ from policies import file
 
 Order = Callable[[Client], Reply]
 
-OPS = ("start", "home", "reset", "push", "rollback", "deploy")
+PLAIN: dict[str, Order] = {
+    "start": Client.start,
+    "home": Client.home,
+    "reset": Client.reset,
+    "push": Client.push,
+}
+OPS = (*PLAIN, "rollback", "deploy")
 MOVING = ("start", "home")
 STOP_AGAIN = 0.05  # s
 TOO_LATE = 3.0  # s after its click, from which an order would take its sender by surprise
@@ -113,5 +119,4 @@ async def _order_in(request: web.Request) -> Order:
         case "rollback":
             return partial(Client.rollback, to=request.query.get("to"))
         case op:
-            order: Order = getattr(Client, op)
-            return order
+            return PLAIN[op]

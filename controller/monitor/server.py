@@ -1,9 +1,7 @@
 """Serving the page on loopback, to nobody but the holder of its address."""
 
-import asyncio
 import importlib.util
 import secrets
-import signal
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -39,8 +37,9 @@ def serve(source: Source, port: int, on_ready: Callable[[str], object]) -> None:
         raise OSError(f"cannot use port {port}: {error.strerror}; choose another --port") from None
     token = secrets.token_urlsafe(24)
     url = f"http://{LOOPBACK[0]}:{listener.getsockname()[1]}/?token={token}"
-    with listener:
-        asyncio.run(_run(application(source, token), listener, lambda: on_ready(url)))
+    app, ready = application(source, token), lambda _: on_ready(url)
+    with listener:  # aiohttp calls `print` once it is serving
+        web.run_app(app, sock=listener, print=ready, access_log=None, shutdown_timeout=0.2)
 
 
 def application(source: Source, token: str) -> web.Application:
@@ -101,17 +100,3 @@ def _files() -> dict[str, Path]:
     library = Path(spec.origin).parent / "static"
     paths = [*PAGE.iterdir(), library / "uPlot.iife.js", library / "uPlot.min.css"]
     return {path.name: path for path in paths if path.suffix in TYPES}
-
-
-async def _run(app: web.Application, listener: socket.socket, ready: Callable[[], object]) -> None:
-    events, ending = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: events.call_soon_threadsafe(ending.set))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener).start()
-        ready()
-        await ending.wait()
-    finally:
-        await runner.cleanup()

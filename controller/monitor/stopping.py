@@ -22,12 +22,12 @@ class Stopper:
         self._connect = connect
         self._tries: dict[float, asyncio.Future[bool]] = {}  # by press
         self._confirmed: dict[float, bool] = {}
-        self._our_flight: int | None = None
+        self._our_run: int | None = None
         self._ordered = math.inf
 
     def began(self, status: Reply, ordered: float) -> None:
-        """A page ordered this flight at that time, however much later it began."""
-        self._our_flight, self._ordered = status["flight"], ordered
+        """A page ordered this run at that time, however much later it began."""
+        self._our_run, self._ordered = status["flight"], ordered
 
     async def stop(self, pressed: float) -> bool:
         """Raise unless the service confirms. Returns whether a later run was left to go on."""
@@ -51,4 +51,4 @@ class Stopper:
         if not status["owner"] or status["fault"]:
             return -math.inf
         began = now - float(status["clock"] - status["run_began"])  # the service has its own clock
-        return min(began, self._ordered) if status["flight"] == self._our_flight else began
+        return min(began, self._ordered) if status["flight"] == self._our_run else began

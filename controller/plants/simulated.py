@@ -2,11 +2,12 @@
 
 from collections import deque
 
-from controller.loop.clock import Clock
+from controller.loop.clock import Clock, InstantClock
+from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
-from controller.loop.pilots.pilot import Pilot, Senses
-from controller.loop.plant import Sample
+from controller.loop.pilots.pilot import Pilot, Sample, Senses
+from controller.loop.plant import Plant
 from sim.estimator import Reading
 from sim.rig import Rig
 from sim.sensors import sensors_of
@@ -16,7 +17,7 @@ SILENCE = 3  # periods without a command, after which the motor is off
 LONGEST_CATCH_UP = 500  # periods simulated after a stall
 
 
-class SimulatedPlant:
+class SimulatedPlant(Plant):
     """Starts homed. A hand lifts the pole while the mode is `waiting`."""
 
     homed = True
@@ -27,7 +28,7 @@ class SimulatedPlant:
         self._zero_error = zero_error
         self._period = world.rig.loop.period
         self._sensors = sensors_of(world.rig)
-        self._in_flight = deque([0.0] * world.rig.loop.delay)
+        self._delayed = deque([0.0] * world.rig.loop.delay)
         self._u = 0.0  # the last command written
         self._tick = 0
         self._origin: float | None = None
@@ -47,20 +48,8 @@ class SimulatedPlant:
         yield from centre(senses)
         return "homed"
 
-    def believe(self, rig: Rig) -> None:
-        """A simulated plant has no limits of its own."""
-
-    def reset(self) -> None:
-        """A simulated plant has nothing to reconnect."""
-
     def push(self, strength: float) -> None:
         self.world.push(strength)
-
-    def health(self) -> dict[str, int]:
-        return {}
-
-    def close(self) -> None:
-        self._u = 0.0
 
     def _wait(self, origin: float) -> tuple[int, float]:
         """Let the world run to the next deadline. Returns the ticks missed and the lateness."""
@@ -69,12 +58,18 @@ class SimulatedPlant:
         missed, late = divmod(max(self._clock.now() - deadline, 0.0), self._period)
         self._tick += 1 + int(missed)
         for silent in range(1 + min(int(missed), LONGEST_CATCH_UP)):
-            self._in_flight.append(self._u if silent < SILENCE else 0.0)
-            self.world.advance(self._in_flight.popleft(), self._period)
+            self._delayed.append(self._u if silent < SILENCE else 0.0)
+            self.world.advance(self._delayed.popleft(), self._period)
         return int(missed), late
 
     def _sense(self, missed: int) -> Reading:
-        s, u = self.world.state, self._in_flight[0] if self._in_flight else self._u
+        s, u = self.world.state, self._delayed[0] if self._delayed else self._u
         if self._sensors:
             return Reading(*self._sensors.measure(s, self._zero_error), u, missed=missed)
         return Reading(s.x, s.theta, u, (s.x_dot, s.theta_dot), missed)
+
+
+def instant_loop(rig: Rig) -> Loop:
+    """A loop on a simulated cart, whose ticks wait for no real time."""
+    clock = InstantClock()
+    return Loop(SimulatedPlant(World(rig), clock), rig, clock)

@@ -1,13 +1,12 @@
-"""One simulated episode, flown by the real loop and recorded."""
+"""One simulated episode, run by the real loop and recorded."""
 
 from collections import deque
 from pathlib import Path
 
 from controller.loop.clock import InstantClock
-from controller.loop.loop import Loop
-from controller.loop.modes import Mode
-from controller.loop.orders import Orders
-from controller.loop.pilots.pilot import Abandoned, Leg, Pilot
+from controller.loop.loop import Loop, Run
+from controller.loop.modes import Trigger
+from controller.loop.pilots.pilot import Abandoned, Phase, Pilot
 from controller.loop.pilots.policy import Deployed, ask
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.reader import Recording
@@ -49,15 +48,15 @@ def record_episode(
     task, rng, clock = tasks.task_of(policy.task, rig), seeded(seed), InstantClock()
     episode = conditions.episode(task, dynamics.physics_of(rig), rng)
     world = _EpisodeWorld(rig, episode, conditions.lag)
-    orders = Orders(Loop(SimulatedPlant(world, clock, episode.zero_error), rig, clock))
+    loop = Loop(SimulatedPlant(world, clock, episode.zero_error), rig, clock)
     name = f"{policy.algorithm} for {policy.rig.name}"
-    orders.slots.active = deployed = Deployed(policy.id, name, policy.task, policy.rule)
-    pilot = _attempt(orders.loop, world, deployed, task, conditions.push, rng)
-    orders.loop.fly(Leg(Mode.RUNNING, pilot))
+    loop.slots.active = deployed = Deployed(policy.id, name, policy.task, policy.rule)
+    pilot = _attempt(loop, world, deployed, task, conditions.push, rng)
+    loop.begin(Run(), Phase(Trigger.DRIVE, pilot))
     with drafting(path) as draft, Writer(draft, rig, about={"began": EPISODE}) as writer:
         writer.add_policy(policy.id, policy.encoded)
-        while orders.loop.mode.busy:
-            writer.add_tick(orders.tick())
+        while loop.mode.busy:
+            writer.add_tick(loop.tick())
 
 
 def check_destination(path: Path) -> None:

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from controller.loop.modes import Mode
+from controller.loop.tick import Tick
 from controller.recording import SUFFIX
-from controller.recording.writer import Tick, Writer
+from controller.recording.writer import Writer
 from sim.rig import Rig
 
 MARGIN = 2.0  # s recorded before and after a run or a fault
@@ -43,7 +43,7 @@ class _Take:
     rig: Rig
     started: float  # Unix time
     about: dict[str, str]
-    flight: int
+    run: int
     queue: deque[_Kept] = field(default_factory=deque)
     dropped: int = 0  # ticks that never got into the queue
     over: bool = False
@@ -59,7 +59,7 @@ class Recorder:
         self.folder = _prepared(folder or default_folder())
         self._rig, self._plant = rig, plant
         self._policies: dict[str, bytes] = {}
-        self._latest: Tick = {}
+        self._latest: Tick | None = None
         self._before: deque[_Kept] = deque(maxlen=min(round(MARGIN / rig.loop.period), 1000))
         self._take: _Take | None = None  # the one that is getting ticks
         self._until = 0.0  # s on the plant's clock, at which it ends unless more happens
@@ -75,7 +75,7 @@ class Recorder:
 
     def add_policy(self, policy_id: str, encoded: bytes) -> None:
         """Called just before the policy is offered to the loop, which may still refuse it."""
-        held = self._latest.get("policy"), self._latest.get("previous_policy")
+        held = (self._latest.policy, self._latest.previous_policy) if self._latest else ()
         self._policies = {key: file for key, file in self._policies.items() if key in held}
         self._policies[policy_id] = encoded
 
@@ -88,17 +88,16 @@ class Recorder:
 
     def add_tick(self, tick: Tick) -> None:
         last, self._latest = self._latest, tick
-        busy = Mode(tick["mode"]).busy
-        eventful = busy or tick["fault"] not in (None, last.get("fault"))
-        if take := self._take:
-            if skipped := tick["tick"] - last["tick"] - 1:
+        eventful = tick.mode.busy or tick.fault not in (None, last and last.fault)
+        if last and (take := self._take):
+            if skipped := tick.tick - last.tick - 1:
                 self._drop(take, skipped, "the service fell behind the loop")
-            if tick["flight"] != take.flight or (tick["time"] > self._until and not eventful):
+            if tick.run != take.run or (tick.time > self._until and not eventful):
                 self._end_take()
         if eventful:
-            self._until = tick["time"] + MARGIN
+            self._until = tick.time + MARGIN
             self._take = self._take or self._begin(tick)
-        kept = _Kept(tick, self._policies.get(tick.get("policy") or ""))
+        kept = _Kept(tick, self._policies.get(tick.policy or ""))
         if self._take:
             self._enqueue(self._take, kept)
         else:
@@ -146,12 +145,15 @@ class Recorder:
             self._take.over, self._take = True, None
 
     def _begin(self, tick: Tick) -> _Take:
-        lead = tick["time"] - (self._before[0].tick if self._before else tick)["time"]
-        about = {key: tick[key] for key in ("owner", "policy_name") if tick.get(key)}
-        if tick["run_name"] and Mode(tick["mode"]).busy:  # or it is the name of an earlier run
-            about["run_name"] = tick["run_name"]
-        about["began"] = "; ".join(tick["events"]) or tick["mode"]
-        take = _Take(self._rig, time.time() - lead, about, tick["flight"])
+        lead = tick.time - (self._before[0].tick if self._before else tick).time
+        facts = {
+            "owner": tick.owner,
+            "policy_name": tick.policy_name,
+            "run_name": tick.run_name if tick.mode.busy else None,  # or it names an earlier run
+            "began": "; ".join(tick.events) or tick.mode,
+        }
+        about = {key: fact for key, fact in facts.items() if fact}
+        take = _Take(self._rig, time.time() - lead, about, tick.run)
         self._takes.append(take)
         self._file = None  # until the thread has named it
         while self._before:
@@ -187,7 +189,7 @@ class Recorder:
     def _write(self, take: _Take, batch: list[_Kept]) -> None:
         if not batch:
             return
-        policies = {tick["policy"]: policy for tick, policy in batch if policy}
+        policies = {tick.policy: file for tick, file in batch if tick.policy and file}
         try:
             new = take.writer.unattached(policies) if take.writer else policies
             self.folder.mkdir(parents=True, exist_ok=True)

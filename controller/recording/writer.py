@@ -3,15 +3,14 @@
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from mcap import records as mcap
 
+from controller.loop.tick import Tick
 from controller.recording import schema
 from controller.recording.container import Container, Entry
 from sim.rig import Rig
-
-Tick = Mapping[str, Any]
 
 BATCH = 500  # ticks in a chunk, where nothing asks for them to be written sooner
 _TICKS, _EVENTS = 1, 2  # the ids of the channels and of their schemas
@@ -22,7 +21,7 @@ class Writer:
 
     with Writer(path, rig) as writer:
         writer.add_policy(policy.id, policy.encoded)
-        writer.add_tick(orders.tick())
+        writer.add_tick(loop.tick())
     """
 
     def __init__(
@@ -65,17 +64,17 @@ class Writer:
 
     def write(self, ticks: Sequence[Tick], policies: Mapping[str, bytes]) -> None:
         """Write these ticks now, with those of the policies that they name: all, or none."""
-        self._origin = ticks[0]["time"] if self._origin is None else self._origin
+        self._origin = ticks[0].time if self._origin is None else self._origin
         entries = [] if self._described else _channels(ticks[0])
         messages, new = [], self.unattached(policies)
         for tick in ticks:
-            at = round(1e9 * self._started) + round(1e9 * (tick["time"] - self._origin))
-            if encoded := new.pop(tick.get("policy") or "", None):
-                name = tick["policy"] + schema.POLICY_SUFFIX
+            at = round(1e9 * self._started) + round(1e9 * (tick.time - self._origin))
+            if tick.policy and (encoded := new.pop(tick.policy, None)):
+                name = tick.policy + schema.POLICY_SUFFIX
                 entries.append(mcap.Attachment(0, at, name, "application/vnd.msgpack", encoded))
-            number = tick["tick"]
-            told = [(_EVENTS, {"tick": number, "text": text}) for text in tick["events"]]
-            for channel, values in ((_TICKS, tick), *told):
+            number = tick.tick
+            told = [(_EVENTS, {"tick": number, "text": text}) for text in tick.events]
+            for channel, values in ((_TICKS, tick.values()), *told):
                 messages.append(
                     mcap.Message(channel, at, schema.encode(values), at, number % 2**32)
                 )
@@ -99,7 +98,8 @@ class Writer:
             self.write(ticks, self._policies)
 
 
-def _channels(example: Tick) -> list[Entry]:
+def _channels(tick: Tick) -> list[Entry]:
+    example = tick.values()
     entries: list[Entry] = []
     for number, topic, name, model in (
         (_TICKS, schema.TICKS, "cartpole.Tick", schema.RecordedTick),

@@ -16,7 +16,7 @@ from zmq.utils import z85
 
 from controller import host
 from controller.address import Address
-from controller.loop.orders import LOCAL
+from controller.loop.loop import LOCAL
 from controller.service import messages
 from controller.service.keys import Holder, Keyring
 from controller.service.tethers import Send
@@ -27,7 +27,7 @@ REVOCATION_CHECK = 0.1  # s
 SUBSCRIBER_BACKLOG = 250  # ticks
 
 
-class Door:
+class Endpoint:
     """An ipc:// address, open to whoever can open its path."""
 
     def __init__(self, address: Address) -> None:
@@ -126,7 +126,7 @@ class Door:
         return True
 
 
-class LockedDoor(Door):
+class KeyedEndpoint(Endpoint):
     """A tcp:// address. Only the holders of known keys get replies or telemetry."""
 
     def __init__(self, address: Address, keyring: Keyring) -> None:

@@ -7,15 +7,16 @@ import time
 
 from controller.client import Reply
 from controller.errors import Refused
-from controller.loop.loop import Tick
+from controller.loop import orders
+from controller.loop.channel import SILENCE
 from controller.loop.modes import Mode
+from controller.loop.tick import Tick
 from controller.recording import library
 from controller.recording.recorder import Recorder
 from controller.service import messages
 from controller.service.history import History
 from controller.service.keys import Holder
 from controller.service.loop_link import LoopLink
-from controller.service.loop_process import SILENCE
 from controller.service.tethers import Send, Tethers
 from policies.evaluation import check_period, rehearse
 from policies.policy import Policy, decode
@@ -25,7 +26,6 @@ from sim.rig import Rig
 from sim.rig_file import parse_rig, updated_rig_text
 
 MAX_WAITING = 16  # requests of one op; more are refused, except `stop`
-PUSH = 0.3  # the strength of a push that names none
 MODEL = {  # what `adopt` takes; the rest of a rig file belongs to the plant
     "cart": ("mass", "drag", "friction"),
     "pole": ("mass", "com", "inertia", "damping"),
@@ -39,7 +39,7 @@ _IN_STATUS = (
 )
 
 
-class Desk:
+class Handler:
     """The loop gets at most one order of each kind at a time, however many are asked for."""
 
     def __init__(self, link: LoopLink, recorder: Recorder, rig_text: str, port: str | None) -> None:
@@ -51,7 +51,6 @@ class Desk:
         self._waiting = dict.fromkeys(messages.REQUESTS, 0)
         self._stopped = -math.inf  # when the last `stop` came
         self._stopping: asyncio.Task[Tick] | None = None
-        self._push = PUSH
 
     async def answer(
         self, telemetry: str, frames: list[memoryview], holder: Holder, send: Send
@@ -72,7 +71,7 @@ class Desk:
             reply = {**self._status(), "telemetry": telemetry, "role": holder.role}
         return {"ok": True, **reply}
 
-    async def _carry_out(self, request: messages.Request, by: str, send: Send) -> Reply | None:
+    async def _carry_out(self, request: orders.Request, by: str, send: Send) -> Reply | None:
         """The reply, or None where that is the status."""
         match request.op:
             case "status":
@@ -96,7 +95,7 @@ class Desk:
         self._waiting[request.op] += 1
         try:
             async with self._turns[request.op]:
-                if isinstance(request, messages.Move):
+                if isinstance(request, orders.Move | orders.Start):
                     tick = await self._move(request, by, overtaken=self._stopped > asked)
                 else:
                     return await self._in_turn(request, by)
@@ -105,7 +104,7 @@ class Desk:
         finally:
             self._waiting[request.op] -= 1
 
-    async def _in_turn(self, request: messages.Request, by: str) -> Reply | None:
+    async def _in_turn(self, request: orders.Request, by: str) -> Reply | None:
         folder = self._recorder.folder
         match request:
             case messages.Deploy():
@@ -115,28 +114,21 @@ class Desk:
                 await self._link.deploy(policy, name, by)
             case messages.Adopt():
                 text, rig = await asyncio.to_thread(self._remodelled, request.text)
-                await self._link.ask("adopt", rig=rig.values(), by=by)
+                await self._link.ask(orders.SetModel(rig=rig), by)
                 self._rig_text = text
-            case messages.Rollback():
-                await self._link.ask("rollback", to=request.to, by=by)
-            case messages.Untether(op="release"):
-                self._tethers.require_open(request.tether)
-                await self._link.ask("release", tether=request.tether)
-            case messages.Untether(op="cut"):
-                await self._link.ask("cut", tether=request.tether, reason=f"stopped by {by}")
-            case messages.Act():
-                await self._link.ask("act", u=request.u, tick=request.tick, by=by)
+            case orders.Untether():
+                if request.op == "release":
+                    self._tethers.require_open(request.tether)
+                await self._link.ask(request, by)
+            case orders.Act():
+                await self._link.ask(request, by)
                 return {}
-            case messages.Push():
-                self._push = -self._push
-                strength = self._push if request.strength is None else request.strength
-                await self._link.ask("push", strength=strength, by=by)
-            case messages.Recording():
+            case orders.Rollback() | orders.Reset() | orders.Push():
+                await self._link.ask(request, by)
+            case messages.Fetch():
                 return await asyncio.to_thread(library.piece, folder, request.name, request.offset)
-            case messages.Request(op="recordings"):
+            case messages.Query(op="recordings"):
                 return {"recordings": await asyncio.to_thread(library.listing, folder)}
-            case _:
-                await self._link.ask(request.op, by=by)
         return None
 
     def _admit(self, request: messages.Deploy) -> Policy:
@@ -155,45 +147,39 @@ class Desk:
         chain_of(rig)
         return text, rig
 
-    async def _move(self, request: messages.Move, by: str, overtaken: bool) -> Tick:
+    async def _move(self, request: orders.Move | orders.Start, by: str, overtaken: bool) -> Tick:
         if overtaken:
             raise Refused(f"a `stop` came while this `{request.op}` was waiting; ask again")
         self._tethers.require_open(request.tether)  # if it closes later, the loop hears in order
-        self._stopping = None  # any stop in flight is ahead of this order, and will not end it
-        if not isinstance(request, messages.Start):
-            return await self._link.ask(request.op, by=by, tether=request.tether)
-        run = {"seconds": request.seconds, "name": request.name, "by": by, "tether": request.tether}
-        if request.agent:
-            return await self._link.ask("start_agent", task=request.task, **run)
-        return await self._link.ask("start", explore=request.explore, **run)
+        self._stopping = None  # any stop on its way is ahead of this order, and will not end it
+        return await self._link.ask(request, by)
 
     async def _centred(self, began: Tick) -> None:
-        """Wait until the flight is past `homing`, and raise if that was the end of it."""
-        tick = await self._link.until(
-            lambda now: now["mode"] != Mode.HOMING or now["flight"] != began["flight"]
-        )
-        if tick["flight"] != began["flight"]:
+        """Wait until the run is past `homing`, and raise if that was the end of it."""
+        tick = await self._link.until(lambda now: now.mode != Mode.HOMING or now.run != began.run)
+        if tick.run != began.run:
             raise Refused("it was stopped, and someone else has begun")
-        if tick["fault"]:
-            raise Refused(f"fault: {tick['fault']}; {tick['remedy']}")
-        if tick["mode"] == Mode.IDLE and not tick["succeeded"]:
-            raise Refused(tick["outcome"])
+        if tick.fault:
+            raise Refused(f"fault: {tick.fault}; {tick.remedy}")
+        if tick.mode == Mode.IDLE and not tick.succeeded:
+            raise Refused(tick.outcome)
 
     async def _stop(self, by: str) -> None:
-        """Waits for nothing else. All who ask while one is in flight share it."""
+        """Waits for nothing else. All who ask while one is on its way share it."""
         self._stopped = time.monotonic()
         if self._stopping is None or self._stopping.done():
-            self._stopping = asyncio.create_task(self._link.ask("stop", by=by))
+            self._stopping = asyncio.create_task(self._link.ask(orders.Stop(), by))
         await asyncio.shield(self._stopping)
 
-    def _latest_tick(self) -> Tick:
+    def _latest_tick(self) -> Reply:
         if time.monotonic() - self._link.heard > SILENCE:
             raise Refused("the loop is not responding; if that lasts, restart `cartpole serve`")
-        return self._link.latest
+        return self._link.latest.values()
 
     def _status(self) -> Reply:
-        status = {name: self._link.latest[name] for name in _IN_STATUS}
-        if time.monotonic() - self._link.heard > SILENCE and not status["fault"]:
+        tick = self._link.latest
+        status = {key: value for key, value in tick.values().items() if key in _IN_STATUS}
+        if time.monotonic() - self._link.heard > SILENCE and not tick.fault:
             remedy = "if that lasts, restart `cartpole serve`"
             status |= {"mode": "fault", "fault": "the loop is not responding", "remedy": remedy}
         return status | {
@@ -204,7 +190,7 @@ class Desk:
             "plant": "simulated" if self._port is None else "serial",
             "real_time": self._link.real_time,
             "policies": self.history.policies.values(),
-            "timing": self.history.timing(),
+            "timing": {"ticks": tick.tick, "missed": tick.missed, **self.history.timing()},
             "recorder": self._recorder.status(),
             "events": list(self.history.events),
         }

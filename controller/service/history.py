@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from controller.loop.drivers import PolicyCount
-from controller.loop.loop import Tick
+from controller.loop.tick import Tick
 
 WINDOW = 3000  # ticks over which percentiles are taken: a minute at 50 Hz
 EVENTS = 50
@@ -19,27 +19,24 @@ class History:
         self.policies = PolicyCount()  # of the present or last run
         self._times = np.zeros((2, WINDOW))
         self._count = 0
-        self._latest: Tick = {}
+        self._run = 0
         self._timing: dict[str, float] | None = None
 
     def add(self, tick: Tick) -> None:
-        self._times[:, self._count % WINDOW] = tick["late_ms"], tick["compute_ms"]
+        self._times[:, self._count % WINDOW] = tick.late_ms, tick.compute_ms
         self._count += 1
-        if tick["flight"] != self._latest.get("flight"):
+        if tick.run != self._run:
             self.policies = PolicyCount()
-        self.policies.add(tick["acting"], tick["policy"], tick["policy_name"])
-        self._latest, self._timing = tick, None
-        for text in tick["events"]:
-            self.events.append({"tick": tick["tick"], "at": time.time(), "text": text})
+        self.policies.add(tick.acting, tick.policy, tick.policy_name)
+        self._run, self._timing = tick.run, None
+        for text in tick.events:
+            self.events.append({"tick": tick.tick, "at": time.time(), "text": text})
 
     def timing(self) -> dict[str, float]:
         if self._timing is None:
-            late, compute = np.percentile(
-                self._times[:, : self._count], [50, 99], axis=1
-            ).T.tolist()
+            times = self._times[:, : self._count]
+            late, compute = np.percentile(times, [50, 99], axis=1).T.tolist()
             self._timing = {
-                "ticks": self._latest["tick"],
-                "missed": self._latest["missed"],
                 "late_p50_ms": late[0],
                 "late_p99_ms": late[1],
                 "compute_p50_ms": compute[0],

@@ -10,21 +10,15 @@ from typing import NamedTuple
 import platformdirs
 import zmq
 
+from controller.key_file import load_key
+from sim.outputs import Kind, check_output
+
 ROLES = ("watch", "operate")
-MAX_BYTES = 10_000
 
 
 class Holder(NamedTuple):
     name: str
     role: str
-
-
-class ClientKey(NamedTuple):
-    """What a key file holds. Keys are in ZeroMQ's Z85 text."""
-
-    public: str
-    secret: str
-    service: str
 
 
 class Keyring:
@@ -44,8 +38,6 @@ class Keyring:
 
     def new(self, name: str, role: str, output: Path) -> None:
         """Admit a new client. Its secret goes to `output` and is kept nowhere else."""
-        from sim.outputs import Kind, check_output  # here, since every client loads this module
-
         if role not in ROLES:
             raise ValueError(f"a key's role is watch or operate, not {role!r}")
         entry, service = self._entry(name), self.service_pair()[0]
@@ -85,20 +77,6 @@ class Keyring:
         if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
             raise ValueError(f"a key's name is up to 64 letters, digits and . _ - @, not {name!r}")
         return self.folder / f"{name.lower()}.client"
-
-
-def load_key(path: str | Path) -> ClientKey:
-    try:
-        with Path(path).open("rb") as file:
-            values = json.loads(file.read(MAX_BYTES))
-        key = ClientKey(*(values[field] for field in ClientKey._fields))
-        if all(re.fullmatch(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}", part) for part in key):
-            return key
-    except OSError as error:
-        raise ValueError(f"cannot read the key file {path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        pass
-    raise ValueError(f"{path} is not a key file; make one at the rig with `cartpole keys new NAME`")
 
 
 def _new_pair() -> dict[str, str]:

@@ -5,13 +5,17 @@ import itertools
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgpack
 
 from controller import host
 from controller.errors import Refused
-from controller.loop.loop import Tick
+from controller.loop.channel import Envelope, first_message
+from controller.loop.loop import LOCAL
+from controller.loop.orders import Order, PolicyPiece, SetModel
+from controller.loop.tick import Tick, tick_of
 from policies.policy import Policy
 from sim.rig import Rig
 
@@ -22,36 +26,35 @@ PIECE = 16_384  # numbers of a policy sent in one tick, so that `stop` is never 
 
 
 class LoopLink:
+    latest: Tick  # once it is `ready`
+
     def __init__(self, rig: Rig, port: str | None) -> None:
         self.process, self._socket = host.spawn("controller.service.loop_process")
         self._socket.sendall(msgpack.packb({"rig": rig.values(), "port": port}))
-        self._unpacker = msgpack.Unpacker()
         self.rig = rig  # the loop's model, as of the latest tick
-        self.latest: Tick = {}
+        self.ready = asyncio.Event()
         self.heard = time.monotonic()
         self.run_began: float | None = None  # on the same clock; of the present or last run
         self.real_time = False
         self._ticked = asyncio.Event()
-        self._ids = itertools.count()
-        self._asked: dict[int, asyncio.Future[Tick]] = {}
+        self._numbers = itertools.count()
+        self._asked: dict[int, tuple[Order, asyncio.Future[Tick]]] = {}
 
     def wait_for_plant(self) -> None:
         """Raise whatever kept the loop from opening its plant."""
-        while (message := next(self._unpacker, None)) is None:
-            if not (data := self._socket.recv(1 << 16)):
-                raise RuntimeError(ENDED)
-            self._unpacker.feed(data)
+        if (message := first_message(self._socket)) is None:
+            raise RuntimeError(ENDED)
         if message:
             raise (ValueError if message["bad_input"] else RuntimeError)(message["error"])
 
     async def run(self, on_tick: Callable[[Tick], object]) -> None:
         """Carry ticks and heartbeats, and raise if the loop's process ends."""
         reader, self._writer = await asyncio.open_connection(sock=self._socket)
-        beating = asyncio.create_task(self._beat())
+        beating, unpacker = asyncio.create_task(self._beat()), msgpack.Unpacker()
         try:
             while data := await reader.read(1 << 16):
-                self._unpacker.feed(data)
-                for message in self._unpacker:
+                unpacker.feed(data)
+                for message in unpacker:
                     self._take(message, on_tick)
         except ConnectionError:
             pass
@@ -60,27 +63,23 @@ class LoopLink:
             self._writer.close()
         raise RuntimeError(ENDED)
 
-    async def ask(self, op: str, **arguments: Any) -> Tick:
+    async def ask(self, order: Order, by: str = LOCAL) -> Tick:
         """Give an order, and return the tick in which it took effect."""
-        number, answer = next(self._ids), asyncio.get_running_loop().create_future()
-        self._asked[number] = answer
-        self._writer.write(
-            msgpack.packb({"id": number, "at": time.monotonic(), "op": op, **arguments})
-        )
+        number, answer = next(self._numbers), asyncio.Future[Tick]()
+        self._asked[number] = order, answer
+        envelope = Envelope(number=number, at=time.monotonic(), by=by, order=order)
+        self._writer.write(msgpack.packb(envelope.model_dump(exclude_none=True)))
         try:
-            return dict(await asyncio.wait_for(answer, LONGEST_ORDER))
+            return await asyncio.wait_for(answer, LONGEST_ORDER)
         except TimeoutError:
             raise Refused("the loop is not responding; restart `cartpole serve`") from None
 
     async def deploy(self, policy: Policy, name: str, by: str) -> None:
-        numbers = policy.weights.ravel()
-        for offset in range(0, len(numbers), PIECE):
-            piece = numbers[offset : offset + PIECE].tobytes()
-            await self.ask("load", size=len(numbers), offset=offset, piece=piece, by=by)
-        features = policy.features.model_dump()
-        await self.ask(
-            "deploy", policy=policy.id, name=name, task=policy.task, features=features, by=by
-        )
+        weights, features = policy.weights.ravel(), policy.features.model_dump()
+        piece = partial(PolicyPiece, id=policy.id, name=name, task=policy.task, features=features)
+        for offset in range(0, len(weights), PIECE):
+            part = weights[offset : offset + PIECE].tobytes()
+            await self.ask(piece(size=len(weights), offset=offset, weights=part), by)
 
     async def until(self, condition: Callable[[Tick], object]) -> Tick:
         while not condition(self.latest):
@@ -91,7 +90,7 @@ class LoopLink:
         """The loop turns the motor off and ends as soon as it finds the socket closed."""
         self._socket.close()
         try:
-            self.process.wait(timeout=2 if self.latest else 0)
+            self.process.wait(timeout=2 if self.ready.is_set() else 0)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
@@ -100,22 +99,24 @@ class LoopLink:
         if "real_time" in message:
             self.real_time = message["real_time"]
             return
-        if "rig" in message:
-            self.rig = Rig.model_validate(message["rig"])
-        self.run_began = message.get("run_began", self.run_began)
-        self.latest, self.heard = message["tick"], time.monotonic()
-        on_tick(self.latest)
-        for answer in message.get("answers", ()):
-            if (waiting := self._asked.pop(answer["id"])).cancelled():
+        self.latest, self.heard = tick_of(message["tick"]), time.monotonic()
+        self.run_began = message["run_began"]
+        for number, refusal in message["answers"]:
+            order, answer = self._asked.pop(number)
+            if isinstance(order, SetModel) and not refusal:
+                self.rig = order.rig
+            if answer.cancelled():
                 continue
-            if answer["error"]:
-                waiting.set_exception(Refused(answer["error"]))
+            if refusal:
+                answer.set_exception(Refused(refusal))
             else:
-                waiting.set_result(self.latest)
+                answer.set_result(self.latest)
+        on_tick(self.latest)
+        self.ready.set()
         self._ticked.set()
         self._ticked.clear()
 
     async def _beat(self) -> None:
         while True:
-            self._writer.write(msgpack.packb({}))
+            self._writer.write(msgpack.packb(None))
             await asyncio.sleep(HEARTBEAT)

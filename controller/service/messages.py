@@ -1,27 +1,20 @@
-"""The requests that the service takes."""
+"""The requests that the service takes: the loop's orders, and those that it answers itself."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import msgpack
 from pydantic import Field
 
+from controller.loop.orders import Act, Move, Push, Request, Reset, Rollback, Start, Stop, Untether
 from policies import file
 from sim import rig_file
-from sim.checked import Checked, check, suggest
+from sim.checked import check, suggest
 
 MAX_BYTES = file.MAX_BYTES + 4096
 MAX_MESSAGE = 8 * file.MAX_BYTES  # beyond this, ZeroMQ drops the connection unanswered
 
 
-class Request(Checked):
-    operates: ClassVar[bool] = True  # a `watch` key may not ask it
-
-    op: str
-    asked: float | None = Field(default=None, description="s, on the clock that `ping` gives")
-    expires: float | None = Field(default=None, description="s, on the clock that `ping` gives")
-
-
-class Question(Request):
+class Query(Request):
     operates = False
 
 
@@ -31,52 +24,23 @@ class Deploy(Request):
     name: str | None = Field(default=None, max_length=255)
 
 
-class Rollback(Request):
-    to: str | None = Field(default=None, max_length=255, description="a policy's id")
-
-
-class Move(Request):
-    tether: str | None = Field(default=None, max_length=255, description="as `tether` gave it")
-
-
-class Untether(Request):
-    tether: str = Field(max_length=255, description="as `tether` gave it")
-
-
-class Start(Move):
-    name: str | None = Field(default=None, max_length=255)
-    seconds: float | None = Field(default=None, gt=0, description="s")
-    explore: bool = False
-    agent: bool = False
-    task: Literal["balance", "swing-up"] = "balance"  # the agent's
-
-
 class Adopt(Request):
     text: str = Field(max_length=rig_file.MAX_BYTES, description="a rig file")
 
 
-class Act(Request):
-    u: float
-    tick: int
-
-
-class Push(Request):
-    strength: float | None = Field(default=None, ge=-20, le=20)
-
-
-class Recording(Question):
+class Fetch(Query):
     name: str = Field(max_length=255)
     offset: int = Field(default=0, ge=0, le=2**53, description="bytes")
 
 
 REQUESTS: dict[str, type[Request]] = {
-    "ping": Question,
-    "status": Question,
-    "tick": Question,
-    "stop": Question,  # anyone may
-    "rig": Question,
-    "recordings": Question,
-    "recording": Recording,
+    "ping": Query,
+    "status": Query,
+    "tick": Query,
+    "stop": Stop,
+    "rig": Query,
+    "recordings": Query,
+    "recording": Fetch,
     "deploy": Deploy,
     "rollback": Rollback,
     "tether": Request,
@@ -87,7 +51,7 @@ REQUESTS: dict[str, type[Request]] = {
     "act": Act,
     "experiment": Move,
     "adopt": Adopt,
-    "reset": Request,
+    "reset": Reset,
     "push": Push,
 }
 

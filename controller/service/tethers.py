@@ -12,13 +12,14 @@ from contextlib import suppress
 
 from controller.client import Reply
 from controller.errors import Refused
+from controller.loop.dispatcher import GONE
+from controller.loop.orders import Untether
 from controller.service.loop_link import LoopLink
 
 Send = Callable[[Reply], Awaitable[bool]]  # to one client; False if its connection has closed
 
 PROBE_INTERVAL = 0.05  # s
 MAX_TETHERS = 64
-GONE = "stopped, because the program that began it ended, froze or lost its link"
 
 
 class Tethers:
@@ -45,4 +46,4 @@ class Tethers:
             await asyncio.sleep(PROBE_INTERVAL)
         del self._watches[tether]
         with suppress(Refused):  # a loop that does not answer has turned the motor off
-            await self._link.ask("cut", tether=tether, reason=GONE)
+            await self._link.ask(Untether(op="lose", tether=tether))

@@ -6,17 +6,17 @@ import pytest
 
 import policies
 from controller import Refused
-from controller.calibration.experiment import log_flight
+from controller.calibration.experiment import log_run
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.loop.modes import Mode
-from controller.loop.orders import Orders
 from controller.plants.simulated import SimulatedPlant
 from controller.recording import read_log
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.writer import Writer
 from harness.driving import bench_of, cart_on, wired
+from harness.operating import Operator
 from harness.running import Service, cartpole, cartpole_json
 from harness.synthetic import random_rig, stepped
 from sim import load_rig
@@ -100,12 +100,12 @@ def test_on_the_emulator_a_wrong_rig_file_is_put_right_and_then_balances(name, e
     with bench_of(true, tmp_path) as bench, cart_on(bench, wrong) as cart:
         assert cart.home() == "homed"
         cart.orders.experiment()
-        found = fit([log_flight(iter(cart.orders.tick, None), wrong)], wrong)
+        found = fit([log_run(iter(cart.orders.tick, None), wrong)], wrong)
         assert found.rig.pole.length == pytest.approx(true.pole.length, rel=0.01)
         assert found.rig.motor.max_force == pytest.approx(true.motor.max_force, rel=0.03)
         assert found.rig.cart.drag == pytest.approx(true.cart.drag, rel=0.03)
         assert found.derived["delay"].value == pytest.approx(true.loop.period, abs=0.002)
-        cart.orders.adopt(found.rig)
+        cart.orders.set_model(found.rig)
         cart.start(policies.train("lspi", found.rig))
         cart.ticks(300)
         for _ in range(200):
@@ -120,9 +120,9 @@ def test_the_experiment_keeps_clear_of_the_ends_with_a_wrong_rig_file(seed):
         true = true.changed({"cart.drag": 0.0, "cart.friction": 0.0})
     wrong = true.changed({"motor.max_force": (1.4 if seed % 4 > 1 else 0.6) * true.motor.max_force})
     clock = InstantClock()
-    orders = Orders(Loop(SimulatedPlant(World(true), clock), wrong, clock))
+    orders = Operator(Loop(SimulatedPlant(World(true), clock), wrong, clock))
     orders.experiment()
-    log = log_flight(iter(orders.tick, None), wrong)
+    log = log_run(iter(orders.tick, None), wrong)
     assert 0.1 < np.abs(log.x).max() / (true.cart.travel / 2) < 0.7
 
 
@@ -147,7 +147,7 @@ def test_a_recording_and_its_export_are_the_same_log_and_need_no_options(tmp_pat
                     writer.add_tick(tick)
         cart.orders.stop()
         with pytest.raises(Refused, match="did not finish"):
-            log_flight(cart.ticks(1), rig)
+            log_run(cart.ticks(1), rig)
     export(Recording(path), tmp_path / "run.csv")
     recorded, (exported,) = read_log(path), read_logs([tmp_path / "run.csv"], {})
     for column in ("time", "x", "theta", "u", "command"):

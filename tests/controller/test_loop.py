@@ -13,9 +13,10 @@ from controller.errors import Fault, Refused
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.loop.modes import Mode
-from controller.loop.orders import Orders
+from controller.loop.orders import Untether
 from controller.loop.pilots.policy import Deployed
 from controller.plants.simulated import SimulatedPlant
+from harness.operating import Operator
 from policies.algorithms.lqr import regulator
 from policies.rules.gains import Gains
 from sim.rig_file import SHIPPED
@@ -38,7 +39,7 @@ class WatchedPlant(SimulatedPlant):
         super().write(u, mode)
 
 
-class Bench(Orders):
+class Bench(Operator):
     def __init__(self, rig=RIG, zero_error=0.0):
         self.clock, self.world = InstantClock(), World(rig)
         self.plant = WatchedPlant(self.world, self.clock, zero_error)
@@ -52,7 +53,7 @@ class Bench(Orders):
         return [self.tick() for _ in range(ticks)]
 
     def until(self, mode):
-        return next(tick for _ in range(4000) if (tick := self.tick())["mode"] == mode)
+        return next(tick for _ in range(4000) if (tick := self.tick()).mode == mode)
 
     def balance(self, **options):
         self.give(self.gains)
@@ -99,7 +100,7 @@ class AnyRequests(RuleBasedStateMachine):
         for _ in range(ticks):
             before, tick = self.bench.loop.mode, self.bench.tick()
             u, mode = self.bench.plant.written
-            assert (u, mode) == (tick["u"], tick["mode"])
+            assert (u, mode) == (tick.u, tick.mode)
             assert abs(u) <= (1 if mode in ("running", "homing") else 0)
             assert before.busy or mode in (before, "fault")
             assert not self.bench.plant.broken or mode == "fault"
@@ -117,11 +118,11 @@ def test_start_centres_waits_runs_for_its_time_and_ends(name):
     bench.run(20)
     bench.start(seconds=5)
     ticks = bench.run(1200)
-    modes = [tick["mode"] for tick in ticks]
+    modes = [tick.mode for tick in ticks]
     assert list(dict.fromkeys(modes)) == ["homing", "waiting", "running", "idle"]
     assert modes.count("running") == 250
-    assert "lift the pole" in ticks[modes.index("waiting")]["note"]
-    assert (ticks[-1]["outcome"], ticks[-1]["succeeded"]) == ("the time was up", True)
+    assert "lift the pole" in ticks[modes.index("waiting")].note
+    assert (ticks[-1].outcome, ticks[-1].succeeded) == ("the time was up", True)
 
 
 def test_a_fall_ends_the_run_in_idle_still_homed():
@@ -129,7 +130,7 @@ def test_a_fall_ends_the_run_in_idle_still_homed():
     bench.balance()
     bench.push(5.0)
     tick = bench.until("idle")
-    assert (tick["outcome"], tick["homed"], tick["u"]) == ("the pole fell", True, 0)
+    assert (tick.outcome, tick.homed, tick.u) == ("the pole fell", True, 0)
     assert bench.world.impact == 0
 
 
@@ -145,7 +146,7 @@ def test_no_swing_begins_while_a_hand_is_asked_for():
 def test_an_idle_pole_gains_no_energy_on_a_rig_that_uses_eulers_method():
     bench = Bench(sim.load_rig("gym"))
     bench.world.state = bench.world.state._replace(theta=2.0)
-    assert min(abs(tick["state"][2]) for tick in bench.run(3000)) > 1.99
+    assert min(abs(tick.state[2]) for tick in bench.run(3000)) > 1.99
 
 
 def test_waiting_times_out(monkeypatch):
@@ -153,7 +154,7 @@ def test_waiting_times_out(monkeypatch):
     monkeypatch.setattr(bench.plant, "write", lambda u, mode: None)  # no hand comes
     bench.give(bench.gains)
     bench.start()
-    assert "nobody held the pole" in bench.until("idle")["outcome"]
+    assert "nobody held the pole" in bench.until("idle").outcome
 
 
 def test_after_a_stall_the_loop_counts_what_it_missed_and_does_not_burst():
@@ -161,25 +162,25 @@ def test_after_a_stall_the_loop_counts_what_it_missed_and_does_not_burst():
     before = bench.balance()
     bench.clock.time += 0.065
     late, following = bench.run(2)
-    assert (late["missed"], late["late_ms"]) == (2, pytest.approx(5))
-    assert late["time"] - before["time"] == pytest.approx(0.06)
-    assert following["time"] == pytest.approx(bench.clock.time)
-    assert bench.run(200)[-1]["mode"] == "running"
+    assert (late.missed, late.late_ms) == (2, pytest.approx(5))
+    assert late.time - before.time == pytest.approx(0.06)
+    assert following.time == pytest.approx(bench.clock.time)
+    assert bench.run(200)[-1].mode == "running"
 
 
 def test_a_fault_keeps_its_cause_until_a_reset_finds_the_plant_well():
     bench = Bench()
     bench.balance()
     bench.plant.broken = True
-    assert bench.tick()["fault"] == "broken"
+    assert bench.tick().fault == "broken"
     with pytest.raises(Fault, match="mend it"):
         bench.reset()
     bench.plant.broken = False
-    assert bench.tick()["mode"] == "fault"
+    assert bench.tick().mode == "fault"
     with pytest.raises(Refused, match="reset"):
         bench.start()
     bench.reset()
-    assert bench.tick()["mode"] == "idle"
+    assert bench.tick().mode == "idle"
 
 
 def test_lspi_settles_near_the_centre_with_the_zero_two_degrees_off(trained):
@@ -187,16 +188,16 @@ def test_lspi_settles_near_the_centre_with_the_zero_two_degrees_off(trained):
     bench.deploy(Deployed(policy.id, "", "balance", policy.rule))
     bench.start()
     settled = bench.run(3000)[1500:]
-    assert settled[-1]["mode"] == "running"
-    assert max(abs(tick["sample"]["x"]) for tick in settled) < 0.03
+    assert settled[-1].mode == "running"
+    assert max(abs(tick.reading.x) for tick in settled) < 0.03
 
 
 def test_exploration_adds_bounded_noise_and_keeps_the_pole_up():
     bench = Bench()
     bench.balance(explore=True)
     ticks = bench.run(3000)
-    assert ticks[-1]["mode"] == "running"
-    assert 0.1 < max(abs(tick["noise"]) for tick in ticks) <= 0.5
+    assert ticks[-1].mode == "running"
+    assert 0.1 < max(abs(tick.noise) for tick in ticks) <= 0.5
 
 
 @pytest.mark.parametrize("net", [True, False])
@@ -207,31 +208,31 @@ def test_a_late_agent_is_replaced_at_once_or_the_motor_stops(net):
     bench.start_agent("balance")
     for _ in range(400):
         tick = bench.tick()
-        bench.act(float(np.dot(bench.gains, tick["agent_state"])), tick["tick"])
-    assert bench.tick()["acting"] == "agent"
+        bench.act(float(np.dot(bench.gains, tick.agent_state)), tick.tick)
+    assert bench.tick().acting == "agent"
     tick = bench.tick()
-    assert (tick["acting"], tick["mode"]) == (("policy", "running") if net else (None, "idle"))
+    assert (tick.acting, tick.mode) == (("policy", "running") if net else (None, "idle"))
 
 
 def test_each_tick_counts_who_has_driven_the_run():
     bench = Bench()
     bench.give(bench.gains)
     bench.start_agent("balance", name="first try")
-    while (tick := bench.tick())["mode"] != "running":
-        bench.act(0.0, tick["tick"])
+    while (tick := bench.tick()).mode != "running":
+        bench.act(0.0, tick.tick)
     for n in range(99):
         if n % 3 == 0:
-            bench.act(float(np.dot(bench.gains, tick["agent_state"])), tick["tick"])
+            bench.act(float(np.dot(bench.gains, tick.agent_state)), tick.tick)
         tick = bench.tick()
-        assert tick["driver"] == ("fallback" if n % 3 else "agent")
+        assert tick.driver == ("fallback" if n % 3 else "agent")
     bench.stop()
     tick = bench.tick()
-    assert tick["drivers"] == {"policy": 0, "agent": 34, "fallback": 66}
-    assert (tick["run_name"], tick["driver"]) == ("first try", None)
+    assert tick.drivers == {"policy": 0, "agent": 34, "fallback": 66}
+    assert (tick.run_name, tick.driver) == ("first try", None)
 
     bench.start(seconds=1)
     tick = bench.until("idle")
-    assert (tick["drivers"], tick["run_name"]) == ({"policy": 50, "agent": 0, "fallback": 0}, None)
+    assert (tick.drivers, tick.run_name) == ({"policy": 50, "agent": 0, "fallback": 0}, None)
 
 
 def test_ticks_in_which_the_guard_overrode_the_driver_are_counted():
@@ -239,13 +240,13 @@ def test_ticks_in_which_the_guard_overrode_the_driver_are_counted():
     bench.start_agent("swing-up")
     for _ in range(200):
         tick = bench.tick()
-        bench.act(1.0, tick["tick"])
+        bench.act(1.0, tick.tick)
     ticks = [tick]
     for _ in range(50):
         ticks.append(bench.tick())
-        bench.act(1.0, ticks[-1]["tick"])
-    disobeyed = sum(tick["u"] != 1 for tick in ticks[1:])
-    assert ticks[-1]["overridden"] - ticks[0]["overridden"] == disobeyed > 25
+        bench.act(1.0, ticks[-1].tick)
+    disobeyed = sum(tick.u != 1 for tick in ticks[1:])
+    assert ticks[-1].overridden - ticks[0].overridden == disobeyed > 25
 
 
 @pytest.mark.parametrize(("tether", "mode"), [(None, "idle"), ("a", "running")])
@@ -253,24 +254,24 @@ def test_a_silent_agent_is_taken_for_dead_unless_a_tether_shows_it_alive(tether,
     bench = Bench()
     bench.give(bench.gains)
     bench.start_agent("balance", tether=tether)
-    while (tick := bench.tick())["mode"] != "running":
-        bench.act(0.0, tick["tick"])
+    while (tick := bench.tick()).mode != "running":
+        bench.act(0.0, tick.tick)
     for _ in range(3):
-        assert bench.run(200)[-1]["mode"] == "running"
-        bench.act(0.0, tick["tick"])  # late, but a sign of life
-    assert bench.run(260)[-1]["mode"] == mode
+        assert bench.run(200)[-1].mode == "running"
+        bench.act(0.0, tick.tick)  # late, but a sign of life
+    assert bench.run(260)[-1].mode == mode
 
 
-def test_a_cut_tether_ends_only_the_flight_that_it_still_holds():
+def test_a_cut_tether_ends_only_the_run_that_it_still_holds():
     bench = Bench()
     bench.balance(tether="a")
-    bench.cut("a", "gone")
-    assert bench.tick()["outcome"] == "gone"
+    bench.obey(Untether(op="cut", tether="a"), "b")
+    assert bench.tick().outcome == "stopped by b"
     bench.balance(tether="b")
-    bench.cut("a", "gone")
-    bench.release("b")
-    bench.cut("b", "gone")
-    assert bench.tick()["mode"] == "running"
+    bench.obey(Untether(op="cut", tether="a"), "b")
+    bench.obey(Untether(op="release", tether="b"))
+    bench.obey(Untether(op="lose", tether="b"))
+    assert bench.tick().mode == "running"
 
 
 def test_rolling_back_to_a_named_policy_twice_is_the_same_as_once():

@@ -12,12 +12,13 @@ from typer.testing import CliRunner
 
 import policies
 from controller import cli
+from controller.key_file import load_key
 from controller.recording.export import COLUMNS
-from controller.service.keys import Keyring, load_key
+from controller.service.keys import Keyring
 from harness.running import cartpole
 from policies import training
 from policies.studies import runs
-from tests.controller.recording.taping import Flight, swapping
+from tests.controller.recording.taping import Tape, swapping
 
 MEASURED = "time,x,x_dot,theta,theta_dot,u\n0,0,0,0.1,0,0\n"
 FIRST_COLUMNS = (  # as the first release exported them
@@ -50,15 +51,15 @@ def somebodys(path):
 
 
 @pytest.fixture(scope="module")
-def flight(trained):
-    return swapping(Flight(trained().rig), trained(), trained("lspi"))
+def tape(trained):
+    return swapping(Tape(trained().rig), trained(), trained("lspi"))
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch, flight, trained):
+def folder(tmp_path, monkeypatch, tape, trained):
     """The current folder, with a recording and a policy."""
     monkeypatch.chdir(tmp_path)
-    flight.save(tmp_path / "run.mcap")
+    tape.save(tmp_path / "run.mcap")
     trained().save("good.policy")
     return tmp_path
 

@@ -8,7 +8,8 @@ import pytest
 import zmq
 
 from controller import Client, Refused, Unreachable
-from controller.service.keys import Keyring, load_key
+from controller.key_file import load_key
+from controller.service.keys import Keyring
 from harness.running import Service, cartpole, cartpole_json, eventually
 
 

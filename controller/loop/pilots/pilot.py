@@ -4,13 +4,14 @@ It returns a few words on how it ended, raises `Abandoned` if it cannot go on, o
 `Fault` if the plant is to blame. Pilots call one another with `yield from`.
 """
 
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from controller.loop.modes import Mode
-from controller.loop.plant import Sample
+from controller.errors import Fault
+from controller.loop.modes import Trigger
 from sim.dynamics import State
+from sim.estimator import Reading
 from sim.rig import Rig
 
 Pilot = Generator[float, None, str]
@@ -20,9 +21,18 @@ class Abandoned(RuntimeError):
     """The pilot gave up, and the loop goes idle."""
 
 
-class Leg(NamedTuple):
-    mode: Mode
+class Phase(NamedTuple):
+    trigger: Trigger  # which leads to the mode that the pilot works in
     pilot: Pilot
+
+
+@dataclass(frozen=True)
+class Sample:
+    time: float  # s on the plant's own clock, which never runs backward
+    reading: Reading
+    late: float = 0.0  # s by which the loop got it later than it might have
+    fault: Fault | None = None
+    raw: Mapping[str, int] = field(default_factory=dict)  # the board's own numbers, for the record
 
 
 @dataclass

@@ -13,7 +13,7 @@ from controller.plants.serial.encoder_watch import FLICKER
 from controller.plants.serial.faults import still_cart, still_pole, wrong_driver
 from controller.plants.serial.limits import CALIBRATE, WATCH, hardware_of
 from controller.plants.serial.plumb import Plumb, Pose
-from controller.plants.serial.ruler import Swing
+from controller.plants.serial.ruler import SwingFit
 from firmware_bridge.wire import Flag
 from sim.rig import Rig
 from sim.sensors import resolution_of
@@ -36,14 +36,14 @@ class End(NamedTuple):
     switches: int  # the flags of those that were open there
 
 
-class Survey(NamedTuple):
+class TrackSurvey(NamedTuple):
     left: End  # where a negative command leads
     right: End
     hanging: float  # rad
-    swing: Swing
+    swing: SwingFit
 
 
-def survey(creeper: Creeper, calibrated: bool = True) -> Generator[float, None, Survey]:
+def survey(creeper: Creeper, calibrated: bool = True) -> Generator[float, None, TrackSurvey]:
     """Unless the rig is `calibrated`, any of its wiring may be reversed and its scale unknown."""
     yield from _first_look(creeper)
     creeper.doing = "finding the first end"
@@ -67,10 +67,10 @@ def survey(creeper: Creeper, calibrated: bool = True) -> Generator[float, None, 
     swung = np.ptp([pose.angle for pose in creeper.poses if pose.time > arrived - 0.5])
     if swung < FLICKER * resolution_of(creeper.rig).theta or not swing.timed:
         raise still_pole()  # stopping at the centre must have set it swinging
-    return Survey(left, right, hanging, swing)
+    return TrackSurvey(left, right, hanging, swing)
 
 
-def check_survey(found: Survey, rig: Rig) -> None:
+def check_survey(found: TrackSurvey, rig: Rig) -> None:
     """Raise if the rig that homing met is not the one in the rig file."""
     _check_switches(found, hardware_of(rig).switches)
     measured, travel = found.right.x - found.left.x, rig.cart.travel
@@ -173,7 +173,7 @@ def _check_course(creeper: Creeper, onward: float, calibrated: bool) -> None:
         )
 
 
-def _check_scale(swing: Swing) -> None:
+def _check_scale(swing: SwingFit) -> None:
     if not 1 / SCALE_TOLERANCE < abs(swing.scale) < SCALE_TOLERANCE:
         raise Fault(
             f"the pole swings {abs(swing.scale):.2g} times as far as the cart's encoder predicts",
@@ -181,7 +181,7 @@ def _check_scale(swing: Swing) -> None:
         )
 
 
-def _check_switches(found: Survey, fitted: Flag) -> None:
+def _check_switches(found: TrackSurvey, fitted: Flag) -> None:
     """Raise unless each fitted switch opened at its own end."""
     for flag in Flag(found.left.switches & Flag.RIGHT | found.right.switches & Flag.LEFT):
         raise _at_other_end(flag)

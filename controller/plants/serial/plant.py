@@ -8,12 +8,12 @@ from collections.abc import Generator
 
 from controller.errors import Fault, Refused
 from controller.loop.modes import Mode
-from controller.loop.pilots.pilot import Pilot, Senses
-from controller.loop.plant import Sample
+from controller.loop.pilots.pilot import Pilot, Sample, Senses
+from controller.loop.plant import Plant
 from controller.plants.serial import faults
 from controller.plants.serial.creeping import Creeper
 from controller.plants.serial.encoder_watch import EncoderWatch
-from controller.plants.serial.homing import Survey, check_survey, survey
+from controller.plants.serial.homing import TrackSurvey, check_survey, survey
 from controller.plants.serial.limits import check_rig, hardware_of, settings_of, travel_of
 from controller.plants.serial.plumb import Pose
 from controller.plants.serial.ruler import Ruler
@@ -34,7 +34,7 @@ _MODES = {
 }
 
 
-class SerialPlant:
+class SerialPlant(Plant):
     """Starts in a fault if the port is absent. Any other trouble with the port is raised.
 
     Calibration gives its own `settings`, for a rig that is still a guess.
@@ -110,7 +110,7 @@ class SerialPlant:
         yield from self.adopt(found)
         return "homed"
 
-    def adopt(self, found: Survey) -> Generator[float, None, None]:
+    def adopt(self, found: TrackSurvey) -> Generator[float, None, None]:
         """The end of homing: give the board its travel, and measure from the centre and upright."""
         self._ends, self._hanging = (found.left.x, found.right.x), found.hanging
         self._centre, self._fresh = sum(self._ends) / 2, True
@@ -119,7 +119,7 @@ class SerialPlant:
         self.homed = self._driver_proven = self._fresh = True
         yield 0.0  # so that the next pilot sees the new origin
 
-    def believe(self, rig: Rig) -> None:
+    def set_model(self, rig: Rig) -> None:
         try:
             check_rig(rig)
         except ValueError as error:
@@ -139,9 +139,6 @@ class SerialPlant:
         except LinkError as error:
             self._fault = faults.of_link(error)
             raise self._fault from None
-
-    def push(self, strength: float) -> None:
-        raise Refused("only a simulated pole can be pushed from here; tap this one with a finger")
 
     def health(self) -> dict[str, int]:
         return dict(self.board.counts)

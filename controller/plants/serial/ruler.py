@@ -23,7 +23,7 @@ LONGEST_POLE = 1.5  # m
 COARSEST_CART, COARSEST_POLE = 0.001, math.tau / 1000  # m and rad a count
 
 
-class Swing(NamedTuple):
+class SwingFit(NamedTuple):
     """The pole's equation as fitted to some poses. Each error is two standard errors."""
 
     stiffness: float  # 1/s²: g / L
@@ -55,7 +55,7 @@ class Swing(NamedTuple):
         return (abs(self.coupling) + self.coupling_error) * self.gravity / slowest
 
 
-def fit_swing(poses: Sequence[Pose], hanging: float, rig: Rig) -> Swing:
+def fit_swing(poses: Sequence[Pose], hanging: float, rig: Rig) -> SwingFit:
     period, window = rig.loop.period, _window(rig)
     x, theta = _evenly(poses, hanging, period)
     sin, cos = np.sin(theta[1:-1]), np.cos(theta[1:-1])
@@ -70,7 +70,7 @@ def fit_swing(poses: Sequence[Pose], hanging: float, rig: Rig) -> Swing:
     noise = max(np.std(turning - table @ fitted), rounding)
     errors = 2 * noise * np.sqrt(np.diag(inverse) / np.sum(window**2))  # smoothed rows overlap
     stiffness, coupling, *_ = fitted.tolist()
-    return Swing(stiffness, float(errors[0]), coupling, float(errors[1]), rig.gravity)
+    return SwingFit(stiffness, float(errors[0]), coupling, float(errors[1]), rig.gravity)
 
 
 class Ruler:
@@ -83,8 +83,8 @@ class Ruler:
     def __init__(self, rig: Rig, has_scale: bool = True, turn_counted: bool = False) -> None:
         self._rig, self._count = rig, resolution_of(rig)
         self._has_scale = has_scale
-        self._turn_doubt = 1.0 if turn_counted else max(COARSEST_POLE / self._count.theta, 1.0)
-        self.swing = Swing(0.0, math.inf, 0.0, math.inf, rig.gravity)
+        self._turn_margin = 1.0 if turn_counted else max(COARSEST_POLE / self._count.theta, 1.0)
+        self.swing = SwingFit(0.0, math.inf, 0.0, math.inf, rig.gravity)
         self.hanging = 0.0  # rad, roughly
         self.scale = self._coarsest = max(COARSEST_CART / self._count.x, 1.0)
 
@@ -99,7 +99,7 @@ class Ruler:
     def narrow(self, poses: Sequence[Pose]) -> None:
         """The scale falls by at most two thirds, so that the cart gathers speed step by step."""
         by_track = self._rig.cart.travel / (np.ptp([pose.x for pose in poses]) + self._count.x)
-        second = min(by_track, 1.0 if self._has_scale else self._turn_doubt * self.by_pole)
+        second = min(by_track, 1.0 if self._has_scale else self._turn_margin * self.by_pole)
         self.scale = max(min(max(self.by_pole, second), self._coarsest), self.scale / 3)
 
     def shows_rocking(self, poses: Sequence[Pose]) -> bool:

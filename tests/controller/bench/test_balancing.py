@@ -8,16 +8,16 @@ import policies
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.loop.modes import Mode
-from controller.loop.orders import Orders
 from controller.plants.simulated import SimulatedPlant
 from firmware_bridge.emulator.cable import DAMAGES
 from harness.driving import bench_of, cart_on, deployed, wired
+from harness.operating import Operator
 from sim.world import World
 
 RIG = wired()
 
 
-def twin(rig, heavy, light):
+def perturbed(rig, heavy, light):
     """Every parameter off, in the way that makes the motor weakest or strongest."""
     cart, pole = rig.cart, rig.pole
     return rig.changed(
@@ -35,7 +35,8 @@ def twin(rig, heavy, light):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "true"), [("lspi", twin(RIG, 0.85, 1.15)), ("q-learning", twin(RIG, 1.15, 0.85))]
+    ("algorithm", "true"),
+    [("lspi", perturbed(RIG, 0.85, 1.15)), ("q-learning", perturbed(RIG, 1.15, 0.85))],
 )
 def test_one_policy_file_balances_both_plants_with_every_parameter_15_percent_off(
     tmp_path, trained, algorithm, true
@@ -46,14 +47,14 @@ def test_one_policy_file_balances_both_plants_with_every_parameter_15_percent_of
         assert cart.home() == "homed"
         cart.start(policy)
         seen = len(cart.truth)
-        assert cart.ticks(6000)[-1]["mode"] == "running"
+        assert cart.ticks(6000)[-1].mode == "running"
     assert max(abs(truth.theta) for truth in cart.truth[seen:]) < math.radians(12)
 
     clock = InstantClock()
-    simulated = Orders(Loop(SimulatedPlant(World(true), clock), RIG, clock))
+    simulated = Operator(Loop(SimulatedPlant(World(true), clock), RIG, clock))
     simulated.deploy(deployed(policy))
     simulated.start()
-    assert [simulated.tick()["mode"] for _ in range(600)][-1] == "running"
+    assert [simulated.tick().mode for _ in range(600)][-1] == "running"
 
 
 def test_a_noisy_link_homes_and_balances_on_fresh_commands_only(tmp_path, trained):
@@ -66,12 +67,12 @@ def test_a_noisy_link_homes_and_balances_on_fresh_commands_only(tmp_path, traine
     assert cart.loop.mode is Mode.RUNNING
 
     # Each duty is the answer to the report just before, or else the duty is held, or zero.
-    raws = [tick["sample"]["raw"] for tick in ticks]
+    raws = [tick.raw for tick in ticks]
     for tick, raw, following in zip(ticks, raws, raws[1:], strict=False):
-        asked = round(800 * tick["u"])
+        asked = round(800 * tick.u)
         assert following["duty"] in ((raw["duty"], asked, 0) if following["silence"] else (asked,))
 
-    link, up, down = ticks[-1]["link"], bench.to_board.damaged, bench.to_host.damaged
+    link, up, down = ticks[-1].link, bench.to_board.damaged, bench.to_host.damaged
     assert min(line[damage] for line in (up, down) for damage in DAMAGES) >= 10
     for counted, injected in (
         ("bad_commands", up["corrupted"]),
@@ -96,4 +97,4 @@ def test_a_coarse_encoder_on_a_long_pole_is_not_taken_for_frozen(tmp_path):
         cart.start(policies.train("lspi", rig))
         for strength in (0.5, -0.4, 0.3, -0.5, 0.4):
             cart.machine.world.push(strength)
-            assert cart.ticks(400)[-1]["mode"] == "running", cart.loop.outcome
+            assert cart.ticks(400)[-1].mode == "running", cart.loop.run.outcome

@@ -48,7 +48,7 @@ def test_each_wiring_calibrates_homes_and_balances(tmp_path, n):
         with cart_on(bench, rig) as cart:
             assert cart.home() == "homed"
             cart.start(policies.train("lqr", rig, seed=0))
-            assert cart.ticks(200)[-1]["mode"] == "running"
+            assert cart.ticks(200)[-1].mode == "running"
     assert backup.read_text() == before
     assert "# weighed on the kitchen scale" in path.read_text()
     assert "# by tape" in path.read_text()

@@ -71,7 +71,7 @@ def test_reset_fails_while_the_emergency_stop_is_held(cart):
 
 def test_a_short_stall_of_the_host_is_no_fault(cart):
     cart.bench.run(0.07)
-    assert cart.ticks(200)[-1]["missed"] == 2
+    assert cart.ticks(200)[-1].missed == 2
     assert cart.loop.mode is Mode.RUNNING
 
 
@@ -80,7 +80,7 @@ def test_a_fall_ends_the_run_still_homed_and_another_can_start(cart, trained):
     assert cart.finish(Mode.RUNNING, seconds=5) == "the pole fell"
     cart.ticks(50)
     cart.start(trained())
-    assert cart.ticks(100)[-1]["mode"] == "running"
+    assert cart.ticks(100)[-1].mode == "running"
 
 
 @pytest.mark.parametrize(
@@ -138,8 +138,8 @@ def test_a_model_that_is_adopted_reaches_the_board(tmp_path):
     with bench_of(true, tmp_path, x=-0.35) as bench, cart_on(bench, wired()) as cart:
         cart.skip_homing()
         with pytest.raises(Refused, match="could not brake"):
-            cart.orders.adopt(wired(cart__drag=0, cart__friction=0))
-        cart.orders.adopt(true)
+            cart.orders.set_model(wired(cart__drag=0, cart__friction=0))
+        cart.orders.set_model(true)
         flat_out(cart, 1.0)
     assert bench.machine.world.impact == 0
 

@@ -44,7 +44,7 @@ def test_homing_again_forgets_the_old_travel(tmp_path):
         while not cart.plant.pose().switches:
             cart.ticks(1)
         cart.orders.stop()
-        assert (cart.ticks(10)[-1]["mode"], cart.plant.homed) == ("idle", False)
+        assert (cart.ticks(10)[-1].mode, cart.plant.homed) == ("idle", False)
         assert cart.home() == "homed"
 
 
@@ -92,7 +92,7 @@ def test_a_number_that_is_wrong_tenfold_does_not_speed_the_creep(tmp_path, mista
         true, told = (rig.changed({"motor.max_force": 2.4}) for rig in (true, told))
     with bench_of(true, tmp_path, x=-0.17) as bench, cart_on(bench, told) as cart:
         cart.home()
-        assert re.search(words, str(cart.loop.fault or cart.loop.outcome))
+        assert re.search(words, str(cart.loop.fault or cart.loop.run.outcome))
     assert max(abs(truth.x_dot) for truth in cart.truth) < 0.2
 
 
@@ -113,7 +113,7 @@ def test_a_pole_that_keeps_spinning_times_out(tmp_path, monkeypatch):
         while cart.loop.mode is Mode.HOMING:
             cart.machine.world.push(1.0 if cart.machine.world.state.theta_dot < 12 else 0.0)
             cart.ticks(1)
-    assert "timed out" in cart.loop.outcome
+    assert "timed out" in cart.loop.run.outcome
     assert not cart.plant.homed
 
 
@@ -133,12 +133,12 @@ def test_with_the_board_unplugged_it_starts_in_fault_and_reset_connects(tmp_path
     with bench_of(wired(), tmp_path) as bench:
         bench.inject(Mishap.UNPLUG)
         with cart_on(bench, wired()) as cart:
-            assert "there is no port" in cart.ticks(1)[0]["fault"]
+            assert "there is no port" in cart.ticks(1)[0].fault
             with pytest.raises(Fault, match="there is no port"):
                 cart.orders.reset()
             bench.mend(Mishap.UNPLUG)
             cart.orders.reset()
-            assert cart.ticks(50)[-1]["mode"] == "idle"
+            assert cart.ticks(50)[-1].mode == "idle"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from controller.monitor import view
 from harness.running import eventually
-from tests.controller.recording.taping import Flight
+from tests.controller.recording.taping import Tape
 
 SIZES = (390, 720), (1280, 500), (320, 568), (844, 390), (1001, 400), (1920, 1080)
 REFUSAL = (
@@ -28,9 +28,9 @@ class Pretence:
     """Gives the news of an idle rig, and holds every order unanswered."""
 
     def __init__(self, page, policy):
-        flight = Flight(policy.rig)
-        flight.give(policy)
-        frame = view.frame(flight.run(1)[0] | {"previous_policy": "earlier"})
+        tape = Tape(policy.rig)
+        tape.give(policy)
+        frame = view.frame(tape.run(1)[0] | {"previous_policy": "earlier"})
         timing = {"ticks": 1, "missed": 0, "late_p99_ms": 0, "compute_p99_ms": 0}
         status = {"plant": "simulated", "period": 0.02, "role": "operate", "timing": timing}
         status |= {"recorder": {"summary": ""}, "events": []}

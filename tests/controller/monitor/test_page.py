@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from controller.errors import Fault
 from harness.running import Service
-from tests.controller.recording.taping import Flight, rewritten
+from tests.controller.recording.taping import Tape, rewritten
 
 HTML = "<img src=x onerror=alert(1)><b>bold"
 DROP = """([bytes, name]) => {
@@ -97,22 +97,22 @@ def test_data_looks_stale_within_a_second_of_the_pages_own_clock(page, monitor, 
 
 
 def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_path):
-    flight = Flight(trained().rig)
-    flight.give(trained())
-    flight.start()
-    flight.run(1500)
-    flight.push(0.5)
-    tick = flight.run(20)[-1]
-    flight.run(100)
-    flight.loop.fail(Fault("the belt came off", "put it back, then run `cartpole reset`"))
-    for blind in flight.run(10):
+    tape = Tape(trained().rig)
+    tape.give(trained())
+    tape.start()
+    tape.run(1500)
+    tape.push(0.5)
+    tick = tape.run(20)[-1]
+    tape.run(100)
+    tape.loop.fail(Fault("the belt came off", "put it back, then run `cartpole reset`"))
+    for blind in tape.run(10):
         blind["link"] = {"reports": 7}
-    page.goto(monitor(flight.save(tmp_path / "run.mcap")))
+    page.goto(monitor(tape.save(tmp_path / "run.mcap")))
     expect(page.locator("#mode")).to_have_text("Running")  # it plays by itself, past `waiting`
     expect(page.locator("#stop")).to_be_hidden()
     page.click("#play")
 
-    page.fill("#scrubber", f"{tick['time'] - flight.ticks[0]['time']:g}")
+    page.fill("#scrubber", f"{tick['time'] - tape.ticks[0]['time']:g}")
     angle = math.degrees(tick["sample"]["theta"])
     expect(page.locator("#angle .reading")).to_have_text(f"{angle:+.2f}°".replace("-", "−"))
     rail, pole, cart = (page.locator(f"#scene .{part}") for part in ("rail", "pole", "cart"))
@@ -120,7 +120,7 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
     assert abs(drawn - angle) < 1e-3
     travel = 2 * float(rail.get_attribute("x2")) - float(cart.get_attribute("width"))
     shift = page.locator("#cart").evaluate("cart => cart.transform.baseVal[0].matrix.e")
-    assert abs(shift / travel - tick["sample"]["x"] / flight.rig.cart.travel) < 1e-4
+    assert abs(shift / travel - tick["sample"]["x"] / tape.rig.cart.travel) < 1e-4
     expect(page.locator("#fault")).to_be_hidden()
 
     page.press("#scrubber", "End")
@@ -135,13 +135,13 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
 
 
 def test_a_recording_says_who_drove_even_if_it_kept_no_count(page, monitor, trained, tmp_path):
-    flight = Flight(trained().rig)
-    flight.give(trained())
-    flight.start_agent("balance", name=HTML)
-    while flight.run(1)[0]["mode"] != "running":
-        flight.act(0.0, flight.ticks[-1]["tick"])
-    flight.run(199)  # the agent has driven one tick, and is late for all of these
-    new = flight.save(tmp_path / "new.mcap")
+    tape = Tape(trained().rig)
+    tape.give(trained())
+    tape.start_agent("balance", name=HTML)
+    while tape.run(1)[0]["mode"] != "running":
+        tape.act(0.0, tape.ticks[-1]["tick"])
+    tape.run(199)  # the agent has driven one tick, and is late for all of these
+    new = tape.save(tmp_path / "new.mcap")
     old = rewritten(new, tmp_path / "old.mcap", lambda tick: tick | {"drivers": None})
     shares = "the fallback policy 99.5%, the agent 0.5%"
     for path, so_far in ((new, shares), (old, "–")):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.controller.recording.taping import Flight, swapping
+from tests.controller.recording.taping import Tape, swapping
 
 
 @pytest.fixture(scope="session")
@@ -13,10 +13,10 @@ def pair(trained):
 
 
 @pytest.fixture(scope="session")
-def flight(pair):
-    return swapping(Flight(pair[0].rig), *pair)
+def tape(pair):
+    return swapping(Tape(pair[0].rig), *pair)
 
 
 @pytest.fixture
-def recorded(flight, tmp_path):
-    return flight.save(tmp_path / "run.mcap")
+def recorded(tape, tmp_path):
+    return tape.save(tmp_path / "run.mcap")

@@ -7,14 +7,14 @@ from mcap.writer import Writer as LibraryWriter
 
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
-from controller.loop.orders import Orders
 from controller.loop.pilots.policy import Deployed
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.writer import Writer
+from harness.operating import Operator
 from sim.world import World
 
 
-class Flight(Orders):
+class Tape(Operator):
     """Keeps every tick."""
 
     def __init__(self, rig, loop=None):
@@ -33,7 +33,7 @@ class Flight(Orders):
         for _ in range(6000):
             if self.run(1)[0]["mode"] == mode:
                 return
-        raise AssertionError(f"never {mode}: {self.loop.outcome}")
+        raise AssertionError(f"never {mode}: {self.loop.run.outcome}")
 
     def save(self, path, plant="simulated"):
         with Writer(path, self.rig, plant) as writer:
@@ -44,18 +44,18 @@ class Flight(Orders):
         return path
 
 
-def swapping(flight, first, second, **start):
+def swapping(tape, first, second, **start):
     """Idle, the lifting of the pole, a policy, another policy, and a stop."""
-    flight.run(5)
-    flight.give(first, "first")
-    flight.start(**start)
-    flight.until("running")
-    flight.run(100)
-    flight.give(second, "second")
-    flight.run(100)
-    flight.stop()
-    flight.run(5)
-    return flight
+    tape.run(5)
+    tape.give(first, "first")
+    tape.start(**start)
+    tape.until("running")
+    tape.run(100)
+    tape.give(second, "second")
+    tape.run(100)
+    tape.stop()
+    tape.run(5)
+    return tape
 
 
 def library_ticks(path):

@@ -12,7 +12,7 @@ from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.summary import UNFINISHED, summarise
 from harness.running import cartpole, cartpole_json
-from tests.controller.recording.taping import Flight, rewritten
+from tests.controller.recording.taping import Tape, rewritten
 
 
 def table(path):
@@ -20,10 +20,10 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-def test_show_agrees_with_the_ticks(recorded, flight):
+def test_show_agrees_with_the_ticks(recorded, tape):
     shown = cartpole_json("show", recorded)
-    angles = [tick["sample"]["theta"] for tick in flight.ticks if tick["mode"] == "running"]
-    assert shown["ticks"] == len(flight.ticks)
+    angles = [tick["sample"]["theta"] for tick in tape.ticks if tick["mode"] == "running"]
+    assert shown["ticks"] == len(tape.ticks)
     assert shown["upright_s"] == pytest.approx(0.02 * len(angles))
     assert shown["rms_angle_deg"] == pytest.approx(math.degrees(np.mean(np.square(angles)) ** 0.5))
     assert shown["ending"] == "stopped by this computer"
@@ -34,27 +34,27 @@ def test_show_agrees_with_the_ticks(recorded, flight):
 
 
 def test_show_says_who_drove_even_in_a_recording_that_holds_no_counts(pair, tmp_path):
-    flight = Flight(pair[0].rig)
-    flight.give(pair[0], "first")
-    flight.start_agent("balance")
-    while (tick := flight.run(1)[0])["mode"] != "running":
-        flight.act(0.0, tick["tick"])
-    flight.run(149)
-    flight.give(pair[1], "second")
-    flight.run(50)
+    tape = Tape(pair[0].rig)
+    tape.give(pair[0], "first")
+    tape.start_agent("balance")
+    while (tick := tape.run(1)[0])["mode"] != "running":
+        tape.act(0.0, tick["tick"])
+    tape.run(149)
+    tape.give(pair[1], "second")
+    tape.run(50)
 
     def without_counts(tick):
         return {key: tick[key] for key in tick.keys() - {"driver", "drivers", "overridden"}}
 
-    old = rewritten(flight.save(tmp_path / "a.mcap"), tmp_path / "b.mcap", without_counts)
+    old = rewritten(tape.save(tmp_path / "a.mcap"), tmp_path / "b.mcap", without_counts)
     assert summarise(Recording(old))["drivers"] == {"policy": 0, "agent": 1, "fallback": 199}
     shown = cartpole("show", old).stdout
     assert "the fallback policy 99.5% (199), the agent 0.5% (1)" in shown
     assert f"first ({pair[0].id}) 74.5%, second ({pair[1].id}) 25%" in shown
 
 
-def test_timing_percentiles_are_numpys(recorded, tmp_path, flight):
-    late = np.random.default_rng(0).lognormal(size=len(flight.ticks) + 1)
+def test_timing_percentiles_are_numpys(recorded, tmp_path, tape):
+    late = np.random.default_rng(0).lognormal(size=len(tape.ticks) + 1)
     timed = rewritten(recorded, tmp_path / "a.mcap", lambda t: t | {"late_ms": late[t["tick"]]})
     timing = summarise(Recording(timed))["timing"]
     expected = np.percentile(late[1:], [50, 99, 100], method="inverted_cdf")
@@ -67,13 +67,13 @@ def test_a_run_cut_short_is_not_given_an_ending(recorded, tmp_path):
     assert summarise(Recording(cut))["ending"] == UNFINISHED
 
 
-def test_export_gives_what_was_measured_and_applied(recorded, flight, tmp_path):
-    assert cartpole_json("export", recorded, "-o", tmp_path / "a.csv")["rows"] == len(flight.ticks)
+def test_export_gives_what_was_measured_and_applied(recorded, tape, tmp_path):
+    assert cartpole_json("export", recorded, "-o", tmp_path / "a.csv")["rows"] == len(tape.ticks)
     rows = table(tmp_path / "a.csv")
     assert list(rows[0])[:8] == ["time", "x", "x_dot", "theta", "theta_dot", "u", "tick", "command"]
     for key in ("x", "theta"):
-        assert [float(row[key]) for row in rows] == [tick["sample"][key] for tick in flight.ticks]
-    sent = [tick["u"] for tick in flight.ticks]
+        assert [float(row[key]) for row in rows] == [tick["sample"][key] for tick in tape.ticks]
+    sent = [tick["u"] for tick in tape.ticks]
     assert [float(row["command"]) for row in rows] == sent
     assert [float(row["u"]) for row in rows] == [0.0, *sent[:-1]]  # one tick of delay
 

@@ -15,7 +15,7 @@ from controller.recording.container import Container
 from controller.recording.reader import Recording
 from controller.recording.summary import summarise
 from controller.recording.writer import Writer
-from tests.controller.recording.taping import Flight, library_ticks, rewritten
+from tests.controller.recording.taping import Tape, library_ticks, rewritten
 
 SAMPLE = Path(__file__).with_name("format-1.mcap")
 PLAIN_TYPES = {"string": str, "boolean": bool, "integer": int, "number": (int, float)}
@@ -34,32 +34,32 @@ def conforms(value, schema):
     return isinstance(value, PLAIN_TYPES[schema["type"]])
 
 
-def test_the_library_reads_ticks_events_the_rig_and_the_policies(recorded, flight, pair):
-    assert [tick["state"] for tick in library_ticks(recorded)] == [t["state"] for t in flight.ticks]
+def test_the_library_reads_ticks_events_the_rig_and_the_policies(recorded, tape, pair):
+    assert [tick["state"] for tick in library_ticks(recorded)] == [t["state"] for t in tape.ticks]
     with recorded.open("rb") as file:
         reader = make_reader(file)
         assert reader.get_summary().chunk_indexes
         assert [file.data for file in reader.iter_attachments()] == [p.encoded for p in pair]
         (about,) = reader.iter_metadata()
-        assert json.loads(about.metadata["rig"]) == flight.rig.values()
+        assert json.loads(about.metadata["rig"]) == tape.rig.values()
         events = [json.loads(message.data) for _, _, message in reader.iter_messages("/event")]
-        assert [e["text"] for e in events] == [e for tick in flight.ticks for e in tick["events"]]
+        assert [e["text"] for e in events] == [e for tick in tape.ticks for e in tick["events"]]
         for schema, channel, message in reader.iter_messages():
             assert (schema.encoding, channel.message_encoding) == ("jsonschema", "json")
             assert conforms(json.loads(message.data), json.loads(schema.data))
 
 
-def test_the_file_is_whole_after_every_write(flight, tmp_path):
-    with Writer(path := tmp_path / "run.mcap", flight.rig) as writer:
+def test_the_file_is_whole_after_every_write(tape, tmp_path):
+    with Writer(path := tmp_path / "run.mcap", tape.rig) as writer:
         for end in range(20, 200, 20):
-            writer.write(flight.ticks[end - 20 : end], flight.files)
-            assert numbers(library_ticks(path)) == numbers(flight.ticks[:end])
+            writer.write(tape.ticks[end - 20 : end], tape.files)
+            assert numbers(library_ticks(path)) == numbers(tape.ticks[:end])
             with path.open("rb") as file:
                 assert len(list(NonSeekingReader(file).iter_messages("/tick"))) == end
             assert not Recording(path).notes
 
 
-def test_a_write_that_fails_halfway_leaves_the_file_whole(flight, tmp_path, monkeypatch):
+def test_a_write_that_fails_halfway_leaves_the_file_whole(tape, tmp_path, monkeypatch):
     write = Container._write
 
     def half(self, offset, pieces):
@@ -67,23 +67,23 @@ def test_a_write_that_fails_halfway_leaves_the_file_whole(flight, tmp_path, monk
         write(self, offset, [b"".join(pieces)[:-100]])
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with Writer(path := tmp_path / "run.mcap", flight.rig) as writer:
-        writer.write(flight.ticks[:3], flight.files)
+    with Writer(path := tmp_path / "run.mcap", tape.rig) as writer:
+        writer.write(tape.ticks[:3], tape.files)
         monkeypatch.setattr(Container, "_write", half)
         with pytest.raises(OSError):
-            writer.write(flight.ticks[3:100], flight.files)
+            writer.write(tape.ticks[3:100], tape.files)
         assert numbers(library_ticks(path)) == [1, 2, 3]
-        writer.write(flight.ticks[100:110], flight.files)
+        writer.write(tape.ticks[100:110], tape.files)
     assert numbers(library_ticks(path)) == [1, 2, 3, *range(101, 111)]
-    assert Recording(path).policy(flight.ticks[100]["policy"])
+    assert Recording(path).policy(tape.ticks[100]["policy"])
 
 
 @pytest.fixture(scope="module")
-def in_chunks(flight, tmp_path_factory):
+def in_chunks(tape, tmp_path_factory):
     """A file of ten chunks of ten ticks."""
-    with Writer(path := tmp_path_factory.mktemp("chunks") / "run.mcap", flight.rig) as writer:
+    with Writer(path := tmp_path_factory.mktemp("chunks") / "run.mcap", tape.rig) as writer:
         for start in range(0, 100, 10):
-            writer.write(flight.ticks[start : start + 10], flight.files)
+            writer.write(tape.ticks[start : start + 10], tape.files)
     with path.open("rb") as file:
         return path, make_reader(file).get_summary().chunk_indexes
 
@@ -100,7 +100,7 @@ def test_a_file_cut_anywhere_gives_all_its_whole_chunks(in_chunks, share, zeros)
 
 
 @given(share=st.floats(0, 1, exclude_max=True), flip=st.integers(1, 255))
-def test_a_changed_byte_is_refused_or_left_out_and_never_misread(in_chunks, flight, share, flip):
+def test_a_changed_byte_is_refused_or_left_out_and_never_misread(in_chunks, tape, share, flip):
     path, _ = in_chunks
     data = bytearray(path.read_bytes())
     data[int(share * len(data))] ^= flip
@@ -110,7 +110,7 @@ def test_a_changed_byte_is_refused_or_left_out_and_never_misread(in_chunks, flig
     except ValueError as error:
         assert "changed.mcap" in str(error)
     else:
-        assert all(list(tick.state) == flight.ticks[tick.tick - 1]["state"] for tick in ticks)
+        assert all(list(tick.state) == tape.ticks[tick.tick - 1]["state"] for tick in ticks)
 
 
 def test_a_damaged_chunk_costs_only_itself_and_is_reported(in_chunks):
@@ -123,17 +123,17 @@ def test_a_damaged_chunk_costs_only_itself_and_is_reported(in_chunks):
     assert "damaged" in summary["notes"][0]
 
 
-def test_numbers_that_json_lacks_survive_in_strict_json(flight, tmp_path):
-    with Writer(path := tmp_path / "run.mcap", flight.rig) as writer:
-        writer.add_tick(flight.ticks[0] | {"state": [math.nan, math.inf, -math.inf, -0.0]})
+def test_numbers_that_json_lacks_survive_in_strict_json(tape, tmp_path):
+    with Writer(path := tmp_path / "run.mcap", tape.rig) as writer:
+        writer.add_tick(tape.ticks[0] | {"state": [math.nan, math.inf, -math.inf, -0.0]})
     assert library_ticks(path)[0]["state"][:2] == ["NaN", "Infinity"]
     assert repr(next(Recording(path).ticks()).state) == "(nan, inf, -inf, -0.0)"
 
 
 def test_reading_can_begin_late(trained, tmp_path):
-    flight = Flight(trained().rig)
-    flight.run(3000)
-    first = next(Recording(flight.save(tmp_path / "run.mcap")).ticks(skip=45))
+    tape = Tape(trained().rig)
+    tape.run(3000)
+    first = next(Recording(tape.save(tmp_path / "run.mcap")).ticks(skip=45))
     assert 30 < first.time <= 45
 
 
@@ -165,12 +165,12 @@ def test_format_1_still_opens():
 def test_a_log_obeys_the_rigs_physics(trained, tmp_path, delay):
     """With no encoders the state is exact, so only the command really applied leads to the next."""
     rig = sim.load_rig("gym").changed({"loop.delay": delay})
-    flight = Flight(rig)
-    flight.give(trained("lqr", "gym"))
-    flight.start(explore=True)
-    flight.until("running")
-    ticks = flight.run(50)
-    log = read_log(path := flight.save(tmp_path / "run.mcap"))
+    tape = Tape(rig)
+    tape.give(trained("lqr", "gym"))
+    tape.start(explore=True)
+    tape.until("running")
+    ticks = tape.run(50)
+    log = read_log(path := tape.save(tmp_path / "run.mcap"))
     assert read_rig(path) == rig
     assert len(log.time) == 51  # none of the ticks in which a hand lifted the pole
     assert log.command[1:].tolist() == [tick["u"] for tick in ticks]

@@ -11,10 +11,10 @@ from controller.recording.reader import Recording
 from controller.recording.recorder import Recorder
 from controller.recording.summary import summarise
 from controller.recording.writer import Writer
-from tests.controller.recording.taping import Flight
+from tests.controller.recording.taping import Tape
 
 
-class Watched(Flight):
+class Watched(Tape):
     """Its ticks go to a recorder, as in the service."""
 
     def __init__(self, policy, folder):

@@ -11,37 +11,37 @@ from controller.recording.summary import summarise
 from harness.driving import bench_of, cart_on, wired
 from harness.running import cartpole
 from policies.evaluation import Conditions, evaluate
-from tests.controller.recording.taping import Flight, rewritten, swapping
+from tests.controller.recording.taping import Tape, rewritten, swapping
 
 TAMPERED = 150  # a tick in the middle of the run
 
 
-def assert_exact(path, flight):
+def assert_exact(path, tape):
     recording = Recording(path)
     result = replay(recording)
-    assert (result["ticks"], result["mismatches"]) == (len(flight.ticks), 0)
+    assert (result["ticks"], result["mismatches"]) == (len(tape.ticks), 0)
     assert result["commands_checked"] > 200
     assert len(summarise(recording)["policies"]) == 2
 
 
 @pytest.mark.parametrize("changes", [{}, {"loop.delay": 0}, {"loop.delay": 3}, {"encoders": None}])
 def test_exact_on_the_simulated_plant_with_a_swap_noise_and_a_stall(pair, tmp_path, changes):
-    flight = swapping(Flight(pair[0].rig.changed(changes)), *pair, explore=True)
-    flight.clock.time += 0.1
-    assert flight.run(5)[0]["sample"]["missed"]
-    assert_exact(flight.save(tmp_path / "run.mcap"), flight)
+    tape = swapping(Tape(pair[0].rig.changed(changes)), *pair, explore=True)
+    tape.clock.time += 0.1
+    assert tape.run(5)[0]["sample"]["missed"]
+    assert_exact(tape.save(tmp_path / "run.mcap"), tape)
 
 
 def test_exact_on_the_serial_plant_with_homing_and_a_swap(pair, tmp_path):
     rig = wired()
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
-        flight = Flight(rig, cart.loop)
-        flight.home()
-        flight.until("idle")
-        swapping(flight, *pair)
-    assert_exact(path := flight.save(tmp_path / "run.mcap", "serial"), flight)
+        tape = Tape(rig, cart.loop)
+        tape.home()
+        tape.until("idle")
+        swapping(tape, *pair)
+    assert_exact(path := tape.save(tmp_path / "run.mcap", "serial"), tape)
     last = list(Recording(path).ticks())[-1]
-    assert last.sample.raw == flight.ticks[-1]["sample"]["raw"] != {}
+    assert last.sample.raw == tape.ticks[-1]["sample"]["raw"] != {}
 
 
 def test_a_stored_run_on_a_board_is_replayed_under_the_guard_that_it_had(tmp_path):
@@ -68,18 +68,18 @@ def test_a_tampered_number_is_the_first_and_only_mismatch(recorded, tmp_path, ke
     assert (result["mismatches"], first["tick"], first["field"]) == (1, TAMPERED, field)
 
 
-def test_the_wrong_policy_is_noticed_and_the_command_fails(recorded, tmp_path, flight, pair):
+def test_the_wrong_policy_is_noticed_and_the_command_fails(recorded, tmp_path, tape, pair):
     wrong = rewritten(recorded, tmp_path / "a.mcap", lambda tick: tick | {"policy": pair[0].id})
     done = cartpole("replay", wrong, "--json", code=1)
-    swap = next(tick["tick"] for tick in flight.ticks if tick["policy"] == pair[1].id)
+    swap = next(tick["tick"] for tick in tape.ticks if tick["policy"] == pair[1].id)
     assert json.loads(done.stdout)["first_mismatch"]["tick"] == swap
     assert f"first differs at tick {swap}" in done.stderr
 
 
-def test_it_goes_on_after_a_gap(recorded, tmp_path, flight):
+def test_it_goes_on_after_a_gap(recorded, tmp_path, tape):
     gap = rewritten(recorded, tmp_path / "a.mcap", lambda t: None if 99 < t["tick"] < 120 else t)
     result = replay(Recording(gap))
-    assert (result["ticks"], result["mismatches"]) == (len(flight.ticks) - 20, 0)
+    assert (result["ticks"], result["mismatches"]) == (len(tape.ticks) - 20, 0)
 
 
 def test_a_missing_policy_is_named(recorded, tmp_path, pair):

@@ -1,0 +1,97 @@
+"""The commands that each give the service one order."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from controller.cli.options import Json, Key, ServiceAddress
+from controller.cli.output import report
+from controller.client import Client
+
+
+def deploy(
+    file: Annotated[Path, typer.Argument(help="A policy file from `train`.")],
+    force: Annotated[bool, typer.Option("--force", help="Skip the rehearsal.")] = False,
+    address: ServiceAddress = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Check a policy, rehearse it on the service's rig, and swap it in."""
+    with Client(address, key) as client:
+        status = client.deploy(file, force)
+    report(status, as_json, f"Deployed {file} ({status['policy']}); the mode is {status['mode']}.")
+
+
+def rollback(
+    to: Annotated[
+        str | None, typer.Option(help="That policy's id; then a repeat does not swap them back.")
+    ] = None,
+    address: ServiceAddress = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Go back to the policy before this one."""
+    with Client(address, key) as client:
+        status = client.rollback(to)
+    report(status, as_json, f"Rolled back to {status['policy_name']} ({status['policy']}).")
+
+
+def home(address: ServiceAddress = None, key: Key = None, as_json: Json = False) -> None:
+    """Find the ends of the track and the angle's zero, and centre the cart."""
+    with Client(address, key) as client:
+        status = client.home()
+    report(status, as_json, "Homed.")
+
+
+def start(
+    seconds: Annotated[
+        float | None, typer.Option(help="The length of the run; by default, until stopped.")
+    ] = None,
+    explore: Annotated[
+        bool, typer.Option("--explore", help="Add bounded noise, for a recording to learn from.")
+    ] = False,
+    name: Annotated[
+        str | None, typer.Option(help="A name for the run, kept in its recording.")
+    ] = None,
+    address: ServiceAddress = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Begin a run: centre the cart, wait for the pole, and balance it."""
+    with Client(address, key) as client:
+        status = client.start(seconds, explore, name=name)
+    note = f": {status['note']}" if status["note"] else ""
+    run = f"The run {status['run_name']}" if status["run_name"] else "The run"
+    driver = f"{run} is driven by {status['policy_name']} ({status['policy']})."
+    report(status, as_json, f"{driver}\nThe mode is {status['mode']}{note}.")
+
+
+def reset(address: ServiceAddress = None, key: Key = None, as_json: Json = False) -> None:
+    """Clear a fault, reconnecting to the board if need be."""
+    with Client(address, key) as client:
+        status = client.reset()
+    advice = "" if status["homed"] else " Run `cartpole home` next."
+    report(status, as_json, f"The mode is {status['mode']}.{advice}")
+
+
+def push(
+    strength: Annotated[
+        float | None,
+        typer.Option(
+            help="Toward +x; 1 is all that the motor could catch. By default ±0.3 in turn."
+        ),
+    ] = None,
+    address: ServiceAddress = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Tap the simulated pole."""
+    with Client(address, key) as client:
+        report(client.push(strength), as_json, "Pushed.")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    each.__name__: each for each in (deploy, rollback, home, start, reset, push)
+}

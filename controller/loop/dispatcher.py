@@ -1,0 +1,156 @@
+"""What each order does to the loop, and who may give it."""
+
+import math
+
+import numpy as np
+
+from controller.errors import Refused
+from controller.loop import orders
+from controller.loop.loop import LOCAL, Loop, Run
+from controller.loop.modes import Mode, Trigger
+from controller.loop.pilots import agent, policy
+from controller.loop.pilots.centring import centre
+from controller.loop.pilots.experiment import experiment
+from controller.loop.pilots.pilot import Phase
+from controller.loop.pilots.policy import Deployed
+from policies.rules import kinds
+
+OFF_CENTRE = 0.06  # of the travel, beyond which a run begins by centring the cart
+PUSH = 0.3  # the strength of a push that names none
+GONE = "stopped, because the program that began it ended, froze or lost its link"
+
+
+class Dispatcher:
+    """Each order takes effect at once or raises. A run belongs to whoever began it."""
+
+    def __init__(self, loop: Loop) -> None:
+        self.loop, self.slots = loop, loop.slots
+        self._push = PUSH
+        self._weights = np.empty(0)  # of the policy that is arriving
+
+    def obey(self, order: orders.Order, by: str = LOCAL) -> None:
+        loop, for_anyone = self.loop, isinstance(order, orders.Stop | orders.Untether)
+        if loop.mode.busy and by != loop.run.owner and not for_anyone:
+            raise Refused(f"this run belongs to {loop.run.owner}; wait for its end, or stop it")
+        match order:
+            case orders.Stop():
+                loop.stop(f"stopped by {by}")
+            case orders.Reset():
+                loop.reset(by)
+            case orders.Move(op="home"):
+                self._require_idle()
+                homing = Phase(Trigger.HOME, loop.plant.home(loop.senses))
+                self._begin("homing", Run(owner=by, tether=order.tether), [homing])
+            case orders.Move(op="experiment"):
+                phases = [*self._centring(), Phase(Trigger.DRIVE, experiment(loop.senses))]
+                self._begin("an experiment", Run(owner=by, tether=order.tether), phases)
+            case orders.Start():
+                self._start(order, Run(owner=by, name=order.name, tether=order.tether))
+            case orders.Untether():
+                self._untether(order, by)
+            case orders.Act():
+                self._act(order)
+            case orders.Push():
+                self._push = -self._push
+                strength = self._push if order.strength is None else order.strength
+                loop.plant.push(strength)
+                loop.tell(f"{by} pushed the pole ({strength:+.2g})")
+            case orders.SetModel():
+                self._require_idle()
+                loop.plant.set_model(order.rig)
+                loop.set_model(order.rig)
+                loop.tell(f"{by} updated the model of the rig")
+            case orders.PolicyPiece():
+                self._load(order, by)
+            case orders.Rollback():
+                self._roll_back(order.to, by)
+
+    def deploy(self, deployed: Deployed, by: str = LOCAL) -> None:
+        self._require_swappable(deployed)
+        if self.slots.active and self.slots.active.id != deployed.id:
+            self.slots.previous = self.slots.active
+        self.slots.active = deployed
+        self.loop.tell(f"{by} deployed {deployed.name} ({deployed.id})")
+
+    def _load(self, piece: orders.PolicyPiece, by: str) -> None:
+        if not piece.offset:
+            self._weights = np.empty(piece.size)
+        weights = np.frombuffer(piece.weights)
+        end = piece.offset + len(weights)
+        self._weights[piece.offset : end] = weights
+        if end == piece.size:
+            rule = kinds.features_of(piece.features).rule(self._weights)
+            self.deploy(Deployed(piece.id, piece.name, piece.task, rule), by)
+
+    def _roll_back(self, to: str | None, by: str) -> None:
+        """With `to`, the id of the policy that is wanted, asking twice is the same as once."""
+        if self.slots.active and self.slots.active.id == to:
+            return
+        if not (previous := self.slots.previous):
+            raise Refused("there is no earlier policy to roll back to")
+        if to not in (None, previous.id):
+            raise Refused(
+                f"the policy before this one, {previous.name}, has the id {previous.id}, not {to}; "
+                "give that id, or deploy the one that you want"
+            )
+        self._require_swappable(previous)
+        self.slots.active, self.slots.previous = previous, self.slots.active
+        self.loop.tell(f"{by} rolled back to {previous.name} ({previous.id})")
+
+    def _start(self, order: orders.Start, run: Run) -> None:
+        senses, slots, phases = self.loop.senses, self.slots, self._centring()
+        seconds = order.seconds or math.inf
+        if order.agent:
+            run.agent = agent.Agent(order.task, tethered=order.tether is not None)
+            phases.append(Phase(Trigger.WAIT, agent.wait_for_agent(senses, run.agent)))
+            task, pilot = order.task, agent.obey(senses, run.agent, slots, seconds)
+        elif slots.active:
+            task, pilot = slots.active.task, policy.follow(senses, slots, seconds, order.explore)
+        else:
+            raise Refused("no policy is deployed; run `cartpole deploy FILE` first")
+        phases.append(Phase(Trigger.WAIT, policy.wait_for_pole(senses, task)))
+        phases.append(Phase(Trigger.DRIVE, pilot))
+        self._begin("an agent's run" if order.agent else "a run", run, phases)
+
+    def _untether(self, order: orders.Untether, by: str) -> None:
+        if order.tether != self.loop.run.tether:
+            return
+        if order.op != "release":
+            self.loop.stop(GONE if order.op == "lose" else f"stopped by {by}")
+        elif self.loop.run.agent:
+            raise Refused("an agent's run cannot go on without its agent")
+        else:
+            self.loop.run.tether = None
+
+    def _act(self, order: orders.Act) -> None:
+        outsider, senses = self.loop.run.agent, self.loop.senses
+        if not (outsider and self.loop.mode.busy):
+            raise Refused("no agent's run is under way; start one first")
+        outsider.heard = senses.sample.time
+        if order.tick == senses.tick:
+            outsider.u, outsider.answered = order.u, order.tick
+
+    def _require_swappable(self, deployed: Deployed) -> None:
+        """Someone who was asked to lift the pole must not meet a swing."""
+        mode, active = self.loop.mode, self.slots.active
+        if mode in (Mode.HOMING, Mode.WAITING) and active and active.task != deployed.task:
+            raise Refused(f"the task cannot change while the rig is {mode}; stop it first")
+
+    def _require_idle(self) -> None:
+        if fault := self.loop.fault:
+            raise Refused(f"there is a fault: {fault} (`cartpole reset` clears it)")
+        if self.loop.mode.busy:
+            raise Refused(f"the rig is already {self.loop.mode}; run `cartpole stop` first")
+
+    def _centring(self) -> list[Phase]:
+        """See that a run may begin, and give the phase that it needs first, if any."""
+        self._require_idle()
+        if not self.loop.plant.homed:
+            raise Refused("the cart is not homed; run `cartpole home` first")
+        senses = self.loop.senses
+        far = abs(senses.state.x) > OFF_CENTRE * senses.rig.cart.travel
+        return [Phase(Trigger.HOME, centre(senses))] if far else []
+
+    def _begin(self, what: str, run: Run, phases: list[Phase]) -> None:
+        self.loop.tell(f"{run.owner} began {what}")
+        self.loop.begin(run, *phases)
