@@ -42,8 +42,9 @@ def run(folder: Path, hours: int) -> None:
             while clock.time < 3600 * hour:
                 for _ in range(round(FLUSH / rig.loop.period)):
                     tick = orders.tick()
-                    for keep in (recorder.add_tick, history.add, watcher.add):
-                        keep(tick)
+                    recorder.add_tick(tick)
+                    history.add(tick)
+                    watcher.add(tick.values())
                 recorder.flush()
             status = recorder.status()
             assert tick.mode == "running" and not status["lost"], status["summary"]

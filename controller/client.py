@@ -4,9 +4,9 @@ import itertools
 import os
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgpack
 import zmq
@@ -46,7 +46,7 @@ class _Tether(NamedTuple):
     socket: "zmq.Socket[bytes]"
 
 
-class Client:
+class Client(AbstractContextManager["Client"]):
     """A connection for one thread. A refusal raises `Refused`, and silence `Unreachable`.
 
     Motion that a call is waiting on ends if the call is interrupted, or if this program dies,
@@ -64,9 +64,6 @@ class Client:
         self._tether: _Tether | None = None
         self._ids = itertools.count()
         self._stopped = 0.0  # on the service's clock, when it answered our last `stop`
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

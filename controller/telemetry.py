@@ -3,7 +3,8 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 import msgpack
 import zmq
@@ -17,7 +18,7 @@ MAX_LAG = 0.1  # s by which a reader may trail the loop before it skips to the p
 LONG_PAUSE = 2.0  # s between reads, after which the queues may hold only old ticks
 
 
-class Telemetry:
+class Telemetry(AbstractContextManager["Telemetry"]):
     """Ticks, from shortly after subscribing. Use it in a `with` block.
 
     ZeroMQ queues what is not read, and a full queue drops the newest ticks, not the oldest. Its
@@ -29,9 +30,6 @@ class Telemetry:
         self._socket = subscribe()
         self._unread: deque[TickValues] = deque()
         self._last_read = time.monotonic()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

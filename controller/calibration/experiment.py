@@ -1,27 +1,22 @@
 """Having the service move its rig, and logging what it did."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 import numpy as np
 
 from controller.client import Client
-from controller.errors import Refused, Unreachable
+from controller.errors import Refused
 from controller.loop.tick import Tick, tick_of
 from sim.log import Log
 from sim.rig import Rig
 
 
 def run_experiment(client: Client, rig: Rig, tell: Callable[[str], object]) -> Log:
-    """`rig` is the service's own. Returns when the cart has come to rest."""
+    """`rig` is the service's own. If this is interrupted, closing `client` stops the cart."""
     with client.ticks(every=True) as telemetry:
         telemetry.next()  # the first tick shows that none will be missed
         run = client.experiment()["flight"]
-        try:
-            return log_run((tick for tick in map(tick_of, telemetry) if tick.run >= run), rig, tell)
-        finally:
-            with suppress(Unreachable):
-                client.end()
+        return log_run((tick for tick in map(tick_of, telemetry) if tick.run >= run), rig, tell)
 
 
 def log_run(ticks: Iterable[Tick], rig: Rig, tell: Callable[[str], object] = lambda _: None) -> Log:

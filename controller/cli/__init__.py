@@ -1,4 +1,4 @@
-"""The `cartpole` command. A subcommand is a module here, or a function in `orders`."""
+"""The `cartpole` command. A subcommand is a module here, with a `command` or an `app`."""
 
 import sys
 from importlib import import_module
@@ -9,11 +9,18 @@ from controller.cli.output import tell
 if TYPE_CHECKING:
     import typer
 
-ORDERS = ("deploy", "rollback", "home", "start", "reset", "push")
+SHARED = {  # modules that hold several small subcommands, each a function of that name
+    "orders": ("deploy", "rollback", "home", "start", "reset", "push"),
+    "analysis": ("plot", "export", "replay"),
+    "board": ("ports", "flash"),
+}
 COMMANDS = {
     "Begin here": ("demo", "rigs"),
     "Policies": ("train", "eval", "show", "sweep", "study"),
-    "The service": ("serve", *ORDERS, "stop", "status", "monitor", "keys"),
+    "The service": (
+        *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "push", "status"),
+        *("monitor", "keys"),
+    ),
     "Recordings": ("recordings", "plot", "export", "replay", "identify"),
     "A physical cart": ("ports", "flash", "calibrate", "emulate"),
 }
@@ -27,11 +34,12 @@ def build(only: str | None = None) -> "typer.Typer":
     app.callback(help="Train a cart-pole policy, deploy it, and watch it balance.")(lambda: None)
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [only] if only in panels else panels:
-        module = import_module(f"controller.cli.{'orders' if name in ORDERS else name}")
+        home = next((module for module, names in SHARED.items() if name in names), name)
+        module = import_module(f"controller.cli.{home}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name, rich_help_panel=panels[name])
         else:
-            command = module.COMMANDS[name] if name in ORDERS else module.command
+            command = module.command if home == name else getattr(module, name)
             app.command(name, rich_help_panel=panels[name])(command)
     return app
 

@@ -1,6 +1,5 @@
 """The commands that each give the service one order."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -90,8 +89,3 @@ def push(
     """Tap the simulated pole."""
     with Client(address, key) as client:
         report(client.push(strength), as_json, "Pushed.")
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    each.__name__: each for each in (deploy, rollback, home, start, reset, push)
-}

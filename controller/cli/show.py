@@ -7,7 +7,7 @@ import typer
 from controller.cli.options import Json
 from controller.cli.output import announce_compiling, report
 from controller.cli.wording import Values, driver_rows, policy_rows
-from controller.recording import is_recording
+from controller.recording.signature import is_recording
 
 
 def command(

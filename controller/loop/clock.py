@@ -14,8 +14,7 @@ class Clock:
 class InstantClock(Clock):
     """Time passes only in sleep, and sleep takes no time."""
 
-    def __init__(self) -> None:
-        self.time = 0.0
+    time = 0.0
 
     def now(self) -> float:
         return self.time

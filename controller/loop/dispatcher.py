@@ -103,7 +103,7 @@ class Dispatcher:
         if order.agent:
             run.agent = agent.Agent(order.task, tethered=order.tether is not None)
             phases.append(Phase(Trigger.WAIT, agent.wait_for_agent(senses, run.agent)))
-            task, pilot = order.task, agent.obey(senses, run.agent, slots, seconds)
+            task, pilot = run.agent.task, agent.obey(senses, run.agent, slots, seconds)
         elif slots.active:
             task, pilot = slots.active.task, policy.follow(senses, slots, seconds, order.explore)
         else:

@@ -45,7 +45,7 @@ class Loop:
         self._clock = clock
         self._phases: deque[Phase] = deque()
         self._events: list[str] = []
-        self._u = 0.0
+        self._u = 0.0  # the last command
         self._missed = 0
         sample = plant.read()
         self.senses = Senses(rig, sample, State(sample.reading.x, 0.0, sample.reading.theta, 0.0))

@@ -9,7 +9,7 @@ from sim.rig import Rig
 
 
 class Plant(Protocol):
-    """A plant that inherits from this may leave out `set_model` and all that follows it."""
+    """A plant that inherits from this gets a default for each method that has a body."""
 
     homed: bool  # x is from the centre of the track, and theta from upright
 
@@ -28,9 +28,11 @@ class Plant(Protocol):
 
     def set_model(self, rig: Rig) -> None:
         """Take these masses and forces for the plant's own limits, or raise Refused."""
+        return
 
     def reset(self) -> None:
         """Reconnect and clear faults, or raise a Fault. The motor is off, so this may block."""
+        return
 
     def push(self, strength: float) -> None:
         raise Refused("only a simulated pole can be pushed from here; tap this one with a finger")

@@ -5,11 +5,12 @@ import secrets
 import socket
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from controller.monitor.live import Live
+from controller.monitor.playback import Playback
 from policies.file import MAX_BYTES
 
 PAGE = Path(__file__).parent / "page"
@@ -22,14 +23,10 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 
-
-class Source(Protocol):
-    script: str  # the page's module that draws from this source
-
-    def attach(self, app: web.Application) -> None: ...
+Source = Live | Playback  # each names the page's `script` that draws from it
 
 
-def serve(source: Source, port: int, on_ready: Callable[[str], object]) -> None:
+def serve(source: Source, port: int, on_ready: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM."""
     try:
         listener = socket.create_server((LOOPBACK[0], port))

@@ -34,9 +34,10 @@ class SimulatedPlant(Plant):
         self._origin: float | None = None
 
     def read(self) -> Sample:
-        missed, late = (0, 0.0) if self._origin is None else self._wait(self._origin)
         if self._origin is None:
             self._origin = self._clock.now()
+            return Sample(0.0, self._sense(missed=0))
+        missed, late = self._wait(self._origin)
         return Sample(self._tick * self._period, self._sense(missed), late)
 
     def write(self, u: float, mode: Mode) -> None:
@@ -50,6 +51,9 @@ class SimulatedPlant(Plant):
 
     def push(self, strength: float) -> None:
         self.world.push(strength)
+
+    def close(self) -> None:
+        self._u = 0.0
 
     def _wait(self, origin: float) -> tuple[int, float]:
         """Let the world run to the next deadline. Returns the ticks missed and the lateness."""

@@ -3,21 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from controller.recording.signature import MAGIC, SUFFIX, is_recording
+
 if TYPE_CHECKING:
     from sim.log import Log
     from sim.rig import Rig
 
-SUFFIX = ".mcap"
-MAGIC = b"\x89MCAP0\r\n"
-
-
-def is_recording(path: str | Path) -> bool:
-    """Whether the file is named as a recording, or begins as one."""
-    path = Path(path)
-    if path.suffix.lower() == SUFFIX or not path.is_file():
-        return path.suffix.lower() == SUFFIX
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+__all__ = ["MAGIC", "SUFFIX", "is_recording", "read_log", "read_rig"]
 
 
 def read_log(path: str | Path) -> "Log":

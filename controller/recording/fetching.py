@@ -7,7 +7,7 @@ from typing import Any
 
 from controller.client import Client
 from controller.loop.modes import Mode
-from controller.recording import SUFFIX
+from controller.recording.signature import SUFFIX
 from sim.outputs import check_ending, head_of, holds_something
 from sim.storage import drafting
 

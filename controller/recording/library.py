@@ -8,8 +8,9 @@ from typing import IO, Any
 from mcap import records as mcap
 from mcap.opcode import Opcode
 
-from controller.recording import MAGIC, SUFFIX, scanner
+from controller.recording import scanner
 from controller.recording.reader import about_of
+from controller.recording.signature import MAGIC, SUFFIX
 
 PIECE = 1 << 18  # bytes in a reply: about a second on the slowest link that a client allows for
 

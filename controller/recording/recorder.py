@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from controller.loop.tick import Tick
-from controller.recording import SUFFIX
+from controller.recording.signature import SUFFIX
 from controller.recording.writer import Writer
 from sim.rig import Rig
 

@@ -21,7 +21,7 @@ from controller.service import messages
 from controller.service.keys import Holder, Keyring
 from controller.service.tethers import Send
 
-Answer = Callable[[list[memoryview], Holder, Send], Awaitable[dict[str, Any]]]
+Answer = Callable[[str, list[memoryview], Holder, Send], Awaitable[dict[str, Any]]]
 
 REVOCATION_CHECK = 0.1  # s
 SUBSCRIBER_BACKLOG = 250  # ticks
@@ -31,7 +31,10 @@ class Endpoint:
     """An ipc:// address, open to whoever can open its path."""
 
     def __init__(self, address: Address) -> None:
-        self.address = address
+        self.address, telemetry = address, address.telemetry
+        if address.place in ("*", "0.0.0.0", "[::]"):
+            telemetry = Address(network.gethostname(), telemetry.port)
+        self.telemetry = str(telemetry)  # the address at which a client finds it
         self._context = zmq.asyncio.Context()
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._context.destroy, linger=0)
@@ -44,14 +47,6 @@ class Endpoint:
         except BaseException:
             self.close()
             raise
-
-    @property
-    def telemetry(self) -> str:
-        """The address at which a client finds telemetry."""
-        address = self.address.telemetry
-        if address.place in ("*", "0.0.0.0", "[::]"):
-            address = Address(network.gethostname(), address.port)
-        return str(address)
 
     async def serve(self, answer: Answer) -> None:
         while True:
@@ -115,7 +110,8 @@ class Endpoint:
     async def _reply(self, frames: list[zmq.Frame], holder: Holder, answer: Answer) -> None:
         cut = 1 + next((n for n, frame in enumerate(frames[:-1]) if not len(frame)), 0)
         send = partial(self._send, [frame.bytes for frame in frames[:cut]])
-        await send(await answer([frame.buffer for frame in frames[cut:]], holder, send))
+        body = [frame.buffer for frame in frames[cut:]]
+        await send(await answer(self.telemetry, body, holder, send))
 
     async def _send(self, envelope: list[bytes], reply: dict[str, Any]) -> bool:
         """Whether the client is still connected. One that does not read loses the reply."""
@@ -175,3 +171,7 @@ class KeyedEndpoint(Endpoint):
             elif self._publisher.closed:
                 with contextlib.suppress(OSError):  # the port may not be free just yet
                     self._publisher = self._bind(zmq.PUB, self.address.telemetry)
+
+
+def open_endpoint(address: Address) -> Endpoint:
+    return Endpoint(address) if address.port is None else KeyedEndpoint(address, Keyring())

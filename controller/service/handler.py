@@ -42,11 +42,11 @@ _IN_STATUS = (
 class Handler:
     """The loop gets at most one order of each kind at a time, however many are asked for."""
 
-    def __init__(self, link: LoopLink, recorder: Recorder, rig_text: str, port: str | None) -> None:
+    def __init__(self, link: LoopLink, recorder: Recorder, rig_text: str, plant: str) -> None:
         self.history = History()
         self._link, self._recorder = link, recorder
         self._tethers = Tethers(link)
-        self._rig_text, self._port = rig_text, port
+        self._rig_text, self._plant = rig_text, plant
         self._turns = {op: asyncio.Lock() for op in messages.REQUESTS}
         self._waiting = dict.fromkeys(messages.REQUESTS, 0)
         self._stopped = -math.inf  # when the last `stop` came
@@ -116,14 +116,13 @@ class Handler:
                 text, rig = await asyncio.to_thread(self._remodelled, request.text)
                 await self._link.ask(orders.SetModel(rig=rig), by)
                 self._rig_text = text
-            case orders.Untether():
-                if request.op == "release":
-                    self._tethers.require_open(request.tether)
+            case orders.Untether(op="release"):
+                self._tethers.require_open(request.tether)
                 await self._link.ask(request, by)
             case orders.Act():
                 await self._link.ask(request, by)
                 return {}
-            case orders.Rollback() | orders.Reset() | orders.Push():
+            case orders.Untether() | orders.Rollback() | orders.Reset() | orders.Push():
                 await self._link.ask(request, by)
             case messages.Fetch():
                 return await asyncio.to_thread(library.piece, folder, request.name, request.offset)
@@ -187,7 +186,7 @@ class Handler:
             "run_began": self._link.run_began,
             "rig": self._link.rig.name,
             "period": self._link.rig.loop.period,
-            "plant": "simulated" if self._port is None else "serial",
+            "plant": self._plant,
             "real_time": self._link.real_time,
             "policies": self.history.policies.values(),
             "timing": {"ticks": tick.tick, "missed": tick.missed, **self.history.timing()},

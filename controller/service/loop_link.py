@@ -5,6 +5,7 @@ import itertools
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -51,16 +52,12 @@ class LoopLink:
         """Carry ticks and heartbeats, and raise if the loop's process ends."""
         reader, self._writer = await asyncio.open_connection(sock=self._socket)
         beating, unpacker = asyncio.create_task(self._beat()), msgpack.Unpacker()
-        try:
+        with suppress(ConnectionError), closing(self._writer):
             while data := await reader.read(1 << 16):
                 unpacker.feed(data)
                 for message in unpacker:
                     self._take(message, on_tick)
-        except ConnectionError:
-            pass
-        finally:
-            beating.cancel()
-            self._writer.close()
+        beating.cancel()
         raise RuntimeError(ENDED)
 
     async def ask(self, order: Order, by: str = LOCAL) -> Tick:
@@ -96,11 +93,8 @@ class LoopLink:
             self.process.wait()
 
     def _take(self, message: dict[str, Any], on_tick: Callable[[Tick], object]) -> None:
-        if "real_time" in message:
-            self.real_time = message["real_time"]
-            return
         self.latest, self.heard = tick_of(message["tick"]), time.monotonic()
-        self.run_began = message["run_began"]
+        self.run_began, self.real_time = message["run_began"], message["real_time"]
         for number, refusal in message["answers"]:
             order, answer = self._asked.pop(number)
             if isinstance(order, SetModel) and not refusal:
@@ -117,6 +111,6 @@ class LoopLink:
         self._ticked.clear()
 
     async def _beat(self) -> None:
-        while True:
+        while not self._writer.is_closing():
             self._writer.write(msgpack.packb(None))
             await asyncio.sleep(HEARTBEAT)

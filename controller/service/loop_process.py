@@ -28,18 +28,18 @@ from sim.world import World
 class Listener:
     """Takes each tick's orders from the channel, and sends back the tick with their answers."""
 
-    def __init__(self, channel: Channel, loop: Loop) -> None:
+    def __init__(self, channel: Channel, loop: Loop, real_time: bool) -> None:
         self._channel, self._loop, self._dispatcher = channel, loop, Dispatcher(loop)
         self._heard = self._listened = time.monotonic()
         self._answers: list[tuple[int, str | None]] = []  # each order's number, and any refusal
-        self._run_began: float | None = None
+        self._facts: dict[str, object] = {"real_time": real_time, "run_began": None}
 
     def tick(self) -> None:
         runs, self._answers = self._loop.runs, []
         tick = self._loop.tick(self._take_orders)
         if tick.run != runs:
-            self._run_began = self._listened
-        news = {"tick": tick.values(), "answers": self._answers, "run_began": self._run_began}
+            self._facts["run_began"] = self._listened
+        news = {"tick": tick.values(), "answers": self._answers, **self._facts}
         self._channel.send(news, droppable=not self._answers)
 
     def _take_orders(self) -> None:
@@ -106,8 +106,8 @@ def main() -> None:
         warm_up(rig)
         gc.collect()
         gc.freeze()  # later collections then have almost nothing to look at
-        channel.send({"real_time": host.ask_for_real_time()})
-        listener = Listener(channel, Loop(plant, rig, clock))
+        real_time = host.ask_for_real_time()
+        listener = Listener(channel, Loop(plant, rig, clock), real_time)
         while True:
             listener.tick()
 

@@ -2,9 +2,8 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 
 import msgpack
@@ -15,17 +14,15 @@ from controller.address import Address
 from controller.loop.orders import Stop
 from controller.loop.tick import Tick
 from controller.recording.recorder import Recorder
-from controller.service.endpoint import Endpoint, KeyedEndpoint
+from controller.service.endpoint import open_endpoint
 from controller.service.handler import Handler
-from controller.service.keys import Keyring
 from controller.service.loop_link import LoopLink
 from policies.evaluation import evaluate
 from policies.policy import Policy
 from policies.rules.gains import Gains
-from sim.rig import Rig
 from sim.rig_file import parse_rig, rig_text
 
-Ready = Callable[[Tick, bool], object]  # given the first tick, and whether the loop is real-time
+Work = Coroutine[None, None, None]
 
 
 def serve(
@@ -33,21 +30,24 @@ def serve(
     port: str | None,
     addresses: Sequence[Address],
     record: Path | None,
-    on_ready: Ready,
+    on_ready: Callable[[Tick, bool], object],
     on_event: Callable[[str], object],
 ) -> None:
-    """Serve until a signal comes. However this ends, the motor is off and the loop is gone."""
+    """Serve until a signal comes. However this ends, the motor is off and the loop is gone.
+
+    `on_ready` is given the first tick, and whether the loop has real-time priority.
+    """
     text = rig_text(rig_source)
     rig = parse_rig(text, rig_source)
     # ZeroMQ needs a selector, which is not the default on every platform.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner, ExitStack() as parts:
-        endpoints = [parts.enter_context(closing(_endpoint(address))) for address in addresses]
+        endpoints = [parts.enter_context(closing(open_endpoint(each))) for each in addresses]
         plant = "simulated" if port is None else "serial"
         recorder = parts.enter_context(closing(Recorder(record, rig, plant)))
         link = parts.enter_context(closing(LoopLink(rig, port)))
         link.wait_for_plant()
-        _warm_up_rehearsal(rig)
-        handler = Handler(link, recorder, text, port)
+        evaluate(Policy("", "balance", rig, Gains(), np.zeros(4)), episodes=1)  # to compile it
+        handler = Handler(link, recorder, text, plant)
 
         def on_tick(tick: Tick) -> None:
             packed = msgpack.packb(tick.values())
@@ -59,27 +59,21 @@ def serve(
             for event in tick.events:
                 on_event(event)
 
-        runner.run(_run(link, handler, endpoints, on_tick, on_ready))
+        async def answer() -> None:
+            await link.ready.wait()
+            on_ready(link.latest, link.real_time)
+            await asyncio.gather(*(endpoint.serve(handler.answer) for endpoint in endpoints))
+
+        runner.run(_until_signal(link, link.run(on_tick), answer()))
 
 
-async def _run(
-    link: LoopLink,
-    handler: Handler,
-    endpoints: Sequence[Endpoint],
-    on_tick: Callable[[Tick], object],
-    on_ready: Ready,
-) -> None:
+async def _until_signal(link: LoopLink, ticks: Work, answers: Work) -> None:
     events, ending = asyncio.get_running_loop(), asyncio.Event()
     signals = signal.SIGTERM, *host.terminal_signals()
     for number in signals:
         signal.signal(number, lambda *_: events.call_soon_threadsafe(ending.set))
 
-    async def answer_requests() -> None:
-        await link.ready.wait()
-        on_ready(link.latest, link.real_time)
-        await asyncio.gather(*(e.serve(partial(handler.answer, e.telemetry)) for e in endpoints))
-
-    ticking, answering = map(asyncio.create_task, (link.run(on_tick), answer_requests()))
+    ticking, answering = asyncio.create_task(ticks), asyncio.create_task(answers)
     try:
         waited = ticking, answering, asyncio.create_task(ending.wait())
         done, _ = await asyncio.wait(waited, return_when=asyncio.FIRST_COMPLETED)
@@ -98,11 +92,3 @@ async def _run(
         for task in others:
             task.cancel()
         await asyncio.gather(*others, ticking, return_exceptions=True)
-
-
-def _endpoint(address: Address) -> Endpoint:
-    return Endpoint(address) if address.port is None else KeyedEndpoint(address, Keyring())
-
-
-def _warm_up_rehearsal(rig: Rig) -> None:
-    evaluate(Policy("", "balance", rig, Gains(), np.zeros(4)), episodes=1)

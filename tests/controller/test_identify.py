@@ -109,7 +109,7 @@ def test_on_the_emulator_a_wrong_rig_file_is_put_right_and_then_balances(name, e
         cart.start(policies.train("lspi", found.rig))
         cart.ticks(300)
         for _ in range(200):
-            assert cart.orders.tick()["mode"] == Mode.RUNNING
+            assert cart.orders.tick().mode == Mode.RUNNING
             assert abs(cart.machine.world.state.theta) < math.radians(0.5)
 
 

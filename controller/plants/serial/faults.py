@@ -14,7 +14,7 @@ LOST_ANGLE = math.radians(1)
 RECOVER = ", then run `cartpole reset` and `cartpole home`"
 
 _SWITCH = "if the cart is not on it, check its wires"
-_LATCHED = {
+_LATCHED: dict[int, tuple[str, str]] = {
     wire.Fault.SILENCE: (
         "the board got no command in time, and stopped the motor",
         "check the cable and the computer's load, and set an FTDI adapter's latency to 1 ms",
@@ -39,9 +39,7 @@ _LATCHED = {
 
 def of_board(code: int) -> Fault:
     unknown = (f"the board latched fault {code}", "see its firmware")
-    return _recoverable(
-        *next((words for known, words in _LATCHED.items() if known == code), unknown)
-    )
+    return _recoverable(*_LATCHED.get(code, unknown))
 
 
 def of_link(error: LinkError) -> Fault:

@@ -30,7 +30,7 @@ class Pretence:
     def __init__(self, page, policy):
         tape = Tape(policy.rig)
         tape.give(policy)
-        frame = view.frame(tape.run(1)[0] | {"previous_policy": "earlier"})
+        frame = view.frame(tape.run(1)[0].values() | {"previous_policy": "earlier"})
         timing = {"ticks": 1, "missed": 0, "late_p99_ms": 0, "compute_p99_ms": 0}
         status = {"plant": "simulated", "period": 0.02, "role": "operate", "timing": timing}
         status |= {"recorder": {"summary": ""}, "events": []}

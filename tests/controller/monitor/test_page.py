@@ -105,22 +105,21 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
     tick = tape.run(20)[-1]
     tape.run(100)
     tape.loop.fail(Fault("the belt came off", "put it back, then run `cartpole reset`"))
-    for blind in tape.run(10):
-        blind["link"] = {"reports": 7}
+    tape.ticks += [replace(tape.tick(), link={"reports": 7}) for _ in range(10)]
     page.goto(monitor(tape.save(tmp_path / "run.mcap")))
     expect(page.locator("#mode")).to_have_text("Running")  # it plays by itself, past `waiting`
     expect(page.locator("#stop")).to_be_hidden()
     page.click("#play")
 
     page.fill("#scrubber", f"{tick['time'] - tape.ticks[0]['time']:g}")
-    angle = math.degrees(tick["sample"]["theta"])
+    angle = math.degrees(tick.reading.theta)
     expect(page.locator("#angle .reading")).to_have_text(f"{angle:+.2f}°".replace("-", "−"))
     rail, pole, cart = (page.locator(f"#scene .{part}") for part in ("rail", "pole", "cart"))
     drawn = pole.evaluate("pole => pole.parentNode.transform.baseVal[0].angle")
     assert abs(drawn - angle) < 1e-3
     travel = 2 * float(rail.get_attribute("x2")) - float(cart.get_attribute("width"))
     shift = page.locator("#cart").evaluate("cart => cart.transform.baseVal[0].matrix.e")
-    assert abs(shift / travel - tick["sample"]["x"] / tape.rig.cart.travel) < 1e-4
+    assert abs(shift / travel - tick.reading.x / tape.rig.cart.travel) < 1e-4
     expect(page.locator("#fault")).to_be_hidden()
 
     page.press("#scrubber", "End")
@@ -138,8 +137,8 @@ def test_a_recording_says_who_drove_even_if_it_kept_no_count(page, monitor, trai
     tape = Tape(trained().rig)
     tape.give(trained())
     tape.start_agent("balance", name=HTML)
-    while tape.run(1)[0]["mode"] != "running":
-        tape.act(0.0, tape.ticks[-1]["tick"])
+    while tape.run(1)[0].mode != "running":
+        tape.act(0.0, tape.ticks[-1].tick)
     tape.run(199)  # the agent has driven one tick, and is late for all of these
     new = tape.save(tmp_path / "new.mcap")
     old = rewritten(new, tmp_path / "old.mcap", lambda tick: tick | {"drivers": None})

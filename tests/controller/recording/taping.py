@@ -31,7 +31,7 @@ class Tape(Operator):
 
     def until(self, mode):
         for _ in range(6000):
-            if self.run(1)[0]["mode"] == mode:
+            if self.run(1)[0].mode == mode:
                 return
         raise AssertionError(f"never {mode}: {self.loop.run.outcome}")
 

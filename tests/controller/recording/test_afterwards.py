@@ -22,7 +22,7 @@ def table(path):
 
 def test_show_agrees_with_the_ticks(recorded, tape):
     shown = cartpole_json("show", recorded)
-    angles = [tick["sample"]["theta"] for tick in tape.ticks if tick["mode"] == "running"]
+    angles = [tick.reading.theta for tick in tape.ticks if tick.mode == "running"]
     assert shown["ticks"] == len(tape.ticks)
     assert shown["upright_s"] == pytest.approx(0.02 * len(angles))
     assert shown["rms_angle_deg"] == pytest.approx(math.degrees(np.mean(np.square(angles)) ** 0.5))
@@ -37,8 +37,8 @@ def test_show_says_who_drove_even_in_a_recording_that_holds_no_counts(pair, tmp_
     tape = Tape(pair[0].rig)
     tape.give(pair[0], "first")
     tape.start_agent("balance")
-    while (tick := tape.run(1)[0])["mode"] != "running":
-        tape.act(0.0, tick["tick"])
+    while (tick := tape.run(1)[0]).mode != "running":
+        tape.act(0.0, tick.tick)
     tape.run(149)
     tape.give(pair[1], "second")
     tape.run(50)
@@ -72,8 +72,10 @@ def test_export_gives_what_was_measured_and_applied(recorded, tape, tmp_path):
     rows = table(tmp_path / "a.csv")
     assert list(rows[0])[:8] == ["time", "x", "x_dot", "theta", "theta_dot", "u", "tick", "command"]
     for key in ("x", "theta"):
-        assert [float(row[key]) for row in rows] == [tick["sample"][key] for tick in tape.ticks]
-    sent = [tick["u"] for tick in tape.ticks]
+        assert [float(row[key]) for row in rows] == [
+            tick.reading._asdict()[key] for tick in tape.ticks
+        ]
+    sent = [tick.u for tick in tape.ticks]
     assert [float(row["command"]) for row in rows] == sent
     assert [float(row["u"]) for row in rows] == [0.0, *sent[:-1]]  # one tick of delay
 

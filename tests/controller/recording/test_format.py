@@ -1,6 +1,7 @@
 import errno
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def conforms(value, schema):
 
 
 def test_the_library_reads_ticks_events_the_rig_and_the_policies(recorded, tape, pair):
-    assert [tick["state"] for tick in library_ticks(recorded)] == [t["state"] for t in tape.ticks]
+    assert [tick["state"] for tick in library_ticks(recorded)] == [[*t.state] for t in tape.ticks]
     with recorded.open("rb") as file:
         reader = make_reader(file)
         assert reader.get_summary().chunk_indexes
@@ -43,7 +44,7 @@ def test_the_library_reads_ticks_events_the_rig_and_the_policies(recorded, tape,
         (about,) = reader.iter_metadata()
         assert json.loads(about.metadata["rig"]) == tape.rig.values()
         events = [json.loads(message.data) for _, _, message in reader.iter_messages("/event")]
-        assert [e["text"] for e in events] == [e for tick in tape.ticks for e in tick["events"]]
+        assert [e["text"] for e in events] == [e for tick in tape.ticks for e in tick.events]
         for schema, channel, message in reader.iter_messages():
             assert (schema.encoding, channel.message_encoding) == ("jsonschema", "json")
             assert conforms(json.loads(message.data), json.loads(schema.data))
@@ -75,7 +76,7 @@ def test_a_write_that_fails_halfway_leaves_the_file_whole(tape, tmp_path, monkey
         assert numbers(library_ticks(path)) == [1, 2, 3]
         writer.write(tape.ticks[100:110], tape.files)
     assert numbers(library_ticks(path)) == [1, 2, 3, *range(101, 111)]
-    assert Recording(path).policy(tape.ticks[100]["policy"])
+    assert Recording(path).policy(tape.ticks[100].policy)
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +111,7 @@ def test_a_changed_byte_is_refused_or_left_out_and_never_misread(in_chunks, tape
     except ValueError as error:
         assert "changed.mcap" in str(error)
     else:
-        assert all(list(tick.state) == tape.ticks[tick.tick - 1]["state"] for tick in ticks)
+        assert all(tick.state == tape.ticks[tick.tick - 1].state for tick in ticks)
 
 
 def test_a_damaged_chunk_costs_only_itself_and_is_reported(in_chunks):
@@ -125,7 +126,7 @@ def test_a_damaged_chunk_costs_only_itself_and_is_reported(in_chunks):
 
 def test_numbers_that_json_lacks_survive_in_strict_json(tape, tmp_path):
     with Writer(path := tmp_path / "run.mcap", tape.rig) as writer:
-        writer.add_tick(tape.ticks[0] | {"state": [math.nan, math.inf, -math.inf, -0.0]})
+        writer.add_tick(replace(tape.ticks[0], state=(math.nan, math.inf, -math.inf, -0.0)))
     assert library_ticks(path)[0]["state"][:2] == ["NaN", "Infinity"]
     assert repr(next(Recording(path).ticks()).state) == "(nan, inf, -inf, -0.0)"
 
@@ -173,11 +174,11 @@ def test_a_log_obeys_the_rigs_physics(trained, tmp_path, delay):
     log = read_log(path := tape.save(tmp_path / "run.mcap"))
     assert read_rig(path) == rig
     assert len(log.time) == 51  # none of the ticks in which a hand lifted the pole
-    assert log.command[1:].tolist() == [tick["u"] for tick in ticks]
+    assert log.command[1:].tolist() == [tick.u for tick in ticks]
     for row, tick in enumerate(ticks[:-1], 1):
-        x_dot, theta_dot = tick["sample"]["rates"]
+        x_dot, theta_dot = tick.reading.rates
         after = sim.step(rig, (log.x[row], x_dot, log.theta[row], theta_dot), log.u[row])
-        rates = ticks[row]["sample"]["rates"]
+        rates = ticks[row].reading.rates
         np.testing.assert_allclose(after, (log.x[row + 1], rates[0], log.theta[row + 1], rates[1]))
 
 

@@ -53,7 +53,7 @@ def test_a_run_is_recorded_with_two_seconds_each_side(rig):
     rig.start(seconds=3)
     rig.run(1000)
     (recording,) = rig.recordings()
-    busy = [tick["tick"] for tick in rig.ticks if tick["mode"] != "idle"]
+    busy = [tick.tick for tick in rig.ticks if tick.mode != "idle"]
     numbers = [tick.tick for tick in recording.ticks()]
     assert numbers == list(range(busy[0] - 100, numbers[-1] + 1))
     assert numbers[-1] - busy[-1] in (99, 100)

@@ -28,7 +28,7 @@ def assert_exact(path, tape):
 def test_exact_on_the_simulated_plant_with_a_swap_noise_and_a_stall(pair, tmp_path, changes):
     tape = swapping(Tape(pair[0].rig.changed(changes)), *pair, explore=True)
     tape.clock.time += 0.1
-    assert tape.run(5)[0]["sample"]["missed"]
+    assert tape.run(5)[0].reading.missed
     assert_exact(tape.save(tmp_path / "run.mcap"), tape)
 
 
@@ -41,7 +41,7 @@ def test_exact_on_the_serial_plant_with_homing_and_a_swap(pair, tmp_path):
         swapping(tape, *pair)
     assert_exact(path := tape.save(tmp_path / "run.mcap", "serial"), tape)
     last = list(Recording(path).ticks())[-1]
-    assert last.sample.raw == tape.ticks[-1]["sample"]["raw"] != {}
+    assert last.sample.raw == tape.ticks[-1].raw != {}
 
 
 def test_a_stored_run_on_a_board_is_replayed_under_the_guard_that_it_had(tmp_path):
@@ -71,7 +71,7 @@ def test_a_tampered_number_is_the_first_and_only_mismatch(recorded, tmp_path, ke
 def test_the_wrong_policy_is_noticed_and_the_command_fails(recorded, tmp_path, tape, pair):
     wrong = rewritten(recorded, tmp_path / "a.mcap", lambda tick: tick | {"policy": pair[0].id})
     done = cartpole("replay", wrong, "--json", code=1)
-    swap = next(tick["tick"] for tick in tape.ticks if tick["policy"] == pair[1].id)
+    swap = next(tick.tick for tick in tape.ticks if tick.policy == pair[1].id)
     assert json.loads(done.stdout)["first_mismatch"]["tick"] == swap
     assert f"first differs at tick {swap}" in done.stderr
 

@@ -1,0 +1,71 @@
+"""The commands that draw, export or replay a file after the event."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from controller.cli.options import Json
+from controller.cli.output import announce_compiling, report, tell
+
+RecordingFile = Annotated[Path, typer.Argument(help="A recording.")]
+
+
+def plot(
+    file: Annotated[Path, typer.Argument(help="A recording or a policy file.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .png or .svg; by default FILE.png.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw a recording, or a policy's learning curve."""
+    from controller.recording.plots import plot
+
+    output = output or Path(f"{file.name}.png")
+    notes = plot(file, output)
+    for note in notes:
+        tell(f"note: {note}")
+    report({"file": str(output), "notes": notes}, as_json, f"Drew {output}.")
+
+
+def export(
+    file: RecordingFile,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv or .mat to write.")],
+    as_json: Json = False,
+) -> None:
+    """Write a recording as CSV or for MATLAB, a row for each tick."""
+    from controller.recording.export import export
+    from controller.recording.reader import Recording
+
+    recording = Recording(file)
+    rows = export(recording, output)
+    for note in recording.notes:
+        tell(f"note: {note}")
+    values = {"file": str(output), "rows": rows, "notes": recording.notes}
+    report(values, as_json, f"Wrote {rows:,} rows to {output}.")
+
+
+def replay(file: RecordingFile, as_json: Json = False) -> None:
+    """Put a recording's samples through the estimator and policy again, and compare."""
+    from controller.recording.reader import Recording
+    from controller.recording.replay import replay
+
+    announce_compiling()
+    result = replay(recording := Recording(file))
+    first = result["first_mismatch"] or {}
+    rows = {
+        "ticks": f"{result['ticks']:,}, of which a policy commanded {result['commands_checked']:,}",
+        "mismatches": f"{result['mismatches']:,}",
+        "first": f"tick {first['tick']}, in {first['field']}" if first else None,
+        "recorded": first.get("recorded"),
+        "replayed": first.get("replayed"),
+        "note": "; ".join(result["notes"]) or None,
+    }
+    report(result, as_json, rows)
+    if first:
+        raise RuntimeError(
+            f"the replay first differs at tick {first['tick']}; the file was altered, or was "
+            "recorded by another release or on another kind of processor"
+        )
+    if recording.damaged:
+        raise RuntimeError(f"parts of {file} are damaged, and could not be replayed; copy it again")
