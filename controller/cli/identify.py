@@ -64,15 +64,11 @@ def command(
     found = fit(measured, first)
     draw(found, plot)
     backup = identification.write_rig(found, start, output)
-    files: dict[str, object] = {
-        "file": str(output),
-        "plot": str(plot),
-        "backup": backup and str(backup),
-    }
+    files = {"file": str(output), "plot": str(plot), "backup": backup and str(backup)}
     kept = f"; the old file is kept as {backup}" if backup else ""
     text = f"{describe(found, start.source)}\nWritten to {output}, with a plot in {plot}{kept}"
-    files |= {"rig": load_rig(output.absolute()).values()}
-    report(summary(found, start.source) | files, as_json, text)
+    written = load_rig(output.absolute()).values()
+    report({**summary(found, start.source), **files, "rig": written}, as_json, text)
     if run:
         with Client(address, key) as client:
             client.adopt(rig_text(output.absolute()))

@@ -30,18 +30,8 @@ def command(
     given = [*(address or [""]), *([default_address()] if local else [])]
     addresses = list(dict.fromkeys(map(parse_address, given)))
 
-    from controller.loop.tick import Tick
     from controller.service.serving import serve
     from sim.rig_file import DEFAULT
 
-    def on_ready(tick: Tick, real_time: bool) -> None:
-        plant = port or "a simulated cart"
-        say(f"Serving {rig or DEFAULT} on {plant} at {' and '.join(map(str, addresses))}")
-        if not real_time:
-            say("Real-time priority was not granted; the loop runs without it.")
-        if tick.fault:
-            say(f"The mode is fault; {tick.remedy}")
-
     announce_compiling()
-    say = teller()
-    serve(rig or DEFAULT, port, addresses, record, on_ready, say)
+    serve(rig or DEFAULT, port, addresses, record, teller())

@@ -9,7 +9,7 @@ from sim.rig import Rig
 
 
 class Plant(Protocol):
-    """A plant that inherits from this gets a default for each method that has a body."""
+    """A subclass may leave out `set_model`, `reset`, `push` and `health`."""
 
     homed: bool  # x is from the centre of the track, and theta from upright
 

@@ -30,13 +30,9 @@ def serve(
     port: str | None,
     addresses: Sequence[Address],
     record: Path | None,
-    on_ready: Callable[[Tick, bool], object],
-    on_event: Callable[[str], object],
+    say: Callable[[str], object],
 ) -> None:
-    """Serve until a signal comes. However this ends, the motor is off and the loop is gone.
-
-    `on_ready` is given the first tick, and whether the loop has real-time priority.
-    """
+    """Serve until a signal comes. However this ends, the motor is off and the loop is gone."""
     text = rig_text(rig_source)
     rig = parse_rig(text, rig_source)
     # ZeroMQ needs a selector, which is not the default on every platform.
@@ -57,11 +53,16 @@ def serve(
             recorder.add_tick(tick)
             handler.history.add(tick)
             for event in tick.events:
-                on_event(event)
+                say(event)
 
         async def answer() -> None:
             await link.ready.wait()
-            on_ready(link.latest, link.real_time)
+            places = " and ".join(map(str, addresses))
+            say(f"Serving {rig_source} on {port or 'a simulated cart'} at {places}")
+            if not link.real_time:
+                say("Real-time priority was not granted; the loop runs without it.")
+            if link.latest.fault:
+                say(f"The mode is fault; {link.latest.remedy}")
             await asyncio.gather(*(endpoint.serve(handler.answer) for endpoint in endpoints))
 
         runner.run(_until_signal(link, link.run(on_tick), answer()))
