@@ -20,7 +20,7 @@ READ_BYTES = 1 << 18  # taken from the service in one tick at most
 BACKLOG_BYTES = 1 << 21  # of ticks kept for a stalled service, after which they are dropped
 
 
-class Envelope(Checked):
+class SentOrder(Checked):
     number: int
     at: float  # s on the monotonic clock, which both processes share
     by: str
@@ -42,7 +42,7 @@ class Channel:
         self._unpacker = msgpack.Unpacker()
         self._backlog = bytearray()
 
-    def receive(self) -> list[Envelope | None]:
+    def receive(self) -> list[SentOrder | None]:
         try:
             data = self._socket.recv(READ_BYTES)
         except BlockingIOError:
@@ -50,7 +50,7 @@ class Channel:
         if not data:
             raise ConnectionError("the service has gone")
         self._unpacker.feed(data)
-        return [values and Envelope.model_validate(values) for values in self._unpacker]
+        return [values and SentOrder.model_validate(values) for values in self._unpacker]
 
     def send(self, message: dict[str, Any], droppable: bool = False) -> None:
         if not droppable or len(self._backlog) < BACKLOG_BYTES:

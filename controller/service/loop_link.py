@@ -13,7 +13,7 @@ import msgpack
 
 from controller import host
 from controller.errors import Refused
-from controller.loop.channel import Envelope, first_message
+from controller.loop.channel import SentOrder, first_message
 from controller.loop.loop import LOCAL
 from controller.loop.orders import Order, PolicyPiece, SetModel
 from controller.loop.tick import Tick, tick_of
@@ -64,8 +64,8 @@ class LoopLink:
         """Give an order, and return the tick in which it took effect."""
         number, answer = next(self._numbers), asyncio.Future[Tick]()
         self._asked[number] = order, answer
-        envelope = Envelope(number=number, at=time.monotonic(), by=by, order=order)
-        self._writer.write(msgpack.packb(envelope.model_dump(exclude_none=True)))
+        sent = SentOrder(number=number, at=time.monotonic(), by=by, order=order)
+        self._writer.write(msgpack.packb(sent.model_dump(exclude_none=True)))
         try:
             return await asyncio.wait_for(answer, LONGEST_ORDER)
         except TimeoutError:

@@ -11,7 +11,7 @@ import numpy as np
 from controller import host
 from controller.errors import Fault, Refused
 from controller.loop import orders
-from controller.loop.channel import SILENCE, Channel, Envelope, first_message
+from controller.loop.channel import SILENCE, Channel, SentOrder, first_message
 from controller.loop.clock import Clock
 from controller.loop.dispatcher import Dispatcher
 from controller.loop.loop import Loop
@@ -44,22 +44,22 @@ class Listener:
 
     def _take_orders(self) -> None:
         loop, stalled = self._loop, time.monotonic() - self._listened > SILENCE
-        for envelope in self._channel.receive():
+        for sent in self._channel.receive():
             self._heard = time.monotonic()
-            if envelope:
-                self._answers.append((envelope.number, self._answer(envelope)))
+            if sent:
+                self._answers.append((sent.number, self._answer(sent)))
         self._listened = time.monotonic()
         if (stalled or self._listened - self._heard > SILENCE) and loop.mode.busy:
             cause = "the loop stalled" if stalled else "the service stopped responding"
             remedy = "see that the computer is not overloaded, then run `cartpole reset`"
             loop.fail(loop.senses.sample.fault or Fault(cause, remedy))
 
-    def _answer(self, envelope: Envelope) -> str | None:
-        stops = envelope.order.op in ("stop", "cut", "lose")
-        if not stops and time.monotonic() - envelope.at > SILENCE:
+    def _answer(self, sent: SentOrder) -> str | None:
+        stops = sent.order.op in ("stop", "cut", "lose")
+        if not stops and time.monotonic() - sent.at > SILENCE:
             return "the loop was not responding, and the request was not carried out; ask again"
         try:
-            self._dispatcher.obey(envelope.order, envelope.by)
+            self._dispatcher.obey(sent.order, sent.by)
         except (Refused, Fault) as refusal:
             return str(refusal)
         return None
