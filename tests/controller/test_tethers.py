@@ -134,9 +134,9 @@ def test_nothing_moves_on_a_tether_that_is_not_open(service):
 
 def test_the_demos_processes_end_when_it_is_killed(short_folder):
     program = """
-import contextlib, controller.lab
+import contextlib, controller.cli.lab
 with contextlib.ExitStack() as stack:
-    controller.lab.Lab("pendule-pi", stack).serve()
+    controller.cli.lab.Lab("pendule-pi", stack).serve()
     print(flush=True)
     input()
 """
