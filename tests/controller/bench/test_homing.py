@@ -5,7 +5,7 @@ import pytest
 
 from controller.errors import Fault
 from controller.loop.modes import Mode
-from controller.loop.pilots import homing
+from controller.plants.serial import homing
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.emulator.bench import Mishap
 from harness.driving import bench_of, cart_on, wired
