@@ -111,7 +111,7 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
     expect(page.locator("#stop")).to_be_hidden()
     page.click("#play")
 
-    page.fill("#scrubber", f"{tick['time'] - tape.ticks[0]['time']:g}")
+    page.fill("#scrubber", f"{tick.time - tape.ticks[0].time:g}")
     angle = math.degrees(tick.reading.theta)
     expect(page.locator("#angle .reading")).to_have_text(f"{angle:+.2f}°".replace("-", "−"))
     rail, pole, cart = (page.locator(f"#scene .{part}") for part in ("rail", "pole", "cart"))
