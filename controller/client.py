@@ -4,9 +4,9 @@ import itertools
 import os
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgpack
 import zmq
@@ -14,6 +14,7 @@ import zmq
 from controller import host
 from controller.address import Address, parse_address
 from controller.errors import BadRequest, Refused, Unreachable
+from controller.key_file import load_key
 from controller.telemetry import Telemetry
 from policies import file
 
@@ -45,7 +46,7 @@ class _Tether(NamedTuple):
     socket: "zmq.Socket[bytes]"
 
 
-class Client:
+class Client(AbstractContextManager["Client"]):
     """A connection for one thread. A refusal raises `Refused`, and silence `Unreachable`.
 
     Motion that a call is waiting on ends if the call is interrupted, or if this program dies,
@@ -63,9 +64,6 @@ class Client:
         self._tether: _Tether | None = None
         self._ids = itertools.count()
         self._stopped = 0.0  # on the service's clock, when it answered our last `stop`
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -288,8 +286,6 @@ def _accepted(reply: Reply) -> Reply:
 
 
 def _curve_options(path: str | Path | None) -> dict[int, str]:
-    from controller.service.keys import load_key
-
     if not (path := path or os.environ.get("CARTPOLE_KEY")):
         raise ValueError(
             "tcp:// needs a key: make one at the rig with `cartpole keys new NAME`, and name its "

@@ -1,4 +1,4 @@
-"""The `cartpole` command. Each subcommand is a module here, with a `command` or an `app`."""
+"""The `cartpole` command. A subcommand is a module here, with a `command` or an `app`."""
 
 import sys
 from importlib import import_module
@@ -9,6 +9,11 @@ from controller.cli.output import tell
 if TYPE_CHECKING:
     import typer
 
+SHARED = {  # modules that hold several small subcommands, each a function of that name
+    "orders": ("deploy", "rollback", "home", "start", "reset", "push"),
+    "analysis": ("plot", "export", "replay"),
+    "board": ("ports", "flash"),
+}
 COMMANDS = {
     "Begin here": ("demo", "rigs"),
     "Policies": ("train", "eval", "show", "sweep", "study"),
@@ -29,11 +34,13 @@ def build(only: str | None = None) -> "typer.Typer":
     app.callback(help="Train a cart-pole policy, deploy it, and watch it balance.")(lambda: None)
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [only] if only in panels else panels:
-        module = import_module(f"controller.cli.{name}")
+        home = next((module for module, names in SHARED.items() if name in names), name)
+        module = import_module(f"controller.cli.{home}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name, rich_help_panel=panels[name])
         else:
-            app.command(name, rich_help_panel=panels[name])(module.command)
+            command = module.command if home == name else getattr(module, name)
+            app.command(name, rich_help_panel=panels[name])(command)
     return app
 
 

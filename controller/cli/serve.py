@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -33,14 +33,5 @@ def command(
     from controller.service.serving import serve
     from sim.rig_file import DEFAULT
 
-    def on_ready(tick: dict[str, Any]) -> None:
-        plant = port or "a simulated cart"
-        say(f"Serving {rig or DEFAULT} on {plant} at {' and '.join(map(str, addresses))}")
-        if not tick["real_time"]:
-            say("Real-time priority was not granted; the loop runs without it.")
-        if tick["fault"]:
-            say(f"The mode is fault; {tick['remedy']}")
-
     announce_compiling()
-    say = teller()
-    serve(rig or DEFAULT, port, addresses, record, on_ready, say)
+    serve(rig or DEFAULT, port, addresses, record, teller())

@@ -2,9 +2,8 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 
 import msgpack
@@ -12,17 +11,18 @@ import numpy as np
 
 from controller import host
 from controller.address import Address
+from controller.loop.orders import Stop
 from controller.loop.tick import Tick
 from controller.recording.recorder import Recorder
-from controller.service.desk import Desk
-from controller.service.door import Door, LockedDoor
-from controller.service.keys import Keyring
+from controller.service.endpoint import open_endpoint
+from controller.service.handler import Handler
 from controller.service.loop_link import LoopLink
 from policies.evaluation import evaluate
 from policies.policy import Policy
 from policies.rules.gains import Gains
-from sim.rig import Rig
 from sim.rig_file import parse_rig, rig_text
+
+Work = Coroutine[None, None, None]
 
 
 def serve(
@@ -30,60 +30,59 @@ def serve(
     port: str | None,
     addresses: Sequence[Address],
     record: Path | None,
-    on_ready: Callable[[Tick], object],
-    on_event: Callable[[str], object],
+    say: Callable[[str], object],
 ) -> None:
     """Serve until a signal comes. However this ends, the motor is off and the loop is gone."""
     text = rig_text(rig_source)
     rig = parse_rig(text, rig_source)
     # ZeroMQ needs a selector, which is not the default on every platform.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner, ExitStack() as parts:
-        doors = [parts.enter_context(closing(_door(address))) for address in addresses]
+        endpoints = [parts.enter_context(closing(open_endpoint(each))) for each in addresses]
         plant = "simulated" if port is None else "serial"
         recorder = parts.enter_context(closing(Recorder(record, rig, plant)))
         link = parts.enter_context(closing(LoopLink(rig, port)))
         link.wait_for_plant()
-        _warm_up_rehearsal(rig)
-        desk = Desk(link, recorder, text, port)
+        evaluate(Policy("", "balance", rig, Gains(), np.zeros(4)), episodes=1)  # to compile it
+        handler = Handler(link, recorder, text, plant)
 
         def on_tick(tick: Tick) -> None:
-            packed = msgpack.packb(tick)
-            for door in doors:
-                door.publish(packed)
+            packed = msgpack.packb(tick.values())
+            for endpoint in endpoints:
+                endpoint.publish(packed)
             recorder.use_rig(link.rig)
             recorder.add_tick(tick)
-            desk.history.add(tick)
-            for event in tick["events"]:
-                on_event(event)
+            handler.history.add(tick)
+            for event in tick.events:
+                say(event)
 
-        runner.run(_run(link, desk, doors, on_tick, on_ready))
+        async def answer() -> None:
+            await link.ready.wait()
+            places = " and ".join(map(str, addresses))
+            say(f"Serving {rig_source} on {port or 'a simulated cart'} at {places}")
+            if not link.real_time:
+                say("Real-time priority was not granted; the loop runs without it.")
+            if link.latest.fault:
+                say(f"The mode is fault; {link.latest.remedy}")
+            await asyncio.gather(*(endpoint.serve(handler.answer) for endpoint in endpoints))
+
+        runner.run(_until_signal(link, link.run(on_tick), answer()))
 
 
-async def _run(
-    link: LoopLink,
-    desk: Desk,
-    doors: Sequence[Door],
-    on_tick: Callable[[Tick], object],
-    on_ready: Callable[[Tick], object],
-) -> None:
+async def _until_signal(link: LoopLink, ticks: Work, answers: Work) -> None:
     events, ending = asyncio.get_running_loop(), asyncio.Event()
     signals = signal.SIGTERM, *host.terminal_signals()
     for number in signals:
         signal.signal(number, lambda *_: events.call_soon_threadsafe(ending.set))
 
-    async def answer_requests() -> None:
-        on_ready(await link.until(bool) | {"real_time": link.real_time})
-        await asyncio.gather(*(door.serve(partial(desk.answer, door.telemetry)) for door in doors))
-
-    ticking, answering = map(asyncio.create_task, (link.run(on_tick), answer_requests()))
+    ticking, answering = asyncio.create_task(ticks), asyncio.create_task(answers)
     try:
         waited = ticking, answering, asyncio.create_task(ending.wait())
         done, _ = await asyncio.wait(waited, return_when=asyncio.FIRST_COMPLETED)
         if not ending.is_set():
             done.pop().result()
         answering.cancel()
-        if link.latest:  # so that the recording says why the run ended
-            stopping = asyncio.create_task(link.ask("stop", by="the service's shutdown"))
+        if link.ready.is_set():  # so that the recording says why the run ended
+            stopping = asyncio.create_task(link.ask(Stop(), by="the service's shutdown"))
             await asyncio.wait(
                 [ticking, stopping], timeout=0.5, return_when=asyncio.FIRST_COMPLETED
             )
@@ -94,11 +93,3 @@ async def _run(
         for task in others:
             task.cancel()
         await asyncio.gather(*others, ticking, return_exceptions=True)
-
-
-def _door(address: Address) -> Door:
-    return Door(address) if address.port is None else LockedDoor(address, Keyring())
-
-
-def _warm_up_rehearsal(rig: Rig) -> None:
-    evaluate(Policy("", "balance", rig, Gains(), np.zeros(4)), episodes=1)

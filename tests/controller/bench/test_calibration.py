@@ -7,9 +7,9 @@ from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Mishap
 from firmware_bridge.emulator.lockstep import lockstep
 from firmware_bridge.inputs import watch_inputs
+from harness.driving import bench_of, calibrated, cart_on, sketch, wired
+from harness.mishaps import suffer_while_calibrating
 from sim.rig_file import load_rig
-from tests.controller.bench.driving import bench_of, calibrated, cart_on, sketch, wired
-from tests.controller.bench.mishaps import suffer_while_calibrating
 
 PARTS = ("motor", "cart", "pole")
 WIRINGS = [parts for n in range(4) for parts in itertools.combinations(PARTS, n)]
@@ -48,7 +48,7 @@ def test_each_wiring_calibrates_homes_and_balances(tmp_path, n):
         with cart_on(bench, rig) as cart:
             assert cart.home() == "homed"
             cart.start(policies.train("lqr", rig, seed=0))
-            assert cart.ticks(200)[-1]["mode"] == "running"
+            assert cart.ticks(200)[-1].mode == "running"
     assert backup.read_text() == before
     assert "# weighed on the kitchen scale" in path.read_text()
     assert "# by tape" in path.read_text()

@@ -8,15 +8,15 @@ from collections.abc import Generator
 
 from controller.errors import Fault, Refused
 from controller.loop.modes import Mode
-from controller.loop.pilots.creeping import Creeper
-from controller.loop.pilots.homing import Survey, check_survey, survey
-from controller.loop.pilots.pilot import Pilot, Senses
-from controller.loop.pilots.ruler import Ruler
-from controller.loop.pilots.swing import Pose
-from controller.plants import board_faults
-from controller.plants.board_limits import check_rig, hardware_of, settings_of, travel_of
-from controller.plants.encoder_watch import EncoderWatch
-from controller.plants.plant import Sample
+from controller.loop.pilots.pilot import Pilot, Sample, Senses
+from controller.loop.plant import Plant
+from controller.plants.serial import faults
+from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.encoder_watch import EncoderWatch
+from controller.plants.serial.homing import TrackSurvey, check_survey, survey
+from controller.plants.serial.limits import check_rig, hardware_of, settings_of, travel_of
+from controller.plants.serial.plumb import Pose
+from controller.plants.serial.ruler import Ruler
 from firmware_bridge import wire
 from firmware_bridge.board import Board
 from firmware_bridge.port import LinkError, NoSuchPort
@@ -34,7 +34,7 @@ _MODES = {
 }
 
 
-class SerialPlant:
+class SerialPlant(Plant):
     """Starts in a fault if the port is absent. Any other trouble with the port is raised.
 
     Calibration gives its own `settings`, for a rig that is still a guess.
@@ -62,7 +62,7 @@ class SerialPlant:
         try:
             self._open_session()
         except NoSuchPort as absent:
-            self._fault = board_faults.of_link(absent)
+            self._fault = faults.of_link(absent)
         except BaseException:
             self.close()
             raise
@@ -74,7 +74,7 @@ class SerialPlant:
         try:
             report = self.board.read()
         except LinkError as error:
-            self._latch(board_faults.of_link(error))
+            self._latch(faults.of_link(error))
             return self._blind()
         elapsed_ms, self._board_ms = (report.time_ms - self._board_ms) % 2**32, report.time_ms
         time = round(self._sample.time + elapsed_ms / 1000, 3)
@@ -110,7 +110,7 @@ class SerialPlant:
         yield from self.adopt(found)
         return "homed"
 
-    def adopt(self, found: Survey) -> Generator[float, None, None]:
+    def adopt(self, found: TrackSurvey) -> Generator[float, None, None]:
         """The end of homing: give the board its travel, and measure from the centre and upright."""
         self._ends, self._hanging = (found.left.x, found.right.x), found.hanging
         self._centre, self._fresh = sum(self._ends) / 2, True
@@ -119,7 +119,7 @@ class SerialPlant:
         self.homed = self._driver_proven = self._fresh = True
         yield 0.0  # so that the next pilot sees the new origin
 
-    def believe(self, rig: Rig) -> None:
+    def set_model(self, rig: Rig) -> None:
         try:
             check_rig(rig)
         except ValueError as error:
@@ -137,11 +137,8 @@ class SerialPlant:
         try:
             self._open_session()
         except LinkError as error:
-            self._fault = board_faults.of_link(error)
+            self._fault = faults.of_link(error)
             raise self._fault from None
-
-    def push(self, strength: float) -> None:
-        raise Refused("only a simulated pole can be pushed from here; tap this one with a finger")
 
     def health(self) -> dict[str, int]:
         return dict(self.board.counts)
@@ -174,7 +171,7 @@ class SerialPlant:
         self.board.configure(self._settings)
         if self._distance_within(limit := 0.015 + 10 * drift) > limit:
             self._distrust_driver()
-            self._fault = board_faults.wrong_driver("the cart ran off when told to brake")
+            self._fault = faults.wrong_driver("the cart ran off when told to brake")
             raise self._fault
         self._driver_tried = True
 
@@ -216,17 +213,15 @@ class SerialPlant:
             self._watch.forget()
         self._watch.update(reading)
         if report.fault:
-            return board_faults.of_board(report.fault)
+            return faults.of_board(report.fault)
         if self._unheard >= UNHEARD:
-            return board_faults.of_board(wire.Fault.SILENCE)
+            return faults.of_board(wire.Fault.SILENCE)
         if self._watch.cart_is_dead:
-            return board_faults.of_board(wire.Fault.CART_ENCODER)
+            return faults.of_board(wire.Fault.CART_ENCODER)
         if self._watch.pole_is_frozen and self._mode is Mode.RUNNING:
-            return board_faults.frozen_pole()
+            return faults.frozen_pole()
         if self.homed:
-            return board_faults.of_lost_counts(
-                self._hardware, self._counts_when_homed, self.board.counts
-            )
+            return faults.of_lost_counts(self._hardware, self._counts_when_homed, self.board.counts)
         return None
 
     def _blind(self) -> Sample:
@@ -247,4 +242,4 @@ class SerialPlant:
         try:
             yield
         except LinkError as error:
-            self._latch(board_faults.of_link(error))
+            self._latch(faults.of_link(error))

@@ -1,0 +1,41 @@
+"""Having the service move its rig, and logging what it did."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from controller.client import Client
+from controller.errors import Refused
+from controller.loop.tick import Tick, tick_of
+from sim.log import Log
+from sim.rig import Rig
+
+
+def run_experiment(client: Client, rig: Rig, tell: Callable[[str], object]) -> Log:
+    """`rig` is the service's own. If this is interrupted, closing `client` stops the cart."""
+    with client.ticks(every=True) as telemetry:
+        telemetry.next()  # the first tick shows that none will be missed
+        run = client.experiment()["flight"]
+        return log_run((tick for tick in map(tick_of, telemetry) if tick.run >= run), rig, tell)
+
+
+def log_run(ticks: Iterable[Tick], rig: Rig, tell: Callable[[str], object] = lambda _: None) -> Log:
+    """The measurements in one run's ticks, from its first until it ends."""
+    rows, note, run = [], None, None
+    for tick in ticks:
+        run = run or tick.run
+        if tick.run != run:
+            raise Refused(
+                "the experiment was stopped, and someone else has begun; nothing is fitted"
+            )
+        if not tick.mode.busy:
+            if not tick.succeeded:
+                why = f"{tick.fault}; {tick.remedy}" if tick.fault else tick.outcome
+                raise Refused(f"the experiment did not finish, so nothing is fitted: {why}")
+            break
+        applied = tick.reading.u if rig.loop.delay else tick.u
+        rows.append((tick.time, tick.reading.x, tick.reading.theta, applied, tick.u))
+        if tick.note and tick.note != note:
+            tell(note := tick.note)
+    time, x, theta, u, command = np.reshape(rows, (-1, 5)).T
+    return Log("the experiment", time, x, theta, u, command)

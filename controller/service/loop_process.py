@@ -1,0 +1,117 @@
+"""The loop's own process. It takes orders from the service, and never waits for it."""
+
+import gc
+import signal
+import sys
+import time
+from contextlib import closing, suppress
+
+import numpy as np
+
+from controller import host
+from controller.errors import Fault, Refused
+from controller.loop import orders
+from controller.loop.channel import SILENCE, Channel, SentOrder, first_message
+from controller.loop.clock import Clock
+from controller.loop.dispatcher import Dispatcher
+from controller.loop.loop import Loop
+from controller.loop.pilots.policy import Deployed
+from controller.loop.plant import Plant
+from controller.plants.simulated import SimulatedPlant, instant_loop
+from policies.rules import kinds
+from policies.rules.gains import Gains
+from sim import jit
+from sim.rig import Rig
+from sim.world import World
+
+
+class Listener:
+    """Takes each tick's orders from the channel, and sends back the tick with their answers."""
+
+    def __init__(self, channel: Channel, loop: Loop, real_time: bool) -> None:
+        self._channel, self._loop, self._dispatcher = channel, loop, Dispatcher(loop)
+        self._heard = self._listened = time.monotonic()
+        self._answers: list[tuple[int, str | None]] = []  # each order's number, and any refusal
+        self._facts: dict[str, object] = {"real_time": real_time, "run_began": None}
+
+    def tick(self) -> None:
+        runs, self._answers = self._loop.runs, []
+        tick = self._loop.tick(self._take_orders)
+        if tick.run != runs:
+            self._facts["run_began"] = self._listened
+        news = {"tick": tick.values(), "answers": self._answers, **self._facts}
+        self._channel.send(news, droppable=not self._answers)
+
+    def _take_orders(self) -> None:
+        loop, stalled = self._loop, time.monotonic() - self._listened > SILENCE
+        for sent in self._channel.receive():
+            self._heard = time.monotonic()
+            if sent:
+                self._answers.append((sent.number, self._answer(sent)))
+        self._listened = time.monotonic()
+        if (stalled or self._listened - self._heard > SILENCE) and loop.mode.busy:
+            cause = "the loop stalled" if stalled else "the service stopped responding"
+            remedy = "see that the computer is not overloaded, then run `cartpole reset`"
+            loop.fail(loop.senses.sample.fault or Fault(cause, remedy))
+
+    def _answer(self, sent: SentOrder) -> str | None:
+        stops = sent.order.op in ("stop", "cut", "lose")
+        if not stops and time.monotonic() - sent.at > SILENCE:
+            return "the loop was not responding, and the request was not carried out; ask again"
+        try:
+            self._dispatcher.obey(sent.order, sent.by)
+        except (Refused, Fault) as refusal:
+            return str(refusal)
+        return None
+
+
+def warm_up(rig: Rig) -> None:
+    """Make a pretended run, so that all is compiled before a motor is enabled."""
+    kinds.compile_every_kind()
+    dispatcher = Dispatcher(loop := instant_loop(rig))
+    dispatcher.deploy(Deployed("", "", "balance", Gains().rule(np.zeros(4))))
+    dispatcher.obey(orders.Push(strength=0.1))
+    dispatcher.obey(orders.Start(seconds=0.1, explore=True))
+    while loop.mode.busy:
+        loop.tick()
+    dispatcher.obey(orders.Move(op="home"))
+    loop.tick()
+    jit.freeze()
+
+
+def open_plant(rig: Rig, port: str | None, clock: Clock) -> Plant:
+    if port is None:
+        return SimulatedPlant(World(rig), clock)
+    from controller.plants.serial.plant import SerialPlant
+
+    return SerialPlant(rig, port)
+
+
+def main() -> None:
+    for number in host.terminal_signals():
+        signal.signal(number, signal.SIG_IGN)  # the service hears it too, and ends us in order
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    connection = host.parent_socket()
+    if not (setup := first_message(connection)):
+        return
+    channel, clock = Channel(connection), Clock()
+    rig = Rig.model_validate(setup["rig"])
+    try:
+        plant = open_plant(rig, setup["port"], clock)
+    except (ValueError, RuntimeError, OSError) as error:
+        channel.send({"error": str(error), "bad_input": isinstance(error, ValueError)})
+        return
+    with closing(plant):
+        channel.send({})
+        warm_up(rig)
+        gc.collect()
+        gc.freeze()  # later collections then have almost nothing to look at
+        real_time = host.ask_for_real_time()
+        listener = Listener(channel, Loop(plant, rig, clock), real_time)
+        while True:
+            listener.tick()
+
+
+if __name__ == "__main__":
+    with suppress(ConnectionError):
+        main()
