@@ -17,7 +17,7 @@ def rms_under(policy, cart):
     cart.orders.deploy(deployed(policy))
     cart.ticks(250)
     seen = len(cart.truth)
-    assert cart.ticks(1000)[-1]["mode"] == "running"
+    assert cart.ticks(1000)[-1].mode == "running"
     return np.sqrt(np.mean([(s.x**2, s.theta**2) for s in cart.truth[seen:]], axis=0))
 
 

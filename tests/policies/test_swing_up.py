@@ -48,8 +48,8 @@ def test_it_swings_up_and_recovers_through_the_firmware(trained, tmp_path, algor
         cart.start(trained(algorithm, rig, "swing-up"))
         for strength in (0, 6):
             world.push(strength)
-            leans = [abs(tick["state"][2]) for tick in cart.ticks(600)]
-            assert cart.loop.mode is Mode.RUNNING, cart.loop.outcome
+            leans = [abs(tick.state[2]) for tick in cart.ticks(600)]
+            assert cart.loop.mode is Mode.RUNNING, cart.loop.run.outcome
             assert max(leans) > math.pi / 2
             assert abs(world.state.theta) < FALLEN
         assert not world.impact
