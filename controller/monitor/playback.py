@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from aiohttp import web
 
 from controller.monitor import view
@@ -41,5 +42,5 @@ class Playback:
             if place > number:
                 break
             if place == number:
-                frames.append(view.frame(tick.model_dump()))
+                frames.append(view.frame(msgspec.to_builtins(tick) | {"driver": tick.driver}))
         return frames

@@ -1,13 +1,16 @@
 """A recording as a table, in CSV or in MATLAB's MAT format."""
 
 import csv
+import io
 import itertools
 import re
+import struct
 from array import array
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
-from sys import intern
 
+import msgspec
 import numpy as np
 
 from controller.recording.reader import Recording
@@ -23,10 +26,10 @@ COLUMNS = (
 )
 CSV_ENDINGS = (".csv", ".txt", ".dat", "")
 
-Row = tuple[float | str, ...]
+# In the order of COLUMNS: numbers, the mode, more numbers, and text.
+Row = tuple[tuple[float, ...], str, tuple[float, ...], tuple[str | None, ...]]
 
-_WORDS = ("mode", "acting", "policy", "policy_name", "owner", "fault", "driver", "run_name")
-_NUMBERS = tuple(name for name in COLUMNS if name not in (*_WORDS, "events"))
+_NUMBERS, _TEXTS = (*COLUMNS[:8], *COLUMNS[9:20]), COLUMNS[20:]
 # Where a spreadsheet would begin a formula, whichever separator its language splits on.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])")
 
@@ -47,52 +50,63 @@ def export(recording: Recording, output: Path) -> int:
 
 
 def _row(tick: RecordedTick, recording: Recording) -> Row:
-    sample, (_, x_dot, _, theta_dot, zero, *_) = tick.sample, tick.estimator
+    sample, (_, x_dot, _, theta_dot, zero) = tick.sample, tick.estimator[:5]
+    motion = sample.x, x_dot, sample.theta, theta_dot
+    timing = round(tick.late_ms, 4), round(tick.compute_ms, 4), sample.missed
     texts = tick.acting, tick.policy, tick.policy_name, tick.owner, tick.fault
     return (
-        *(round(tick.time, 9), sample.x, x_dot, sample.theta, theta_dot, recording.applied(tick)),
-        *(tick.tick, tick.u, tick.mode.value, int(tick.homed)),
-        *(*tick.state, zero, tick.noise, int(tick.braked)),
-        *(round(tick.late_ms, 4), round(tick.compute_ms, 4), sample.missed),
-        *(text or "" for text in texts),
-        *(" | ".join(tick.events), tick.driver or "", recording.about.run_name or ""),
+        (round(tick.time, 9), *motion, recording.applied(tick), tick.tick, tick.u),
+        tick.mode,
+        (int(tick.homed), *tick.state, zero, tick.noise, int(tick.braked), *timing),
+        (*texts, " | ".join(tick.events), tick.driver, recording.about.run_name),
     )
 
 
 def _write_csv(path: Path, rows: Iterable[Row]) -> int:
     count = 0
-    with path.open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(COLUMNS)
-        for row in rows:
-            table.writerow(
-                [_FORMULA.sub(r"\1'", c) if c and isinstance(c, str) else c for c in row]
-            )
+    with path.open("wb") as file:
+        file.write(_text_cells(*COLUMNS) + b"\r\n")
+        for numbers, mode, more, texts in rows:
+            cells = _number_cells(numbers), mode.encode(), _number_cells(more), _text_cells(*texts)
+            file.write(b",".join(cells) + b"\r\n")
             count += 1
     return count
+
+
+def _number_cells(numbers: tuple[float, ...]) -> bytes:
+    """A JSON list without its brackets, since msgspec spells a float far faster than `repr`."""
+    cells = msgspec.json.encode(numbers)[1:-1]
+    return ",".join(map(repr, numbers)).encode() if b"null" in cells else cells  # NaN or infinity
+
+
+@lru_cache(16)  # a row's text is nearly always that of the row before
+def _text_cells(*texts: str | None) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(text and _FORMULA.sub(r"\1'", text) for text in texts)
+    return line.getvalue().removesuffix("\r\n").encode()
 
 
 def _write_mat(path: Path, rows: Iterable[Row]) -> int:
     """A variable for each column. Events are rare and long, so they get rows of their own."""
     from scipy.io import savemat  # slow to load
 
-    numbers = {name: array("d") for name in (*_NUMBERS, "event_times")}
-    words: dict[str, list[str]] = {name: [] for name in (*_WORDS, "events")}
-    for row in rows:
-        cells = dict(zip(COLUMNS, row, strict=True))
-        for name in _NUMBERS:
-            numbers[name].append(float(cells[name]))
-        for name in _WORDS:
-            words[name].append(intern(str(cells[name])))
-        if cells["events"]:
-            numbers["event_times"].append(float(cells["time"]))
-            words["events"].append(str(cells["events"]))
-    variables = {name: np.frombuffer(column) for name, column in numbers.items()}
-    for name, column in words.items():  # as a matrix of characters, padded with spaces
-        variables[name] = np.array([text or " " for text in column], dtype=str)
+    table, pack = bytearray(), struct.Struct(f"{len(_NUMBERS)}d").pack
+    wordings: dict[tuple[str | None, ...], int] = {}  # each distinct row of text, numbered
+    numbered = array("I")
+    for numbers, mode, more, texts in rows:
+        table += pack(*numbers, *more)
+        numbered.append(wordings.setdefault((mode, *texts), len(wordings)))
+    variables = dict(zip(_NUMBERS, np.frombuffer(table).reshape(len(numbered), -1).T, strict=True))
+    for name, column in zip(("mode", *_TEXTS), zip(*wordings, strict=True), strict=True):
+        shown = np.array(numbered)
+        if name == "events":
+            eventful = np.array(list(map(bool, column)))[shown]
+            variables["event_times"], shown = variables["time"][eventful], shown[eventful]
+        # This becomes a matrix of characters, padded with spaces.
+        variables[name] = np.array([text or " " for text in column], dtype=str)[shown]
     with path.open("wb") as file:
-        savemat(file, variables, oned_as="column", do_compression=True)
-    return len(numbers["time"])
+        savemat(file, variables, oned_as="column")  # packing it would take as long as all the rest
+    return len(numbered)
 
 
 def _is_export(path: Path) -> bool:

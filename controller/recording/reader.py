@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+import msgspec
+import zstandard
 from mcap import records as mcap
 from mcap.opcode import Opcode
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from controller.recording import MAGIC, scanner, schema
 from controller.recording.scanner import Damaged, Place
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
     from policies import Policy
 
 BOOKMARK = 10 * 10**9  # ns between the places at which reading can begin
-_MESSAGE_HEAD = 22  # bytes: channel, sequence and two times
+_BUFFER = 1 << 16  # bytes read from the disk at a time
+_RECORD = struct.Struct("<BQH")  # opcode, length and, if the record is a message, its channel
+_BODY, _JSON = 9, 31  # bytes from a record's start to its body, and from a message's to its JSON
 
 
 class About(BaseModel):
@@ -87,11 +91,10 @@ class Recording:
         if skip > 0 and self._bookmarks and self._channels:
             wanted = self._bookmarks[0][0] + round(1e9 * skip)
             start = self._bookmarks[bisect.bisect(self._bookmarks, (wanted, 0)) - 1][1]
-        parse = RecordedTick.__pydantic_validator__.validate_json
         with self._open() as file, self._explaining():
-            for message in self._messages(file, start):
-                empty = False
-                yield parse(message)
+            for messages in self._messages(file, start):
+                empty = empty and not messages
+                yield from map(schema.decode_tick, messages)
             if empty and not skip:
                 raise ValueError("; ".join(["it holds no ticks", *self.notes]))
 
@@ -111,16 +114,16 @@ class Recording:
         if not self.path.is_file():
             cause = "it is a folder" if self.path.is_dir() else "there is no such file"
             raise ValueError(f"cannot read the recording {self.path}: {cause}")
-        return self.path.open("rb")
+        return self.path.open("rb", _BUFFER)
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, problem["loc"]))[:100]
-            cause = f"a tick in it is not as cartpole writes them ({where}: {problem['msg']})"
+        except msgspec.DecodeError as error:
+            problem, _, where = str(error).partition(" - at `$.")
+            told = f"{where.removesuffix('`')}: {problem}" if where else problem
+            cause = f"a tick in it is not as cartpole writes them ({told[:200]})"
             raise ValueError(f"cannot use {self.path}: {cause}") from None
         except (ValueError, RecursionError) as error:
             raise ValueError(f"cannot use {self.path}: {str(error) or 'it is damaged'}") from None
@@ -163,22 +166,33 @@ class Recording:
         if channel.topic == schema.TICKS:
             self._channels.add(channel.id)
 
-    def _messages(self, file: IO[bytes], start: int) -> Iterator[bytes]:
+    def _messages(self, file: IO[bytes], start: int) -> Iterator[list[bytes]]:
+        """The JSON of the ticks, a chunk at a time."""
+        zstd = zstandard.ZstdDecompressor()
         for place in scanner.places(file, start):
-            if place.opcode == Opcode.DATA_END:
-                return
-            if place.opcode not in (Opcode.CHUNK, Opcode.MESSAGE):
-                continue
-            data = scanner.body(file, place)
             try:
-                chunked = place.opcode == Opcode.CHUNK
-                for opcode, record in scanner.unpack(data) if chunked else [(place.opcode, data)]:
-                    if opcode == Opcode.CHANNEL:
-                        self._note_channel(record)
-                    elif opcode == Opcode.MESSAGE and _channel_of(record) in self._channels:
-                        yield record[_MESSAGE_HEAD:]
+                if place.opcode == Opcode.CHUNK:
+                    yield self._ticks_in(scanner.unpack(scanner.body(file, place), zstd))
+                elif place.opcode == Opcode.MESSAGE:
+                    file.seek(place.start)
+                    yield self._ticks_in(file.read(place.end - place.start))
+                elif place.opcode == Opcode.DATA_END:
+                    return
             except Damaged:
                 self._damaged.add(place.start)
+
+    def _ticks_in(self, records: bytes) -> list[bytes]:
+        ticks, message = [], Opcode.MESSAGE.value
+        start, last = 0, len(records) - _RECORD.size
+        while start <= last:
+            opcode, length, channel = _RECORD.unpack_from(records, start)
+            end = start + _BODY + length
+            if opcode == message and channel in self._channels:
+                ticks.append(records[start + _JSON : end])
+            elif opcode == Opcode.CHANNEL:
+                self._note_channel(records[start + _BODY : end])
+            start = end
+        return ticks
 
 
 def about_of(metadata: dict[str, dict[str, str]]) -> About:
@@ -187,7 +201,3 @@ def about_of(metadata: dict[str, dict[str, str]]) -> About:
     if (version := facts.get("format", "")[:20]) != str(schema.FORMAT):
         raise ValueError(f"this cartpole reads format {schema.FORMAT}, not {version}; upgrade it")
     return check(About, facts)
-
-
-def _channel_of(message: bytes) -> int:
-    return int.from_bytes(message[:2], "little")

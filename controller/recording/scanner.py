@@ -20,6 +20,7 @@ MAX_RECORD = 64_000_000  # bytes, packed or unpacked: twice the largest policy
 FOOTER_BYTES = 29 + len(MAGIC)
 
 _HEAD = struct.Struct("<BQ")  # opcode and length
+_CHUNK = struct.Struct("<16xQII")  # after two times: plain size, checksum, length of the next word
 
 
 class Damaged(ValueError):
@@ -29,11 +30,7 @@ class Damaged(ValueError):
 class Place(NamedTuple):
     opcode: int
     start: int  # of the record's header
-    length: int  # of its body
-
-    @property
-    def end(self) -> int:
-        return self.start + _HEAD.size + self.length
+    end: int
 
 
 def places(file: IO[bytes], start: int = len(MAGIC)) -> Iterator[Place]:
@@ -44,16 +41,16 @@ def places(file: IO[bytes], start: int = len(MAGIC)) -> Iterator[Place]:
         if len(head := file.read(_HEAD.size)) < _HEAD.size:
             return
         opcode, length = _HEAD.unpack(head)
-        place = Place(opcode, start, length)
-        if not opcode or length > MAX_RECORD or place.end > size:
+        end = start + _HEAD.size + length
+        if not opcode or length > MAX_RECORD or end > size:
             return
-        yield place
-        start = place.end
+        yield Place(opcode, start, end)
+        start = end
 
 
 def body(file: IO[bytes], place: Place, most: int = MAX_RECORD) -> bytes:
-    file.seek(place.start + _HEAD.size)
-    return file.read(min(place.length, most))
+    start = file.seek(place.start + _HEAD.size)
+    return file.read(min(place.end - start, most))
 
 
 def parse(kind: Any, data: bytes) -> Any:
@@ -64,23 +61,15 @@ def parse(kind: Any, data: bytes) -> Any:
         raise Damaged from None
 
 
-def unpack(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """The opcode and body of each record in a chunk's body."""
-    chunk = parse(mcap.Chunk, data)
-    plain = chunk.data
-    if chunk.compression:
-        try:
-            most = min(chunk.uncompressed_size, MAX_RECORD)
-            plain = zstandard.ZstdDecompressor().stream_reader(plain).read(most)
-        except zstandard.ZstdError:
-            raise Damaged from None
-    if len(plain) != chunk.uncompressed_size or chunk.uncompressed_crc not in (
-        0,
-        zlib.crc32(plain),
-    ):
+def unpack(chunk: bytes, zstd: zstandard.ZstdDecompressor) -> bytes:
+    """The records in a chunk's body."""
+    try:
+        size, checksum, compression = _CHUNK.unpack_from(chunk)
+        plain = chunk[_CHUNK.size + compression + 8 :]  # past that word, and the records' length
+        if compression:
+            plain = zstd.stream_reader(plain).read(min(size, MAX_RECORD))
+    except (struct.error, zstandard.ZstdError):
+        raise Damaged from None
+    if len(plain) != size or checksum not in (0, zlib.crc32(plain)):
         raise Damaged
-    end = 0
-    while (start := end + _HEAD.size) <= len(plain):
-        opcode, length = _HEAD.unpack_from(plain, end)
-        end = start + length
-        yield opcode, plain[start:end]
+    return plain

@@ -1,9 +1,11 @@
 """What a recording's messages hold: format 1. A later field needs a default, so old files open."""
 
+import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+import msgspec
+from msgspec import Meta, Struct
 from pydantic_core import to_json
 
 from controller.loop.drivers import driver_of
@@ -15,37 +17,38 @@ ABOUT, LOSSES = "cartpole", "cartpole.losses"  # metadata records
 TICKS, EVENTS = "/tick", "/event"  # topics
 POLICY_SUFFIX = ".policy"  # of an attachment, after the policy's id
 
-
-class Message(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Sample(Message):
-    x: float = Field(description="m, as measured")
-    theta: float = Field(description="rad, as measured")
-    u: float = Field(description="the command in force from this instant")
-    rates: tuple[float, float] | None = Field(default=None, description="on a rig with no encoders")
-    missed: int = Field(ge=0, description="ticks unread since the last sample")
-    fresh: bool = Field(description="the origin or the zero has moved")
-    raw: dict[str, int] = Field(description="the board's own numbers")
+Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+Four = tuple[float, float, float, float]
+Counts = dict[str, int]
 
 
-class RecordedTick(Message):
-    tick: int = Field(ge=0, lt=2**63)
-    time: float = Field(ge=0, lt=1e10, description="s on the plant's clock")
-    sample: Sample
-    state: tuple[float, float, float, float] = Field(description="x, x_dot, theta, theta_dot")
-    u: float = Field(description="the command sent")
+# No message refers to itself, so the garbage collector need not spend time on them.
+class RecordedSample(Struct, frozen=True, kw_only=True, gc=False):
+    x: Annotated[float, Meta(description="m, as measured")]
+    theta: Annotated[float, Meta(description="rad, as measured")]
+    u: Annotated[float, Meta(description="the command in force from this instant")]
+    rates: Annotated[tuple[float, float] | None, Meta(description="if it has no encoders")] = None
+    missed: Annotated[int, Meta(ge=0, description="ticks unread since the last sample")]
+    fresh: Annotated[bool, Meta(description="the origin or the zero has moved")]
+    raw: Annotated[Counts, Meta(description="the board's own numbers")]
+
+
+class RecordedTick(Struct, frozen=True, kw_only=True, gc=False):
+    tick: Annotated[int, Meta(ge=0, le=2**63 - 1)]
+    time: Annotated[float, Meta(ge=0, lt=1e10, description="s on the plant's clock")]
+    state: Annotated[Four, Meta(description="x, x_dot, theta, theta_dot")]
+    u: Annotated[float, Meta(description="the command sent")]
     mode: Mode
-    estimator: list[float] = Field(min_length=5, description="the state now, the zero, the queue")
-    free: bool = Field(description="no hand is on the pole")
-    acting: str | None = Field(default=None, description="policy or agent")
-    noise: float = Field(description="added to the policy's command")
+    sample: RecordedSample
+    estimator: Annotated[list[float], Meta(min_length=5, description="the state now, zero, queue")]
+    free: Annotated[bool, Meta(description="no hand is on the pole")]
+    acting: Annotated[str | None, Meta(description="policy or agent")] = None
+    noise: Annotated[float, Meta(description="added to the policy's command")]
     braked: bool
-    late_ms: float = Field(allow_inf_nan=False)
-    compute_ms: float = Field(allow_inf_nan=False)
-    missed: int = Field(description="since the service began")
-    link: dict[str, int] = Field(description="counts of what went wrong on the serial link")
+    late_ms: Finite
+    compute_ms: Finite
+    missed: Annotated[int, Meta(description="since the service began")]
+    link: Annotated[Counts, Meta(description="counts of what went wrong on the serial link")]
     homed: bool
     fault: str | None = None
     remedy: str | None = None
@@ -59,22 +62,23 @@ class RecordedTick(Message):
     previous_policy: str | None = None
     owner: str | None = None
     run_name: str | None = None
-    drivers: dict[str, int] | None = Field(default=None, description="the run's ticks so far")
-    overridden: int | None = Field(default=None, description="of those, the ones braked")
-    agent_state: tuple[float, float, float, float] | None = Field(
-        default=None, description="in an agent's run, the state to answer"
-    )
+    drivers: Annotated[Counts | None, Meta(description="the run's ticks so far")] = None
+    overridden: Annotated[int | None, Meta(description="of those, the ones braked")] = None
+    agent_state: Annotated[Four | None, Meta(description="the state that an agent answers")] = None
 
-    @computed_field(description="policy, agent or fallback")  # type: ignore[prop-decorator]
     @property
     def driver(self) -> str | None:
         """Worked out from the fields that every recording has."""
         return driver_of(self.acting, self.agent_state is not None)
 
 
-class Event(Message):
+class Event(Struct):
     tick: int
     text: str
+
+
+# Not strict, so that the strings "NaN" and "Infinity" are read as numbers.
+decode_tick = msgspec.json.Decoder(RecordedTick, strict=False).decode
 
 
 def encode(values: Mapping[str, Any]) -> bytes:
@@ -82,9 +86,12 @@ def encode(values: Mapping[str, Any]) -> bytes:
     return to_json(_present(values), inf_nan_mode="strings")
 
 
-def json_schema(model: type[Message], example: Mapping[str, Any]) -> bytes:
+def json_schema(model: type[Struct], example: Mapping[str, Any]) -> bytes:
     """The model's schema in the subset that Foxglove reads: no $ref, no unions, every key named."""
-    schema = model.model_json_schema(mode="serialization")
+    schema = msgspec.json.schema(model)
+    if model is RecordedTick:  # `driver` is written for viewers, though it is not read back
+        driver = {"type": "string", "description": "policy, agent or fallback"}
+        schema["$defs"][model.__name__]["properties"]["driver"] = driver
 
     def plain(node: dict[str, Any], value: Any) -> dict[str, Any]:
         told = {"description": node["description"]} if "description" in node else {}
@@ -92,6 +99,8 @@ def json_schema(model: type[Message], example: Mapping[str, Any]) -> bytes:
             return plain(node["anyOf"][0], value) | told
         if "$ref" in node:
             return plain(schema["$defs"][node["$ref"].rpartition("/")[2]], value) | told
+        if "enum" in node:
+            return {"type": "string", **told}
         if node["type"] == "array":
             told["items"] = plain(node.get("items") or node["prefixItems"][0], None)
         elif node["type"] == "object":

@@ -1,17 +1,22 @@
 """What happened in a recording, in a few numbers."""
 
+import itertools
 import math
 from collections import Counter, deque
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from controller.loop.drivers import DriverCount, PolicyCount
+import numpy as np
+
+from controller.loop.drivers import DRIVERS
 from controller.loop.modes import Mode
 from controller.recording.reader import Recording
 from controller.recording.schema import RecordedTick
 from sim.tasks import FALLEN
 
 EVENTS = 1000  # the last so many are kept
+BATCH = 10_000  # durations that numpy rounds at a time
 UNFINISHED = "the recording ends before the run does"
 
 
@@ -19,49 +24,77 @@ class _Durations:
     """Percentiles to three digits, in memory that does not grow with the count."""
 
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
+        self.waiting: list[float] = []  # ms, not yet counted
+        self._counts: Counter[float] = Counter()
 
-    def add(self, milliseconds: float) -> None:
-        self._counts[f"{milliseconds:.2e}"] += 1
+    def count(self) -> None:
+        values = np.array(self.waiting)
+        self.waiting.clear()
+        third_digit = 10 ** (np.floor(np.log10(np.maximum(abs(values), 1e-300))) - 2)
+        rounded, counts = np.unique(np.rint(values / third_digit) * third_digit, return_counts=True)
+        self._counts.update(dict(zip(rounded.tolist(), counts.tolist(), strict=True)))
 
     def percentile(self, percent: float) -> float:
+        self.count()
         left = percent / 100 * self._counts.total()
-        for value in sorted(self._counts, key=float):
+        for value in sorted(self._counts):
             if (left := left - self._counts[value]) <= 0:
                 break
-        return float(value)
+        return float(f"{value:.2e}")
 
 
 class _Tally:
     def __init__(self, first: RecordedTick) -> None:
         self.first = self.last = first
-        self.ticks = self.running = self.upright = self.braked = self.missed = 0
+        self.ticks = self.running = self.upright = self.braked = self.missed = self.overridden = 0
         self.squares = self.farthest = 0.0
         self.flew = False
-        self.durations = {"late": _Durations(), "compute": _Durations()}
-        self.drivers, self.policies = DriverCount(), PolicyCount()
+        self.late, self.compute = _Durations(), _Durations()
+        self.drivers = dict.fromkeys(DRIVERS, 0)
+        self.policies: dict[str, dict[str, Any]] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
-        self.add(first)
+        self.add([first])
 
-    def add(self, tick: RecordedTick) -> None:
-        self.last = tick
-        self.ticks += 1
-        self.missed += tick.sample.missed
-        self.flew = self.flew or tick.mode.busy
-        self.durations["late"].add(tick.late_ms)
-        self.durations["compute"].add(tick.compute_ms)
-        for text in tick.events:
-            self.events.append({"tick": tick.tick, "time": tick.time, "text": text})
-        self.drivers.add(tick.driver, tick.braked)
-        self.policies.add(tick.acting, tick.policy, tick.policy_name)
-        if tick.mode is Mode.RUNNING:
-            self.running += 1
-            self.braked += tick.braked
-            if self.farthest < abs(tick.sample.x) < math.inf:
-                self.farthest = abs(tick.sample.x)
-            if abs(tick.sample.theta) <= FALLEN:
-                self.upright += 1
-                self.squares += tick.sample.theta**2
+    def add(self, alike: Iterable[RecordedTick]) -> None:
+        """Ticks in one situation, so that who drove them is worked out only once."""
+        late, compute = self.late.waiting, self.compute.waiting
+        count, running = 0, Mode.RUNNING
+        for tick in alike:
+            count += 1
+            sample = tick.sample
+            self.missed += sample.missed
+            late.append(tick.late_ms)
+            compute.append(tick.compute_ms)
+            if len(late) == BATCH:
+                self.late.count()
+                self.compute.count()
+            if tick.events:
+                when = {"tick": tick.tick, "time": tick.time}
+                self.events.extend([when | {"text": text} for text in tick.events])
+            if tick.mode is running:
+                x, theta = abs(sample.x), abs(sample.theta)
+                if self.farthest < x < math.inf:
+                    self.farthest = x
+                if theta <= FALLEN:
+                    self.upright += 1
+                    self.squares += theta * theta
+        self._count(tick, count)
+
+    def _count(self, last: RecordedTick, ticks: int) -> None:
+        self.last = last
+        self.ticks += ticks
+        self.flew = self.flew or last.mode.busy
+        if last.mode is Mode.RUNNING:
+            self.running += ticks
+            self.braked += last.braked * ticks
+        if last.driver in self.drivers:
+            self.drivers[last.driver] += ticks
+            self.overridden += last.braked * ticks
+        if last.acting == "policy" and last.policy:
+            share = self.policies.setdefault(
+                last.policy, {"id": last.policy, "name": None, "ticks": 0}
+            )
+            share.update(name=last.policy_name, ticks=share["ticks"] + ticks)
 
     def ending(self) -> str | None:
         last = self.last
@@ -70,11 +103,16 @@ class _Tally:
         return last.outcome if self.flew else last.fault and f"fault: {last.fault}"
 
 
+def _situation(tick: RecordedTick) -> tuple[object, ...]:
+    """All that decides how a tick is counted. It seldom changes from one to the next."""
+    return tick.mode, tick.acting, tick.policy, tick.policy_name, tick.braked, not tick.agent_state
+
+
 def summarise(recording: Recording) -> dict[str, Any]:
     ticks = recording.ticks()
     tally = _Tally(next(ticks))
-    for tick in ticks:
-        tally.add(tick)
+    for _, alike in itertools.groupby(ticks, _situation):
+        tally.add(alike)
     first, last, about = tally.first, tally.last, recording.about
     period, mean_square = recording.rig.loop.period, tally.squares / max(tally.upright, 1)
     return {
@@ -98,15 +136,16 @@ def summarise(recording: Recording) -> dict[str, Any]:
             "missed": tally.missed,
             **{
                 f"{name}_{label}_ms": durations.percentile(percent)
-                for name, durations in tally.durations.items()
+                for name, durations in (("late", tally.late), ("compute", tally.compute))
                 for label, percent in (("p50", 50), ("p99", 99), ("max", 100))
             },
         },
         "ending": tally.ending(),
         "fault": last.fault,
         "remedy": last.remedy,
-        **tally.drivers.values(),
-        "policies": tally.policies.values(),
+        "drivers": tally.drivers,
+        "overridden": tally.overridden,
+        "policies": list(tally.policies.values()),
         "events": list(tally.events),
         "notes": recording.notes,
     }
