@@ -13,14 +13,14 @@ def command(
 ) -> None:
     """Put a recording's samples through the estimator and policy again, and compare."""
     from controller.recording.reader import Recording
-    from controller.recording.replay import replay
+    from controller.recording.replay import ROUNDING, replay
 
     announce_compiling()
     result = replay(recording := Recording(file))
     first = result["first_mismatch"] or {}
     rows = {
         "ticks": f"{result['ticks']:,}, of which a policy commanded {result['commands_checked']:,}",
-        "mismatches": f"{result['mismatches']:,}",
+        "mismatches": f"{result['mismatches']:,}, allowing {ROUNDING:g} for rounding",
         "first": f"tick {first['tick']}, in {first['field']}" if first else None,
         "recorded": first.get("recorded"),
         "replayed": first.get("replayed"),
@@ -30,7 +30,7 @@ def command(
     if first:
         raise RuntimeError(
             f"the replay first differs at tick {first['tick']}; the file was altered, or was "
-            "recorded by another release or on another kind of processor"
+            "recorded by a release that estimates or acts differently"
         )
     if recording.damaged:
         raise RuntimeError(f"parts of {file} are damaged, and could not be replayed; copy it again")

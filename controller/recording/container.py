@@ -6,14 +6,13 @@ leaves a file that any reader opens. The chunks' indexes wait on disk for the la
 """
 
 import contextlib
-import copy
 import itertools
 import os
 import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -24,8 +23,6 @@ from mcap.data_stream import RecordBuilder
 from controller.recording import MAGIC
 
 Entry = mcap.Schema | mcap.Channel | mcap.Metadata | mcap.Attachment
-
-_SUMMARY_ORDER = (mcap.Schema, mcap.Channel, mcap.MetadataIndex, mcap.AttachmentIndex)
 
 
 def packed(*records: mcap.McapRecord) -> bytes:
@@ -65,8 +62,7 @@ class Container:
     def append(self, entries: Sequence[Entry], messages: Sequence[mcap.Message]) -> None:
         """Add the entries, then the messages as one chunk. Their times must not run backward."""
         old = self._contents
-        new = copy.copy(old)
-        new.listed, new.counts = list(old.listed), dict(old.counts)
+        new = replace(old, listed=list(old.listed), counts=dict(old.counts))
         data = [self._entry(entry, new) for entry in entries]
         index = b""
         if messages:
@@ -156,7 +152,7 @@ class Container:
     def _ending(contents: _Contents, index: Iterable[bytes] = ()) -> Iterable[bytes]:
         schemas, channels, metadata, attachments = groups = [
             [record for record in contents.listed if isinstance(record, kind)]
-            for kind in _SUMMARY_ORDER
+            for kind in (mcap.Schema, mcap.Channel, mcap.MetadataIndex, mcap.AttachmentIndex)
         ]
         first, last = contents.times or (0, 0)
         statistics = mcap.Statistics(

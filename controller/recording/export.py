@@ -5,7 +5,6 @@ import io
 import itertools
 import re
 import struct
-from array import array
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +23,7 @@ COLUMNS = (
     *("late_ms", "compute_ms", "missed", "acting", "policy", "policy_name", "owner", "fault"),
     *("events", "driver", "run_name"),
 )
-CSV_ENDINGS = (".csv", ".txt", ".dat", "")
+ENDINGS = (".mat", ".csv", ".txt", ".dat", "")
 
 # In the order of COLUMNS: numbers, the mode, more numbers, and text.
 Row = tuple[tuple[float, ...], str, tuple[float, ...], tuple[str | None, ...]]
@@ -36,12 +35,9 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])")
 
 def export(recording: Recording, output: Path) -> int:
     """Write a row for each tick, in the format that the name's ending says. Returns how many."""
-    if (ending := output.suffix.lower()) == ".mat":
-        write = _write_mat
-    elif ending in CSV_ENDINGS:
-        write = _write_csv
-    else:
+    if (ending := output.suffix.lower()) not in ENDINGS:
         raise ValueError(f"cannot export to {output}: end its name with .csv or .mat")
+    write = _write_mat if ending == ".mat" else _write_csv
     check_output(output, Kind("a table written by `cartpole export`", (ending,), _is_export))
     rows = (_row(tick, recording) for tick in recording.ticks())
     first = next(rows)  # an unreadable recording is refused before anything is written
@@ -92,7 +88,7 @@ def _write_mat(path: Path, rows: Iterable[Row]) -> int:
 
     table, pack = bytearray(), struct.Struct(f"{len(_NUMBERS)}d").pack
     wordings: dict[tuple[str | None, ...], int] = {}  # each distinct row of text, numbered
-    numbered = array("I")
+    numbered = []
     for numbers, mode, more, texts in rows:
         table += pack(*numbers, *more)
         numbered.append(wordings.setdefault((mode, *texts), len(wordings)))
@@ -111,16 +107,12 @@ def _write_mat(path: Path, rows: Iterable[Row]) -> int:
 
 def _is_export(path: Path) -> bool:
     if head_of(path).startswith(b"MATLAB 5.0"):
-        return _is_exported_mat(path)
+        from scipy.io import whosmat
+
+        try:
+            return {name for name, *_ in whosmat(path)} == {*COLUMNS, "event_times"}
+        except Exception:  # scipy's errors for a damaged file have no base class in common
+            return False
     # New columns go at the end, so an export by an earlier release stops short of them.
     headings = tuple(headings_of(path))
     return "events" in headings and headings == COLUMNS[: len(headings)]
-
-
-def _is_exported_mat(path: Path) -> bool:
-    from scipy.io import whosmat
-
-    try:
-        return {name for name, *_ in whosmat(path)} == {*COLUMNS, "event_times"}
-    except Exception:  # scipy's errors for a damaged file have no base class in common
-        return False

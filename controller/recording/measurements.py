@@ -1,7 +1,5 @@
 """A recording as a log, for identification and for learning."""
 
-from array import array
-
 import numpy as np
 
 from controller.loop.modes import Mode
@@ -10,12 +8,9 @@ from sim.log import Log
 
 
 def log_of(recording: Recording) -> Log:
-    rows = array("d")
-    for tick in recording.ticks():
-        if tick.homed and tick.mode is not Mode.WAITING:
-            sample = tick.sample
-            rows.extend((tick.time, sample.x, sample.theta, recording.applied(tick), tick.u))
-    table = np.frombuffer(rows).reshape(-1, 5)
+    free = (tick for tick in recording.ticks() if tick.homed and tick.mode is not Mode.WAITING)
+    rows = ((t.time, t.sample.x, t.sample.theta, recording.applied(t), t.u) for t in free)
+    table = np.fromiter(rows, dtype=np.dtype((float, 5)))
     time, x, theta, u, command = table[np.isfinite(table).all(axis=1)].T.copy()
     if not len(time):
         raise ValueError(

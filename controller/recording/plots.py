@@ -1,8 +1,10 @@
 """Figures of a recording, and of a policy's learning curve."""
 
+import itertools
 import math
 import warnings
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,30 +28,15 @@ BLUE, TEAL, VIOLET, AMBER, GREY = "#2563eb", "#0d9488", "#7c3aed", "#d97706", "#
 COUNTERS = ("iteration", "episodes", "samples")  # curve columns that suit the x axis
 
 
-class Envelope:
+def envelope(rows: Iterator[tuple[float, ...]]) -> np.ndarray:
     """Each column's extremes over buckets of rows that widen as need be: no spike is lost."""
-
-    def __init__(self) -> None:
-        self._width = 1
-        self._buckets: list[np.ndarray] = []
-        self._rows: list[tuple[float, ...]] = []
-
-    def add(self, *row: float) -> None:
-        self._rows.append(row)
-        if len(self._rows) == self._width:
-            self._buckets.append(_extremes(np.array(self._rows)))
-            self._rows.clear()
-        if len(self._buckets) == BUCKETS:
-            pairs = np.reshape(self._buckets, (BUCKETS // 2, 4, -1))
-            self._buckets, self._width = list(map(_extremes, pairs)), 2 * self._width
-
-    def columns(self) -> np.ndarray:
-        rest = [_extremes(np.array(self._rows))] if self._rows else []
-        return np.concatenate([*self._buckets, *rest]).T
-
-
-def _extremes(rows: np.ndarray) -> np.ndarray:
-    return np.array([rows.min(axis=0), rows.max(axis=0)])
+    buckets, width = [], 1
+    while len(bucket := np.array(list(itertools.islice(rows, width)))):
+        buckets.append([bucket.min(axis=0), bucket.max(axis=0)])
+        if len(buckets) == BUCKETS:
+            pairs = np.reshape(buckets, (BUCKETS // 2, 4, -1))
+            buckets, width = [[pair.min(axis=0), pair.max(axis=0)] for pair in pairs], 2 * width
+    return np.concatenate(buckets).T
 
 
 def plot(source: Path, output: Path) -> list[str]:
@@ -69,7 +56,8 @@ def plot(source: Path, output: Path) -> list[str]:
 
 
 def _run_figure(recording: Recording) -> Figure:
-    (time, angle, x, u, late, compute, running), events = _traces(recording)
+    events: deque[tuple[float, str]] = deque(maxlen=MARKED_EVENTS)
+    time, angle, x, u, late, compute, running = envelope(_rows(recording, events))
     rig, about = recording.rig, recording.about
     figure, panels = _panels(4, f"{recording.path.name}: {rig.name}, {about.plant}")
     wraps = np.abs(np.diff(angle, prepend=angle[0])) > 180
@@ -95,21 +83,20 @@ def _run_figure(recording: Recording) -> Figure:
     return figure
 
 
-def _traces(recording: Recording) -> tuple[np.ndarray, list[tuple[float, str]]]:
-    envelope, last = Envelope(), None
-    events: deque[tuple[float, str]] = deque(maxlen=MARKED_EVENTS)
+def _rows(recording: Recording, events: deque[tuple[float, str]]) -> Iterator[tuple[float, ...]]:
+    """What is drawn of each tick. Its events are added to `events`."""
+    last = None
     for tick in recording.ticks():
         if last is not None and tick.tick != last + 1:
-            envelope.add(tick.time, *[math.nan] * 6)  # a gap stays a gap
+            yield tick.time, *[math.nan] * 6  # a gap stays a gap
         last, sample = tick.tick, tick.sample
         measured = math.degrees(sample.theta), sample.x, recording.applied(tick)
-        envelope.add(tick.time, *measured, tick.late_ms, tick.compute_ms, tick.mode is Mode.RUNNING)
+        yield tick.time, *measured, tick.late_ms, tick.compute_ms, tick.mode is Mode.RUNNING
         if tick.events:
             events.append((tick.time, "; ".join(tick.events)))
-    return envelope.columns(), list(events)
 
 
-def _list_events(figure: Figure, top: Axes, events: list[tuple[float, str]]) -> None:
+def _list_events(figure: Figure, top: Axes, events: deque[tuple[float, str]]) -> None:
     lines, place = ["Shaded: not running."], top.get_xaxis_transform()
     room, labelled = np.ptp(top.get_xlim()) / 60, -math.inf
     for number, (at, text) in enumerate(events, 1):

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from policies import Policy
 
 BOOKMARK = 10 * 10**9  # ns between the places at which reading can begin
-_BUFFER = 1 << 16  # bytes read from the disk at a time
 _RECORD = struct.Struct("<BQH")  # opcode, length and, if the record is a message, its channel
 _BODY, _JSON = 9, 31  # bytes from a record's start to its body, and from a message's to its JSON
 
@@ -44,7 +43,7 @@ class About(BaseModel):
 
 
 class _Losses(BaseModel):
-    ticks: int = 0
+    ticks: int = 0  # as the recorder counted them
     cause: str | None = None
 
 
@@ -53,10 +52,8 @@ class Recording:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.losses = _Losses()  # as the recorder counted them
-        self.cut = False  # the file lacks its ending
-        self._damaged: set[int] = set()
-        self._unread = 0  # bytes after the last whole record
+        self.damaged: set[int] = set()  # records' offsets; complete once the ticks have been read
+        self._unread: int | None = None  # if it lacks its ending, bytes after its last whole record
         self._metadata: dict[str, dict[str, str]] = {}
         self._attachments: dict[str, Place] = {}
         self._channels: set[int] = set()  # those that carry ticks
@@ -69,18 +66,13 @@ class Recording:
             self.losses = check(_Losses, self._metadata.get(schema.LOSSES, {}))
 
     @property
-    def damaged(self) -> bool:
-        """Known in full only once the ticks have been read."""
-        return bool(self._damaged)
-
-    @property
     def notes(self) -> list[str]:
         notes = []
-        if self.cut:
+        if self._unread is not None:
             unread = f", and its last {self._unread:,} bytes are unreadable" if self._unread else ""
             notes.append(f"the file has no ending{unread}; all before that was read")
-        if self._damaged:
-            notes.append(f"damaged parts of the file were left out: {len(self._damaged):,}")
+        if self.damaged:
+            notes.append(f"damaged parts of the file were left out: {len(self.damaged):,}")
         if self.losses.ticks:
             notes.append(f"{self.losses.ticks:,} ticks were not recorded: {self.losses.cause}")
         return notes
@@ -91,10 +83,11 @@ class Recording:
         if skip > 0 and self._bookmarks and self._channels:
             wanted = self._bookmarks[0][0] + round(1e9 * skip)
             start = self._bookmarks[bisect.bisect(self._bookmarks, (wanted, 0)) - 1][1]
+        decoder = msgspec.json.Decoder(RecordedTick, strict=False)  # so that "NaN" is a number
         with self._open() as file, self._explaining():
             for messages in self._messages(file, start):
                 empty = empty and not messages
-                yield from map(schema.decode_tick, messages)
+                yield from map(decoder.decode, messages)
             if empty and not skip:
                 raise ValueError("; ".join(["it holds no ticks", *self.notes]))
 
@@ -114,7 +107,7 @@ class Recording:
         if not self.path.is_file():
             cause = "it is a folder" if self.path.is_dir() else "there is no such file"
             raise ValueError(f"cannot read the recording {self.path}: {cause}")
-        return self.path.open("rb", _BUFFER)
+        return self.path.open("rb", buffering=1 << 16)
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -131,10 +124,8 @@ class Recording:
     def _skim(self, file: IO[bytes]) -> None:
         """Find all but the messages, without unpacking a chunk."""
         if file.read(len(MAGIC)) != MAGIC:
-            raise ValueError(
-                f"{self.path} is not a recording; `cartpole serve` and `cartpole eval --record` "
-                "write them"
-            )
+            hint = "`cartpole serve` and `cartpole eval --record` write them"
+            raise ValueError(f"{self.path} is not a recording; {hint}")
         end = len(MAGIC)
         for place in scanner.places(file):
             if place.opcode == Opcode.FOOTER:
@@ -143,8 +134,8 @@ class Recording:
             try:
                 self._note(file, place)
             except (Damaged, struct.error):
-                self._damaged.add(place.start)
-        self.cut, self._unread = True, file.seek(0, 2) - end
+                self.damaged.add(place.start)
+        self._unread = file.seek(0, 2) - end
 
     def _note(self, file: IO[bytes], place: Place) -> None:
         if place.opcode == Opcode.CHUNK:
@@ -179,7 +170,7 @@ class Recording:
                 elif place.opcode == Opcode.DATA_END:
                     return
             except Damaged:
-                self._damaged.add(place.start)
+                self.damaged.add(place.start)
 
     def _ticks_in(self, records: bytes) -> list[bytes]:
         ticks, message = [], Opcode.MESSAGE.value

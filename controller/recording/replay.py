@@ -12,7 +12,7 @@ from sim.dynamics import State
 from sim.estimator import Estimator, Reading
 from sim.guard import guard_of
 
-ROUNDING = 1e-10  # within which two computers, or two releases, may differ
+ROUNDING = 1e-10  # processors, and the libraries that find the Kalman gain, round differently
 
 
 class Mismatch(NamedTuple):

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 import zstandard
-from mcap import records as mcap
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 
@@ -36,16 +35,14 @@ class Place(NamedTuple):
 def places(file: IO[bytes], start: int = len(MAGIC)) -> Iterator[Place]:
     """The records from `start` on, for as long as they are whole. The file is left at each body."""
     size = file.seek(0, io.SEEK_END)
-    while start + _HEAD.size <= size:
-        file.seek(start)
-        if len(head := file.read(_HEAD.size)) < _HEAD.size:
-            return
+    file.seek(min(start, size))
+    while len(head := file.read(_HEAD.size)) == _HEAD.size:
         opcode, length = _HEAD.unpack(head)
         end = start + _HEAD.size + length
         if not opcode or length > MAX_RECORD or end > size:
             return
         yield Place(opcode, start, end)
-        start = end
+        start = file.seek(end)
 
 
 def body(file: IO[bytes], place: Place, most: int = MAX_RECORD) -> bytes:

@@ -1,6 +1,5 @@
 """What a recording's messages hold: format 1. A later field needs a default, so old files open."""
 
-import sys
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -17,7 +16,7 @@ ABOUT, LOSSES = "cartpole", "cartpole.losses"  # metadata records
 TICKS, EVENTS = "/tick", "/event"  # topics
 POLICY_SUFFIX = ".policy"  # of an attachment, after the policy's id
 
-Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Four = tuple[float, float, float, float]
 Counts = dict[str, int]
 
@@ -77,10 +76,6 @@ class Event(Struct):
     text: str
 
 
-# Not strict, so that the strings "NaN" and "Infinity" are read as numbers.
-decode_tick = msgspec.json.Decoder(RecordedTick, strict=False).decode
-
-
 def encode(values: Mapping[str, Any]) -> bytes:
     """JSON without nulls, which viewers' schemas cannot describe. NaN becomes the string "NaN"."""
     return to_json(_present(values), inf_nan_mode="strings")
@@ -99,14 +94,13 @@ def json_schema(model: type[Struct], example: Mapping[str, Any]) -> bytes:
             return plain(node["anyOf"][0], value) | told
         if "$ref" in node:
             return plain(schema["$defs"][node["$ref"].rpartition("/")[2]], value) | told
-        if "enum" in node:
-            return {"type": "string", **told}
-        if node["type"] == "array":
+        kind = node.get("type", "string")  # a choice of words has none
+        if kind == "array":
             told["items"] = plain(node.get("items") or node["prefixItems"][0], None)
-        elif node["type"] == "object":
+        elif kind == "object":
             named = node.get("properties") or {key: {"type": "number"} for key in value}
             told["properties"] = {key: plain(part, value.get(key)) for key, part in named.items()}
-        return {"type": node["type"], **told}
+        return {"type": kind, **told}
 
     return to_json(plain(schema, example))
 

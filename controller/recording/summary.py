@@ -36,20 +36,17 @@ class _Durations:
 
     def percentile(self, percent: float) -> float:
         self.count()
-        left = percent / 100 * self._counts.total()
-        for value in sorted(self._counts):
-            if (left := left - self._counts[value]) <= 0:
-                break
-        return float(f"{value:.2e}")
+        values, counts = list(self._counts), list(self._counts.values())
+        return float(f"{np.percentile(values, percent, weights=counts, method='inverted_cdf'):.2e}")
 
 
 class _Tally:
     def __init__(self, first: RecordedTick) -> None:
         self.first = self.last = first
-        self.ticks = self.running = self.upright = self.braked = self.missed = self.overridden = 0
+        self.upright = self.braked = self.missed = self.overridden = 0
         self.squares = self.farthest = 0.0
-        self.flew = False
         self.late, self.compute = _Durations(), _Durations()
+        self.modes: Counter[Mode] = Counter()
         self.drivers = dict.fromkeys(DRIVERS, 0)
         self.policies: dict[str, dict[str, Any]] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
@@ -57,50 +54,38 @@ class _Tally:
 
     def add(self, alike: Iterable[RecordedTick]) -> None:
         """Ticks in one situation, so that who drove them is worked out only once."""
-        late, compute = self.late.waiting, self.compute.waiting
         count, running = 0, Mode.RUNNING
         for tick in alike:
             count += 1
-            sample = tick.sample
-            self.missed += sample.missed
-            late.append(tick.late_ms)
-            compute.append(tick.compute_ms)
-            if len(late) == BATCH:
+            self.missed += tick.sample.missed
+            self.late.waiting.append(tick.late_ms)
+            self.compute.waiting.append(tick.compute_ms)
+            if len(self.late.waiting) == BATCH:
                 self.late.count()
                 self.compute.count()
-            if tick.events:
-                when = {"tick": tick.tick, "time": tick.time}
-                self.events.extend([when | {"text": text} for text in tick.events])
+            for text in tick.events:
+                self.events.append({"tick": tick.tick, "time": tick.time, "text": text})
             if tick.mode is running:
-                x, theta = abs(sample.x), abs(sample.theta)
-                if self.farthest < x < math.inf:
-                    self.farthest = x
-                if theta <= FALLEN:
+                if self.farthest < abs(tick.sample.x) < math.inf:
+                    self.farthest = abs(tick.sample.x)
+                if abs(tick.sample.theta) <= FALLEN:
                     self.upright += 1
-                    self.squares += theta * theta
-        self._count(tick, count)
-
-    def _count(self, last: RecordedTick, ticks: int) -> None:
-        self.last = last
-        self.ticks += ticks
-        self.flew = self.flew or last.mode.busy
-        if last.mode is Mode.RUNNING:
-            self.running += ticks
-            self.braked += last.braked * ticks
-        if last.driver in self.drivers:
-            self.drivers[last.driver] += ticks
-            self.overridden += last.braked * ticks
-        if last.acting == "policy" and last.policy:
-            share = self.policies.setdefault(
-                last.policy, {"id": last.policy, "name": None, "ticks": 0}
-            )
-            share.update(name=last.policy_name, ticks=share["ticks"] + ticks)
+                    self.squares += tick.sample.theta**2
+        self.last = tick
+        self.modes[tick.mode] += count
+        self.braked += count if tick.braked and tick.mode is running else 0
+        if tick.driver in self.drivers:
+            self.drivers[tick.driver] += count
+            self.overridden += count if tick.braked else 0
+        if tick.acting == "policy" and tick.policy:
+            total = count + self.policies.get(tick.policy, {}).get("ticks", 0)
+            self.policies[tick.policy] = {"name": tick.policy_name, "ticks": total}
 
     def ending(self) -> str | None:
-        last = self.last
+        last, ran = self.last, any(mode.busy for mode in self.modes)
         if last.mode.busy:
             return UNFINISHED
-        return last.outcome if self.flew else last.fault and f"fault: {last.fault}"
+        return last.outcome if ran else last.fault and f"fault: {last.fault}"
 
 
 def _situation(tick: RecordedTick) -> tuple[object, ...]:
@@ -125,9 +110,9 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "started": datetime.fromtimestamp(about.started, UTC).isoformat(timespec="seconds"),
         "first_time": first.time,
         "seconds": round(last.time - first.time, 6),
-        "ticks": tally.ticks,
-        "lost": max(last.tick - first.tick + 1 - tally.ticks, recording.losses.ticks),
-        "running_s": round(tally.running * period, 6),
+        "ticks": tally.modes.total(),
+        "lost": max(last.tick - first.tick + 1 - tally.modes.total(), recording.losses.ticks),
+        "running_s": round(tally.modes[Mode.RUNNING] * period, 6),
         "upright_s": round(tally.upright * period, 6),
         "rms_angle_deg": math.degrees(math.sqrt(mean_square)) if tally.upright else None,
         "farthest_x": tally.farthest,
@@ -145,7 +130,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "remedy": last.remedy,
         "drivers": tally.drivers,
         "overridden": tally.overridden,
-        "policies": list(tally.policies.values()),
+        "policies": [{"id": key, **share} for key, share in tally.policies.items()],
         "events": list(tally.events),
         "notes": recording.notes,
     }

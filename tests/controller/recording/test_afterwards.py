@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from scipy.io import loadmat
 
-from controller.recording import plots
+from controller.recording import plots, summary
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.summary import UNFINISHED, summarise
@@ -53,13 +54,15 @@ def test_show_says_who_drove_even_in_a_recording_that_holds_no_counts(pair, tmp_
     assert f"first ({pair[0].id}) 74.5%, second ({pair[1].id}) 25%" in shown
 
 
-def test_timing_percentiles_are_numpys(recorded, tmp_path, flight):
+@pytest.mark.parametrize("batch", [7, summary.BATCH])
+def test_timing_percentiles_are_numpys(recorded, tmp_path, flight, monkeypatch, batch):
+    monkeypatch.setattr(summary, "BATCH", batch)
     late = np.random.default_rng(0).lognormal(size=len(flight.ticks) + 1)
     timed = rewritten(recorded, tmp_path / "a.mcap", lambda t: t | {"late_ms": late[t["tick"]]})
     timing = summarise(Recording(timed))["timing"]
     expected = np.percentile(late[1:], [50, 99, 100], method="inverted_cdf")
     got = [timing[f"late_{name}_ms"] for name in ("p50", "p99", "max")]
-    assert got == pytest.approx(expected, rel=0.005)
+    assert got == [float(f"{value:.2e}") for value in expected]
 
 
 def test_a_run_cut_short_is_not_given_an_ending(recorded, tmp_path):
@@ -76,6 +79,31 @@ def test_export_gives_what_was_measured_and_applied(recorded, flight, tmp_path):
     sent = [tick["u"] for tick in flight.ticks]
     assert [float(row["command"]) for row in rows] == sent
     assert [float(row["u"]) for row in rows] == [0.0, *sent[:-1]]  # one tick of delay
+
+
+@pytest.mark.parametrize(
+    "state", [[1e-7, 1e22, 5e-324, -0.0], ["NaN", "Infinity", "-Infinity", 0.1 + 0.2]]
+)
+def test_every_float_reads_back_from_csv(recorded, tmp_path, state):
+    odd = rewritten(recorded, tmp_path / "a.mcap", lambda tick: tick | {"state": state})
+    export(Recording(odd), tmp_path / "a.csv")
+    row = table(tmp_path / "a.csv")[-1]
+    cells = [cell for name, cell in row.items() if name.endswith("_ahead")]
+    assert [repr(float(cell)) for cell in cells] == [repr(float(value)) for value in state]
+
+
+def test_mat_holds_what_csv_does(recorded, tmp_path):
+    for name in ("a.csv", "a.mat"):
+        export(Recording(recorded), tmp_path / name)
+    rows, variables = table(tmp_path / "a.csv"), loadmat(tmp_path / "a.mat")
+    for name in rows[0]:
+        cells = [row[name] for row in rows if name != "events" or row[name]]
+        if variables[name].dtype == float:
+            assert variables[name][:, 0].tolist() == list(map(float, cells))
+        else:
+            assert [text.rstrip() for text in variables[name]] == cells
+    times = [float(row["time"]) for row in rows if row["events"]]
+    assert variables["event_times"][:, 0].tolist() == times != []
 
 
 def test_export_ends_with_who_drove_and_the_name_of_the_run(recorded, tmp_path):
@@ -155,10 +183,7 @@ def test_plot_draws_a_learning_curve_as_svg_whatever_its_names(trained, tmp_path
 
 
 def test_a_long_trace_is_thinned_without_losing_a_spike():
-    envelope = plots.Envelope()
-    for row in range(50_000):
-        envelope.add(row, 7.0 * (row == 31_337))
-    time, value = envelope.columns()
+    time, value = plots.envelope((row, 7.0 * (row == 31_337)) for row in range(50_000))
     assert len(time) <= 2 * plots.BUCKETS
     assert (time[0], time[-1], value.max()) == (0, 49_999, 7)
     assert abs(time[value.argmax()] - 31_337) < 10

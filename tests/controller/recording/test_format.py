@@ -143,6 +143,9 @@ def test_reading_can_begin_late(trained, tmp_path):
         ({"about": {"format": "2"}}, "reads format 1, not 2; upgrade"),
         ({"about": {"rig": "{}"}}, "cart is missing"),
         ({"tick": lambda values: values | {"state": [1]}}, "not as cartpole writes them .state"),
+        ({"tick": lambda values: values | {"late_ms": "NaN"}}, "writes them .late_ms"),
+        ({"tick": lambda values: values | {"tick": 2**63}}, "writes them .tick"),
+        ({"tick": lambda values: {"tick": 1}}, "writes them .*missing .*time"),
         ({"tick": lambda values: None}, "holds no ticks"),
     ],
 )
