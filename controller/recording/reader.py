@@ -173,10 +173,10 @@ class Recording:
                 self.damaged.add(place.start)
 
     def _ticks_in(self, records: bytes) -> list[bytes]:
-        ticks, message = [], Opcode.MESSAGE.value
+        ticks, message, head = [], int(Opcode.MESSAGE), _RECORD.unpack_from
         start, last = 0, len(records) - _RECORD.size
         while start <= last:
-            opcode, length, channel = _RECORD.unpack_from(records, start)
+            opcode, length, channel = head(records, start)
             end = start + _BODY + length
             if opcode == message and channel in self._channels:
                 ticks.append(records[start + _JSON : end])

@@ -28,7 +28,7 @@ class _Durations:
         self._counts: Counter[float] = Counter()
 
     def count(self) -> None:
-        values = np.array(self.waiting)
+        values = np.fromiter(self.waiting, float)
         self.waiting.clear()
         third_digit = 10 ** (np.floor(np.log10(np.maximum(abs(values), 1e-300))) - 2)
         rounded, counts = np.unique(np.rint(values / third_digit) * third_digit, return_counts=True)
@@ -54,23 +54,24 @@ class _Tally:
 
     def add(self, alike: Iterable[RecordedTick]) -> None:
         """Ticks in one situation, so that who drove them is worked out only once."""
+        late, compute = self.late.waiting, self.compute.waiting
         count, running = 0, Mode.RUNNING
         for tick in alike:
             count += 1
             self.missed += tick.sample.missed
-            self.late.waiting.append(tick.late_ms)
-            self.compute.waiting.append(tick.compute_ms)
-            if len(self.late.waiting) == BATCH:
+            late.append(tick.late_ms)
+            compute.append(tick.compute_ms)
+            if len(late) == BATCH:
                 self.late.count()
                 self.compute.count()
             for text in tick.events:
                 self.events.append({"tick": tick.tick, "time": tick.time, "text": text})
             if tick.mode is running:
-                if self.farthest < abs(tick.sample.x) < math.inf:
-                    self.farthest = abs(tick.sample.x)
-                if abs(tick.sample.theta) <= FALLEN:
+                if self.farthest < (x := abs(tick.sample.x)) < math.inf:
+                    self.farthest = x
+                if (theta := abs(tick.sample.theta)) <= FALLEN:
                     self.upright += 1
-                    self.squares += tick.sample.theta**2
+                    self.squares += theta * theta
         self.last = tick
         self.modes[tick.mode] += count
         self.braked += count if tick.braked and tick.mode is running else 0
