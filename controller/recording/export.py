@@ -60,7 +60,7 @@ def _row(tick: RecordedTick, recording: Recording) -> Row:
 
 def _write_csv(path: Path, rows: Iterable[Row]) -> int:
     count = 0
-    with path.open("wb") as file:
+    with path.open("wb", buffering=1 << 16) as file:
         file.write(_text_cells(*COLUMNS) + b"\r\n")
         for numbers, mode, more, texts in rows:
             cells = _number_cells(numbers), mode.encode(), _number_cells(more), _text_cells(*texts)

@@ -126,15 +126,14 @@ class Recording:
         if file.read(len(MAGIC)) != MAGIC:
             hint = "`cartpole serve` and `cartpole eval --record` write them"
             raise ValueError(f"{self.path} is not a recording; {hint}")
-        end = len(MAGIC)
         for place in scanner.places(file):
             if place.opcode == Opcode.FOOTER:
                 return
-            end = place.end
             try:
                 self._note(file, place)
             except (Damaged, struct.error):
                 self.damaged.add(place.start)
+        end = file.tell()
         self._unread = file.seek(0, 2) - end
 
     def _note(self, file: IO[bytes], place: Place) -> None:

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 import zstandard
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
+from mcap.opcode import Opcode
 
 from controller.recording import MAGIC
 
@@ -33,16 +34,18 @@ class Place(NamedTuple):
 
 
 def places(file: IO[bytes], start: int = len(MAGIC)) -> Iterator[Place]:
-    """The records from `start` on, for as long as they are whole. The file is left at each body."""
-    size = file.seek(0, io.SEEK_END)
-    file.seek(min(start, size))
+    """The whole records from `start` on. The file is left at each body, then after the last."""
+    size, unused = file.seek(0, io.SEEK_END), Opcode.MESSAGE_INDEX  # one follows every chunk
+    start = file.seek(min(start, size))
     while len(head := file.read(_HEAD.size)) == _HEAD.size:
         opcode, length = _HEAD.unpack(head)
         end = start + _HEAD.size + length
         if not opcode or length > MAX_RECORD or end > size:
-            return
-        yield Place(opcode, start, end)
+            break
+        if opcode != unused:
+            yield Place(opcode, start, end)
         start = file.seek(end)
+    file.seek(start)
 
 
 def body(file: IO[bytes], place: Place, most: int = MAX_RECORD) -> bytes:

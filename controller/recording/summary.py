@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -41,8 +41,8 @@ class _Durations:
 
 
 class _Tally:
-    def __init__(self, first: RecordedTick) -> None:
-        self.first = self.last = first
+    def __init__(self, ticks: Iterator[RecordedTick]) -> None:
+        self.first = self.last = next(ticks)
         self.upright = self.braked = self.missed = self.overridden = 0
         self.squares = self.farthest = 0.0
         self.late, self.compute = _Durations(), _Durations()
@@ -50,14 +50,17 @@ class _Tally:
         self.drivers = dict.fromkeys(DRIVERS, 0)
         self.policies: dict[str, dict[str, Any]] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
-        self.add([first])
+        self._add(itertools.chain([self.first], ticks))
 
-    def add(self, alike: Iterable[RecordedTick]) -> None:
-        """Ticks in one situation, so that who drove them is worked out only once."""
-        late, compute = self.late.waiting, self.compute.waiting
-        count, running = 0, Mode.RUNNING
-        for tick in alike:
-            count += 1
+    def _add(self, ticks: Iterator[RecordedTick]) -> None:
+        late, compute, running = self.late.waiting, self.compute.waiting, Mode.RUNNING
+        last, situation, alike = self.first, None, 0
+        for tick in ticks:
+            now = tick.mode, tick.braked, tick.acting, tick.policy, tick.agent_state is None
+            if now != situation:
+                self._count(last, alike)
+                situation, alike = now, 0
+            last, alike = tick, alike + 1
             self.missed += tick.sample.missed
             late.append(tick.late_ms)
             compute.append(tick.compute_ms)
@@ -72,9 +75,13 @@ class _Tally:
                 if (theta := abs(tick.sample.theta)) <= FALLEN:
                     self.upright += 1
                     self.squares += theta * theta
+        self._count(last, alike)
+
+    def _count(self, tick: RecordedTick, count: int) -> None:
+        """So many ticks in a row had this one's mode and driver, which seldom change."""
         self.last = tick
         self.modes[tick.mode] += count
-        self.braked += count if tick.braked and tick.mode is running else 0
+        self.braked += count if tick.braked and tick.mode is Mode.RUNNING else 0
         if tick.driver in self.drivers:
             self.drivers[tick.driver] += count
             self.overridden += count if tick.braked else 0
@@ -89,16 +96,8 @@ class _Tally:
         return last.outcome if ran else last.fault and f"fault: {last.fault}"
 
 
-def _situation(tick: RecordedTick) -> tuple[object, ...]:
-    """All that decides how a tick is counted. It seldom changes from one to the next."""
-    return tick.mode, tick.acting, tick.policy, tick.policy_name, tick.braked, not tick.agent_state
-
-
 def summarise(recording: Recording) -> dict[str, Any]:
-    ticks = recording.ticks()
-    tally = _Tally(next(ticks))
-    for _, alike in itertools.groupby(ticks, _situation):
-        tally.add(alike)
+    tally = _Tally(recording.ticks())
     first, last, about = tally.first, tally.last, recording.about
     period, mean_square = recording.rig.loop.period, tally.squares / max(tally.upright, 1)
     return {
