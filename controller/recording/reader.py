@@ -87,7 +87,7 @@ class Recording:
         with self._open() as file, self._explaining():
             for messages in self._messages(file, start):
                 empty = empty and not messages
-                yield from map(decoder.decode, messages)
+                yield from list(map(decoder.decode, messages))  # faster than one at a time
             if empty and not skip:
                 raise ValueError("; ".join(["it holds no ticks", *self.notes]))
 
@@ -133,8 +133,7 @@ class Recording:
                 self._note(file, place)
             except (Damaged, struct.error):
                 self.damaged.add(place.start)
-        end = file.tell()
-        self._unread = file.seek(0, 2) - end
+        self._unread = self.path.stat().st_size - file.tell()
 
     def _note(self, file: IO[bytes], place: Place) -> None:
         if place.opcode == Opcode.CHUNK:

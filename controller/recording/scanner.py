@@ -5,7 +5,6 @@ The library's readers give up on a file that was cut short, and unpack a chunk o
 
 import io
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
@@ -13,6 +12,7 @@ import zstandard
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
+from zlib_ng import zlib_ng  # its checksum is several times faster than zlib's
 
 from controller.recording import MAGIC
 
@@ -70,6 +70,6 @@ def unpack(chunk: bytes, zstd: zstandard.ZstdDecompressor) -> bytes:
             plain = zstd.stream_reader(plain).read(min(size, MAX_RECORD))
     except (struct.error, zstandard.ZstdError):
         raise Damaged from None
-    if len(plain) != size or checksum not in (0, zlib.crc32(plain)):
+    if len(plain) != size or checksum not in (0, zlib_ng.crc32(plain)):
         raise Damaged
     return plain

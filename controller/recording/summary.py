@@ -67,8 +67,9 @@ class _Tally:
             if len(late) == BATCH:
                 self.late.count()
                 self.compute.count()
-            for text in tick.events:
-                self.events.append({"tick": tick.tick, "time": tick.time, "text": text})
+            if tick.events:
+                when = {"tick": tick.tick, "time": tick.time}
+                self.events.extend(when | {"text": text} for text in tick.events)
             if tick.mode is running:
                 if self.farthest < (x := abs(tick.sample.x)) < math.inf:
                     self.farthest = x
