@@ -28,8 +28,9 @@ from sim.env import (
     spaces,
 )
 from sim.rewards import uprightness
+from sim.rig import FALLEN
 from sim.rig_file import parse_rig
-from sim.tasks import ENDINGS, FALLEN, TIME
+from sim.tasks import ENDINGS, TIME
 
 OWN_WORK = 0.9  # the share of an episode's ticks that the agent must drive, for a success
 
@@ -64,7 +65,6 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         self._run: int | None = None  # the last that this environment began
         self._first = self._counted = self._tick  # the episode's first tick, and its latest
         self._steps = 0
-        self._judge(self._tick)  # compiles now what a step has no time to
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None

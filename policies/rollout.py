@@ -13,12 +13,12 @@ from sim import dynamics, lanes
 from sim.arithmetic import SMALL_ANGLE
 from sim.dynamics import Physics, State
 from sim.episode import Episode, begin
-from sim.jit import inline, kernel, method
+from sim.jit import compiled, inline, kernel
 from sim.lanes import LANES, Chain, Record, put_state, state_in
-from sim.rig import Rig
+from sim.rig import FALLEN, Rig
 from sim.rng import Rng, seeded, within
 from sim.scales import Scales, pushed, scales_of
-from sim.tasks import FALLEN, OUT_OF_TRACK, POLE_DOWN, TIME, Task
+from sim.tasks import OUT_OF_TRACK, POLE_DOWN, TIME, Task
 
 OUTCOME = np.dtype(
     [
@@ -36,6 +36,7 @@ _WORK = np.dtype([("batch", lanes.BATCH), *lanes.rows("squares", "braked", "rise
 _VECTOR = 16  # lanes are filled up to a multiple of this, so that none runs as scalar code
 
 
+@compiled
 class Conditions(NamedTuple):
     """How the simulated world departs from the rig file."""
 
@@ -45,7 +46,6 @@ class Conditions(NamedTuple):
     zero_error: float = 0.0  # rad, in the angle's zero
     braking_zone: bool = True
 
-    @method
     def episode(self, task: Task, nominal: Physics, rng: Rng) -> Episode:
         drawn = begin(task.starts, nominal, self.spread, rng)
         return Episode(drawn.start, drawn.physics, drawn.zero_error + self.zero_error)

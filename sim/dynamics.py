@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sim.actuators import actuator_of
 from sim.arithmetic import sign, sin_cos, small_sin_cos, wrap
-from sim.jit import inline, kernel, method
+from sim.jit import compiled, inline, kernel
 from sim.rig import Rig
 
 Floats = NDArray[np.float64]
@@ -24,13 +24,13 @@ MAX_SUBSTEPS = 1000
 FINE = 0.1  # an rk4 substep, as a share of the rig's quickest time constant
 
 
+@compiled
 class State(NamedTuple):
     x: float
     x_dot: float
     theta: float
     theta_dot: float
 
-    @method
     def moved(self, rate: "State", dt: float) -> "State":
         return State(
             self.x + dt * rate.x,
@@ -39,7 +39,6 @@ class State(NamedTuple):
             self.theta_dot + dt * rate.theta_dot,
         )
 
-    @method
     def wrapped(self) -> "State":
         return State(self.x, self.x_dot, wrap(self.theta), self.theta_dot)
 
@@ -58,6 +57,7 @@ class Physics(NamedTuple):
     max_force: float
 
 
+@compiled
 class Equations(NamedTuple):
     """The equations through one substep, in which the command and friction do not change."""
 
@@ -66,7 +66,6 @@ class Equations(NamedTuple):
     friction: float  # N, with its sign
     stuck: bool  # friction holds the cart still
 
-    @method
     def rates(self, s: State, sin: float, cos: float) -> State:
         p = self.p
         push, torque = _forces(p, s, self.u, sin)
@@ -86,12 +85,12 @@ class Integrator(Protocol):
         """For how long a change of speed, spread over the last `since` seconds, moved the cart."""
 
 
+@compiled
 class RungeKutta(NamedTuple):
     """The classical method."""
 
     order: int = 4
 
-    @method
     def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
         total = rate = f.rates(s, sin, cos)
         for reach, weight in ((dt / 2, 2.0), (dt / 2, 2.0), (dt, 1.0)):
@@ -101,34 +100,31 @@ class RungeKutta(NamedTuple):
             total = total.moved(rate, weight)
         return s.moved(total, dt / 6)
 
-    @method
     def carries(self, since: float, dt: float) -> float:
         return since / 2
 
 
+@compiled
 class Euler(NamedTuple):
     order: int = 1
 
-    @method
     def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
         return s.moved(f.rates(s, sin, cos), dt)
 
-    @method
     def carries(self, since: float, dt: float) -> float:
         return 0.0
 
 
+@compiled
 class SemiImplicitEuler(NamedTuple):
     """The positions move at the new speeds."""
 
     order: int = 1
 
-    @method
     def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
         new = s.moved(f.rates(s, sin, cos), dt)
         return State(s.x + dt * new.x_dot, new.x_dot, s.theta + dt * new.theta_dot, new.theta_dot)
 
-    @method
     def carries(self, since: float, dt: float) -> float:
         return dt
 

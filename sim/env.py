@@ -26,10 +26,10 @@ from sim.episode import Episode, begin
 from sim.jit import inline, kernel
 from sim.lanes import LANES, Chain, state_in
 from sim.rewards import uprightness
-from sim.rig import Rig
+from sim.rig import FALLEN, Rig
 from sim.rig_file import DEFAULT, load_rig
 from sim.rng import MAX_SEED, seeded
-from sim.tasks import ENDINGS, FALLEN, NEVER, TIME, Task, task_of
+from sim.tasks import ENDINGS, NEVER, TIME, Task, task_of
 
 Singles = NDArray[np.float32]
 Info = dict[str, Any]

@@ -13,7 +13,7 @@ from scipy.linalg import solve_discrete_are
 
 from sim.arithmetic import clamp, sin_cos, wrap
 from sim.dynamics import Floats, State, advance, linearised, physics_of, stepping_of
-from sim.jit import method
+from sim.jit import compiled
 from sim.rig import Rig
 from sim.scales import scales_of
 from sim.sensors import Sensors, resolution_of, sensors_of
@@ -24,6 +24,7 @@ LONGEST_GAP = 10  # ticks that the model bridges; after more, the estimate start
 COARSE = 0.7  # the model's rk4 substep, as a share of the rig's quickest time constant
 
 
+@compiled
 class KalmanFilter(NamedTuple):
     sensors: Sensors
     from_x: State  # the gain: corrections for each metre of innovation
@@ -32,7 +33,6 @@ class KalmanFilter(NamedTuple):
     zero_gain: float  # rad of zero for each m/s that gravity does not explain
     credible: float  # m/s: the most of that in one tick that a wrong zero and rounding could cause
 
-    @method
     def correct(
         self, guess: State, zero: float, x: float, theta: float, free: bool
     ) -> tuple[State, float]:

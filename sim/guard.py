@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp, sin_cos
 from sim.dynamics import State
-from sim.jit import method
+from sim.jit import compiled
 from sim.rig import Rig
 
 MARGIN = 0.05  # of half the travel, kept clear at each end
@@ -14,6 +14,7 @@ BRAKING = 0.7  # of the motor's force, counted on for a stop
 BOARD_MARGIN = 0.011  # m that a board keeps clear at each end: a switch's inset, and 8 mm
 
 
+@compiled
 class Brake(NamedTuple):
     """Stops, with the motor, a cart that would otherwise pass the edge."""
 
@@ -25,7 +26,6 @@ class Brake(NamedTuple):
     halting: float  # s/m: the command that takes most of ẋ away in one period, for each m/s
     coasting: float  # s: a board wants room for coasting · ẋ metres as well
 
-    @method
     def limit(self, u: float, s: State) -> tuple[float, bool]:
         """The command to apply instead of `u`, and whether the cart had to be braked."""
         u = clamp(u, -1.0, 1.0) if abs(u) < math.inf else 0.0
@@ -36,19 +36,18 @@ class Brake(NamedTuple):
         known = abs(rest + s.theta + s.theta_dot) < math.inf
         return (side * braking if braked else u) if known else 0.0, braked
 
-    @method
     def resting_place(self, u: float, s: State) -> float:
         """Where the cart would stop, if it were braked after one period of `u`."""
         speed = self.decay * s.x_dot + self.gain * u
         return s.x + speed * self.period + self.stopping_distance(speed)
 
-    @method
     def stopping_distance(self, speed: float) -> float:
         """With the sign of the speed."""
         time = self.stopping * abs(speed)
         return speed * (time if time > self.coasting else self.coasting)
 
 
+@compiled
 class Guard(NamedTuple):
     """The brake, and on a board a limit on each push, after which a fault might cut the motor."""
 
@@ -57,7 +56,6 @@ class Guard(NamedTuple):
     lever: float  # m: their centre of mass is at x + lever · sin θ
     stride: float  # m by which a period of u = 1 moves the place where they would come to rest
 
-    @method
     def limit(self, u: float, s: State) -> tuple[float, bool]:
         u, braked = self.brake.limit(u, s)
         if self.clearance == math.inf:
@@ -68,7 +66,6 @@ class Guard(NamedTuple):
         most = clamp(room / self.stride, 0.0, 1.0)
         return clamp(u, -most, most), braked | (abs(u) > most)
 
-    @method
     def passes(self, u: float, s: State) -> bool:
         """A quick sign that `limit` would leave `u` as it is, in a finite state."""
         inside = abs(self.brake.resting_place(u, s)) <= self.brake.edge

@@ -6,6 +6,7 @@ that it is given, so it holds the code of one policy, one integrator and one rew
 """
 
 import hashlib
+import inspect
 import secrets
 from collections.abc import Callable
 from functools import cache, wraps
@@ -18,6 +19,7 @@ from numba.core import event
 from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
 _OPTIONS = {
     "error_model": "numpy",
@@ -26,7 +28,7 @@ _OPTIONS = {
     "_nrt": False,  # kernels allocate nothing, so no references need counting
 }
 _kernels: list[Any] = []
-_method_names: set[str] = set()
+_methods: set[str] = set()
 
 
 def kernel(function: Function) -> Function:
@@ -36,13 +38,13 @@ def kernel(function: Function) -> Function:
     base = Path(theirs or platformdirs.user_cache_dir("cartpole"))
     numba.config.CACHE_DIR = str(base / "kernels" / source_digest())
     try:
-        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = theirs
     # numba counts its files, so two processes might give two versions of a kernel the same one.
-    compiled._cache._cache_file._data_name = lambda _: f"{secrets.token_hex(8)}.nbc"
-    _kernels.append(compiled)
-    return cast(Function, compiled)
+    dispatcher._cache._cache_file._data_name = lambda _: f"{secrets.token_hex(8)}.nbc"
+    _kernels.append(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def inline(function: Function) -> Function:
@@ -55,30 +57,32 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def method(function: Function) -> Function:
-    """Like `inline`, for a method of a NamedTuple that has at least one field.
+def compiled(record: Class) -> Class:
+    """Like `inline`, for the methods of a NamedTuple that has at least one field.
 
-    All methods of one name take the same arguments.
+    All methods of one name take the same arguments, whichever record they belong to.
     """
+    for name, function in vars(record).items():
+        if inspect.isfunction(function) and not name.startswith("_") and name not in _methods:
+            _methods.add(name)
+            _register(function)
+    return record
 
-    @wraps(function)
+
+def _register(method: Callable[..., Any]) -> None:
+    @wraps(method)
     def of_its_class(record: Any, *_: object) -> object:
-        return getattr(record.instance_class, function.__name__, None)
+        return getattr(record.instance_class, method.__name__, None)
 
-    if function.__name__ not in _method_names:
-        _method_names.add(function.__name__)
-        options = {"forceinline": True, **_OPTIONS}
-        overload_method(
-            numba.types.BaseNamedTuple, function.__name__, jit_options=options, strict=False
-        )(of_its_class)
-    return function
+    options = {"jit_options": {"forceinline": True, **_OPTIONS}, "strict": False}
+    overload_method(numba.types.BaseNamedTuple, method.__name__, **options)(of_its_class)
 
 
 def freeze() -> None:
     """Make it an error to compile another version of any kernel that has been used."""
-    for compiled in _kernels:
-        if compiled.signatures:
-            compiled.disable_compile()
+    for dispatcher in _kernels:
+        if dispatcher.signatures:
+            dispatcher.disable_compile()
 
 
 def on_first_compile(notify: Callable[[], object]) -> None:

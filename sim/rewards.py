@@ -6,9 +6,10 @@ from typing import NamedTuple, Protocol
 from sim.arithmetic import clamp
 from sim.dynamics import State
 from sim.guard import Brake
-from sim.jit import inline, method
+from sim.jit import compiled, inline
+from sim.rig import FALLEN
 from sim.scales import Scales, coordinates, swing_lead
-from sim.tasks import FALLEN, Task
+from sim.tasks import Task
 
 CLEAR = 0.8  # of the track, within which the cart may stop at no cost
 
@@ -24,18 +25,19 @@ class Reward(Protocol):
     def earned(self, step: Transition) -> float: ...
 
 
+@compiled
 class QuadraticCost(NamedTuple):
     """LSPI's: −(x² + θ² + effort · u²), with x and θ as fractions of their ranges."""
 
     ranges: State
     effort: float
 
-    @method
     def earned(self, step: Transition) -> float:
         x, theta = step.before.x / self.ranges.x, step.before.theta / self.ranges.theta
         return -(x * x + theta * theta + self.effort * step.u * step.u)
 
 
+@compiled
 class BoundedCost(NamedTuple):
     """Q-learning's: a regulator's cost near upright, and the time taken elsewhere."""
 
@@ -43,7 +45,6 @@ class BoundedCost(NamedTuple):
     brake: Brake
     effort: float  # the largest action
 
-    @method
     def earned(self, step: Transition) -> float:
         scales, s = self.scales, step.after
         ahead = swing_lead(scales, s)
@@ -56,37 +57,37 @@ class BoundedCost(NamedTuple):
         return -300.0 if step.failed else -cost  # failing is worse than any way of going on
 
 
+@compiled
 class DistanceCost(NamedTuple):
     """SARSA's and actor-critic's: the distance from rest at the centre, under 1 at the start."""
 
     scales: Scales
     weight: float  # 1 − γ keeps the values near −1, which failing costs
 
-    @method
     def earned(self, step: Transition) -> float:
         a, b, c, d = coordinates(self.scales, step.after)
         distance = math.sqrt(0.2 * (a * a + b * b + c * c + d * d))
         return -1.0 if step.failed else -self.weight * distance
 
 
+@compiled
 class Constant(NamedTuple):
     """Those of Kim's report: −1 for failing, or 1 for surviving."""
 
     surviving: float
     failing: float
 
-    @method
     def earned(self, step: Transition) -> float:
         return self.failing if step.failed else self.surviving
 
 
+@compiled
 class ThesisReward(NamedTuple):
     """R1 to R6 of Panyakaew's thesis: equations 2 to 6 of chapter 3, and that of appendix A."""
 
     number: int
     half_travel: float
 
-    @method
     def earned(self, step: Transition) -> float:
         s = step.after
         if step.failed:

@@ -1,5 +1,6 @@
 """A rig: everything that sets one cart-pole apart from another, in SI units."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from sim.sizes import check_sizes
 
 FORMAT = 1
 MAX_DELAY = 10  # ticks
+FALLEN = math.radians(12)  # from upright, beyond which the pole is down
 
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
@@ -56,7 +58,7 @@ class Encoders(Checked):
     counts_per_turn: float = Field(ge=16, le=1e8, description="counts/turn")
 
 
-class Loop(Checked):
+class Timing(Checked):
     period: float = Field(default=0.02, ge=1e-5, le=0.5, description="s")
     delay: int = Field(default=1, ge=0, le=MAX_DELAY, description="ticks")
     integrator: Annotated[Literal["rk4", "euler", "semi-implicit"], _ANY_CASE] = "rk4"
@@ -79,7 +81,7 @@ class Rig(Checked):
     pole: Pole
     motor: Motor
     encoders: Encoders | None = None
-    loop: Loop = Loop()
+    loop: Timing = Timing()
     board: Board | None = None
 
     @field_validator("format")

@@ -5,26 +5,26 @@ from typing import NamedTuple
 
 from sim.arithmetic import nearest, wrap
 from sim.dynamics import State
-from sim.jit import method
+from sim.jit import compiled
 from sim.rig import Encoders, Rig
 
 
+@compiled
 class Sensor(NamedTuple):
     """Of one axis, in metres or radians."""
 
     resolution: float  # the size of one count
     variance: float  # of a reading's error
 
-    @method
     def rounded(self, value: float) -> float:
         return nearest(value * (1 / self.resolution)) * self.resolution
 
 
+@compiled
 class Sensors(NamedTuple):
     x: Sensor
     theta: Sensor
 
-    @method
     def measure(self, s: State, zero_error: float) -> tuple[float, float]:
         """Position and angle in whole counts, the angle from a zero that is `zero_error` off."""
         return self.x.rounded(s.x), wrap(self.theta.rounded(s.theta + zero_error))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from sim.arithmetic import wrap
 from sim.dynamics import State
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 from sim.rng import Rng, uniform, within
 from sim.scales import LEAST_LEAD, MOST_LEAD, Scales, swing_lead
 
@@ -17,13 +17,13 @@ class Starts(Protocol):
     def draw(self, rng: Rng) -> State: ...
 
 
+@compiled
 class Box(NamedTuple):
     """Each variable is uniform within ± its size, about a pole at rest at this angle."""
 
     sizes: State
     angle: float = 0.0
 
-    @method
     def draw(self, rng: Rng) -> State:
         x, x_dot = within(rng, self.sizes.x), within(rng, self.sizes.x_dot)
         theta = wrap(self.angle + within(rng, self.sizes.theta))
@@ -35,12 +35,12 @@ class Box(NamedTuple):
         return self._replace(sizes=State(min(x, half_travel), *others))
 
 
+@compiled
 class Slanted(NamedTuple):
     """A box whose four edges point along other axes than the state's own."""
 
     edges: tuple[State, ...]  # from the centre to the middle of each face
 
-    @method
     def draw(self, rng: Rng) -> State:
         s = State(0.0, 0.0, 0.0, 0.0)
         for edge in self.edges:
@@ -48,6 +48,7 @@ class Slanted(NamedTuple):
         return s
 
 
+@compiled
 class Catchable(NamedTuple):
     """All over the states from which the motor can catch the pole."""
 
@@ -55,7 +56,6 @@ class Catchable(NamedTuple):
     x: float  # m, the furthest from the centre
     theta: float  # rad, the largest lean
 
-    @method
     def draw(self, rng: Rng) -> State:
         catch, omega = self.scales.catch, self.scales.omega
         x, theta = within(rng, self.x), within(rng, self.theta)
@@ -63,6 +63,7 @@ class Catchable(NamedTuple):
         return _with_lead(self.scales, leaning, within(rng, catch))
 
 
+@compiled
 class Swinging(NamedTuple):
     """At rest, or at any point of a swing. Squares crowd these toward upright, as tiles are."""
 
@@ -71,7 +72,6 @@ class Swinging(NamedTuple):
     speed: float  # m/s, the cart's fastest
     hanging: Box
 
-    @method
     def draw(self, rng: Rng) -> State:
         x = within(rng, self.x)
         if uniform(rng) < FROM_HANGING:

@@ -5,19 +5,19 @@ from typing import Literal, NamedTuple
 
 from sim.checked import suggest
 from sim.dynamics import State
-from sim.jit import method
-from sim.rig import Rig
+from sim.jit import compiled
+from sim.rig import FALLEN, Rig
 from sim.starts import Box
 
 TaskName = Literal["balance", "swing-up"]
 
 TASKS: tuple[TaskName, ...] = ("balance", "swing-up")
-FALLEN = math.radians(12)
 ENDINGS = ("time", "pole_down", "out_of_track")
 TIME, POLE_DOWN, OUT_OF_TRACK = range(3)
 NEVER = 2**63 - 1  # as a number of steps
 
 
+@compiled
 class Task(NamedTuple):
     swing_up: bool
     starts: Box
@@ -25,7 +25,6 @@ class Task(NamedTuple):
     up_by: int  # the step from which the pole must be within FALLEN
     half_travel: float  # m
 
-    @method
     def ending(self, s: State, step: int) -> int:
         """How the episode ends if it ends at this step: TIME unless it has failed."""
         down = (step >= self.up_by) & (abs(s.theta) > FALLEN)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
+import msgspec
 import numpy as np
 
 from controller.client import Client
 from controller.errors import Refused
-from controller.loop.tick import Tick, tick_of
+from controller.loop.tick import Tick
 from sim.log import Log
 from sim.rig import Rig
 
@@ -16,15 +17,16 @@ def run_experiment(client: Client, rig: Rig, tell: Callable[[str], object]) -> L
     with client.ticks(every=True) as telemetry:
         telemetry.next()  # the first tick shows that none will be missed
         run = client.experiment()["flight"]
-        return log_run((tick for tick in map(tick_of, telemetry) if tick.run >= run), rig, tell)
+        ticks = (msgspec.convert(values, Tick) for values in telemetry if values["flight"] >= run)
+        return log_run(ticks, rig, tell)
 
 
 def log_run(ticks: Iterable[Tick], rig: Rig, tell: Callable[[str], object] = lambda _: None) -> Log:
     """The measurements in one run's ticks, from its first until it ends."""
     rows, note, run = [], None, None
     for tick in ticks:
-        run = run or tick.run
-        if tick.run != run:
+        run = run or tick.flight
+        if tick.flight != run:
             raise Refused(
                 "the experiment was stopped, and someone else has begun; nothing is fitted"
             )
@@ -33,8 +35,8 @@ def log_run(ticks: Iterable[Tick], rig: Rig, tell: Callable[[str], object] = lam
                 why = f"{tick.fault}; {tick.remedy}" if tick.fault else tick.outcome
                 raise Refused(f"the experiment did not finish, so nothing is fitted: {why}")
             break
-        applied = tick.reading.u if rig.loop.delay else tick.u
-        rows.append((tick.time, tick.reading.x, tick.reading.theta, applied, tick.u))
+        applied = tick.sample.u if rig.loop.delay else tick.u
+        rows.append((tick.time, tick.sample.x, tick.sample.theta, applied, tick.u))
         if tick.note and tick.note != note:
             tell(note := tick.note)
     time, x, theta, u, command = np.reshape(rows, (-1, 5)).T

@@ -22,11 +22,10 @@ from controller.plants.serial.homing import check_survey, survey
 from controller.plants.serial.limits import check_rig, settings_of
 from controller.plants.serial.plant import SerialPlant
 from controller.plants.serial.ruler import Ruler
-from controller.plants.simulated import instant_loop
 from firmware_bridge import wire
 from firmware_bridge.board import Board
+from sim.estimator import Estimator
 from sim.rig import Rig
-from sim.rig_file import DEFAULT, load_rig
 
 if TYPE_CHECKING:
     from sim.identify import Fit
@@ -88,7 +87,7 @@ def measure(board: Board, guess: Rig, ruler: Ruler, tell: Tell) -> Rig:
     """`guess` has the masses, travel, counts a turn and `[board]` choices, and GUESSES besides."""
     from sim.identify import fit  # slow to load, and a wrong port should be told at once
 
-    _warm_up()
+    Estimator(guess)  # compiles its model now, and not while the board waits
     settings = settings_of(guess)._replace(rightward=0, homing_duty=wire.FULL_DUTY)
     stage = Stage(board, guess, settings, tell)
     creeper = Creeper(stage.loop.senses, stage.plant.pose, ruler)
@@ -108,14 +107,6 @@ def measure(board: Board, guess: Rig, ruler: Ruler, tell: Tell) -> Rig:
     rig = _as_weighed(fit([log_run(stage.ticks, rig)], rig), rig)
     check_rig(rig)
     return rig
-
-
-def _warm_up() -> None:
-    """Compile what the moves use. Later, that would stall the loop while the motor runs."""
-    loop = instant_loop(load_rig(DEFAULT))
-    loop.begin(Run(), Phase(Trigger.DRIVE, experiment(loop.senses)))
-    while loop.mode.busy:
-        loop.tick()
 
 
 def _with_length(rig: Rig, length: float) -> Rig:

@@ -27,7 +27,7 @@ def command(
     from policies import evaluation, load
     from policies.rollout import Conditions
     from sim import load_rig
-    from sim.outputs import check_ending
+    from sim.outputs import check_output
 
     with progress("Evaluating") as update:
         policy = load(file)
@@ -35,10 +35,9 @@ def command(
         evaluation.check_period(policy, world)
         conditions = Conditions(spread, push, lag, math.radians(zero_error))
         if record:
-            from controller.recording import SUFFIX, episode
+            from controller.recording import episode
 
-            check_ending(record, "a recording", (SUFFIX,))
-            episode.check_destination(record)
+            check_output(record, episode.EPISODE_FILE)
         result = evaluation.evaluate(
             policy, world, episodes=episodes, seed=seed, progress=update, **conditions._asdict()
         ).model_dump()

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 
 from controller.errors import Fault
 from controller.loop.clock import Clock
-from controller.loop.drivers import DriverCount, driver_of
 from controller.loop.modes import NEXT, Mode, Trigger
 from controller.loop.pilots.agent import Agent
 from controller.loop.pilots.pilot import Abandoned, Phase, Senses
 from controller.loop.pilots.policy import Slots
 from controller.loop.plant import Plant
-from controller.loop.tick import Tick
+from controller.loop.tick import DRIVERS, Tick, TickSample, driver_of
 from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of
@@ -29,7 +28,8 @@ class Run:
     name: str | None = None
     tether: str | None = None  # the run ends when this is cut
     agent: Agent | None = None
-    count: DriverCount = field(default_factory=DriverCount)
+    drivers: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DRIVERS, 0))  # ticks
+    overridden: int = 0  # those of them in which the guard braked instead of obeying
     outcome: str | None = None  # how it ended
     succeeded: bool = False  # whether its last phase came to its end
 
@@ -144,11 +144,12 @@ class Loop:
     def _record(self, free: bool, braked: bool, compute: float) -> Tick:
         senses, sample, run, busy = self.senses, self.senses.sample, self.run, self.mode.busy
         fault, active, previous = self.fault, self.slots.active, self.slots.previous
-        events, self._events = tuple(self._events), []
+        events, self._events = self._events, []
         if senses.tick > 1:  # a board has been reporting while the loop was getting ready
             self._missed += sample.reading.missed
-        driver = driver_of(senses.acting, in_agents_run=run.agent is not None)
-        run.count.add(driver, braked)
+        if driver := driver_of(senses.acting, in_agents_run=run.agent is not None):
+            run.drivers[driver] += 1
+            run.overridden += braked
         expected = self.estimator.predict(senses.state, self._u) if run.agent and busy else None
         return Tick(
             tick=senses.tick,
@@ -156,9 +157,8 @@ class Loop:
             state=senses.state,
             u=self._u,
             mode=self.mode,
-            reading=sample.reading,
-            raw=sample.raw,
-            estimator=tuple(self.estimator.memory()),
+            sample=TickSample(**sample.reading._asdict(), raw=dict(sample.raw)),
+            estimator=self.estimator.memory(),
             free=free,
             acting=senses.acting,
             noise=senses.noise,
@@ -171,7 +171,7 @@ class Loop:
             fault=fault.cause if fault else None,
             remedy=fault.remedy if fault else None,
             note=senses.note,
-            run=self.runs,
+            flight=self.runs,
             outcome=run.outcome,
             succeeded=run.succeeded,
             events=events,
@@ -180,8 +180,7 @@ class Loop:
             previous_policy=previous.id if previous else None,
             owner=run.owner if busy else None,
             run_name=run.name or None,
-            driver=driver,
-            drivers=dict(run.count.drivers),
-            overridden=run.count.overridden,
+            drivers=dict(run.drivers),
+            overridden=run.overridden,
             agent_state=expected,
         )

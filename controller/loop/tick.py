@@ -1,70 +1,78 @@
-"""The record of one tick, and its form as plain data."""
+"""The record of one tick, as the loop makes it, the service sends it and a recording stores it.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+docs/protocol.md says what each field holds. A later field needs a default, so that old files open.
+"""
 
-from pydantic import TypeAdapter
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from controller.loop.modes import Mode
-from sim.dynamics import State
-from sim.estimator import Reading
 
-_KEYS = {"reading": "sample", "run": "flight"}  # where a field's key differs from its name
+DRIVERS = ("policy", "agent", "fallback")  # the fallback is the policy, covering for a late agent
+
+Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
+Four = tuple[float, float, float, float]
+Counts = dict[str, int]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tick:
-    """docs/protocol.md says what each field holds."""
+# No message refers to itself, so the garbage collector need not spend time on them.
+class TickSample(Struct, frozen=True, kw_only=True, gc=False):
+    x: Annotated[float, Meta(description="m, as measured")]
+    theta: Annotated[float, Meta(description="rad, as measured")]
+    u: Annotated[float, Meta(description="the command in force from this instant")]
+    rates: Annotated[tuple[float, float] | None, Meta(description="if it has no encoders")] = None
+    missed: Annotated[int, Meta(ge=0, description="ticks unread since the last sample")]
+    fresh: Annotated[bool, Meta(description="the origin or the zero has moved")]
+    raw: Annotated[Counts, Meta(description="the board's own numbers")]
 
-    tick: int
-    time: float  # s on the plant's clock
-    state: State
-    u: float
+
+class Tick(Struct, frozen=True, kw_only=True, gc=False):
+    tick: Annotated[int, Meta(ge=0, le=2**63 - 1)]
+    time: Annotated[float, Meta(ge=0, lt=1e10, description="s on the plant's clock")]
+    state: Annotated[Four, Meta(description="x, x_dot, theta, theta_dot")]
+    u: Annotated[float, Meta(description="the command sent")]
     mode: Mode
-    reading: Reading
-    raw: Mapping[str, int]
-    estimator: tuple[float, ...]
-    free: bool
-    acting: str | None
-    noise: float
+    sample: TickSample
+    estimator: Annotated[list[float], Meta(min_length=5, description="the state now, zero, queue")]
+    free: Annotated[bool, Meta(description="no hand is on the pole")]
+    acting: Annotated[str | None, Meta(description="policy or agent")] = None
+    noise: Annotated[float, Meta(description="added to the policy's command")]
     braked: bool
-    late_ms: float
-    compute_ms: float
-    missed: int
-    link: Mapping[str, int]
+    late_ms: Finite
+    compute_ms: Finite
+    missed: Annotated[int, Meta(description="since the service began")]
+    link: Annotated[Counts, Meta(description="counts of what went wrong on the serial link")]
     homed: bool
-    fault: str | None
-    remedy: str | None
-    note: str | None
-    run: int
-    outcome: str | None
+    fault: str | None = None
+    remedy: str | None = None
+    note: str | None = None
+    flight: Annotated[int, Meta(description="the number of the present or last run")]
+    outcome: str | None = None
     succeeded: bool
-    events: tuple[str, ...]
-    policy: str | None
-    policy_name: str | None
-    previous_policy: str | None
-    owner: str | None
-    run_name: str | None
-    driver: str | None
-    drivers: Mapping[str, int]
-    overridden: int
-    agent_state: State | None = None
+    events: list[str]
+    policy: str | None = None
+    policy_name: str | None = None
+    previous_policy: str | None = None
+    owner: str | None = None
+    run_name: str | None = None
+    drivers: Annotated[Counts | None, Meta(description="the run's ticks so far")] = None
+    overridden: Annotated[int | None, Meta(description="of those, the ones braked")] = None
+    agent_state: Annotated[Four | None, Meta(description="the state that an agent answers")] = None
+
+    @property
+    def driver(self) -> str | None:
+        return driver_of(self.acting, in_agents_run=self.agent_state is not None)
 
     def values(self) -> dict[str, Any]:
         """As it is sent and recorded."""
-        values = {_KEYS.get(name, name): value for name, value in vars(self).items()}
-        values["sample"] = {**self.reading._asdict(), "raw": values.pop("raw")}
+        values = asdict(self) | {"sample": asdict(self.sample), "driver": self.driver}
         if self.agent_state is None:
             del values["agent_state"]
         return values
 
 
-_ADAPTER = TypeAdapter(Tick)
-
-
-def tick_of(values: Mapping[str, Any]) -> Tick:
-    """The tick that has these `values`."""
-    reading = dict(values["sample"])
-    renamed = {"raw": reading.pop("raw"), "reading": reading, "run": values["flight"]}
-    return _ADAPTER.validate_python({**values, **renamed})
+def driver_of(acting: str | None, in_agents_run: bool) -> str | None:
+    """`acting` says whose command it was. In an agent's run, a policy acts only as the fallback."""
+    return "fallback" if acting == "policy" and in_agents_run else acting

@@ -41,5 +41,5 @@ class Playback:
             if place > number:
                 break
             if place == number:
-                frames.append(view.frame(tick.model_dump()))
+                frames.append(view.frame(tick.values()))
         return frames

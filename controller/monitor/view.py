@@ -7,8 +7,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from sim.guard import guard_of
-from sim.rig import Rig
-from sim.tasks import FALLEN
+from sim.rig import FALLEN, Rig
 
 WINDOW = 10.0  # s across the charts
 

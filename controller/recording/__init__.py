@@ -3,21 +3,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from controller.recording.signature import MAGIC, SUFFIX, is_recording
+from controller.recording.signature import is_recording
 
 if TYPE_CHECKING:
     from sim.log import Log
     from sim.rig import Rig
 
-__all__ = ["MAGIC", "SUFFIX", "is_recording", "read_log", "read_rig"]
+__all__ = ["is_recording", "read_log", "read_rig"]
 
 
 def read_log(path: str | Path) -> "Log":
     """The measurements, leaving out the ticks that are unhomed or have a hand on the pole."""
-    from controller.recording.measurements import log_of
     from controller.recording.reader import Recording
 
-    return log_of(Recording(path))
+    return Recording(path).log()
 
 
 def read_rig(path: str | Path) -> "Rig":

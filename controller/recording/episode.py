@@ -10,14 +10,16 @@ from controller.loop.pilots.pilot import Abandoned, Phase, Pilot
 from controller.loop.pilots.policy import Deployed, ask
 from controller.plants.simulated import SimulatedPlant
 from controller.recording.reader import Recording
-from controller.recording.writer import Writer
+from controller.recording.signature import SUFFIX
+from controller.recording.writer import save
 from policies.policy import Policy
 from policies.rollout import Conditions, push_interval
 from sim import dynamics, tasks
 from sim.episode import Episode
+from sim.outputs import Kind, check_output
 from sim.rig import Rig
 from sim.rng import Rng, seeded, within
-from sim.storage import check_writable, drafting
+from sim.storage import drafting
 from sim.world import World
 
 EPISODE = "episode"
@@ -44,7 +46,7 @@ def record_episode(
     path: str | Path, policy: Policy, rig: Rig, conditions: Conditions, seed: int
 ) -> None:
     """The start and the randomised rig are those of the evaluation's first episode."""
-    check_destination(path := Path(path))
+    check_output(path := Path(path), EPISODE_FILE)
     task, rng, clock = tasks.task_of(policy.task, rig), seeded(seed), InstantClock()
     episode = conditions.episode(task, dynamics.physics_of(rig), rng)
     world = _EpisodeWorld(rig, episode, conditions.lag)
@@ -53,16 +55,9 @@ def record_episode(
     loop.slots.active = deployed = Deployed(policy.id, name, policy.task, policy.rule)
     pilot = _attempt(loop, world, deployed, task, conditions.push, rng)
     loop.begin(Run(), Phase(Trigger.DRIVE, pilot))
-    with drafting(path) as draft, Writer(draft, rig, about={"began": EPISODE}) as writer:
-        writer.add_policy(policy.id, policy.encoded)
-        while loop.mode.busy:
-            writer.add_tick(loop.tick())
-
-
-def check_destination(path: Path) -> None:
-    check_writable(path)
-    if path.is_file() and path.stat().st_size and not _is_episode(path):
-        raise ValueError(f"{path} exists and is no simulated episode; choose another name")
+    ticks = (loop.tick() for _ in iter(lambda: loop.mode.busy, False))
+    with drafting(path) as draft:
+        save(draft, rig, ticks, {policy.id: policy.encoded}, began=EPISODE)
 
 
 def _is_episode(path: Path) -> bool:
@@ -71,6 +66,9 @@ def _is_episode(path: Path) -> bool:
         return Recording(path).about.began == EPISODE
     except ValueError:
         return False
+
+
+EPISODE_FILE = Kind("a simulated episode", (SUFFIX,), _is_episode)
 
 
 def _attempt(

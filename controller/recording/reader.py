@@ -8,21 +8,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+import msgspec
+import numpy as np
+import zstandard
 from mcap import records as mcap
 from mcap.opcode import Opcode
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from controller.recording import MAGIC, scanner, schema
+from controller.loop.modes import Mode
+from controller.loop.tick import Tick
+from controller.recording import scanner, schema
 from controller.recording.scanner import Damaged, Place
-from controller.recording.schema import RecordedTick
+from controller.recording.signature import MAGIC
 from sim.checked import check
+from sim.log import Log
 from sim.rig import Rig
 
 if TYPE_CHECKING:
     from policies import Policy
 
 BOOKMARK = 10 * 10**9  # ns between the places at which reading can begin
-_MESSAGE_HEAD = 22  # bytes: channel, sequence and two times
+_RECORD = struct.Struct("<BQH")  # opcode, length and, if the record is a message, its channel
+_BODY, _JSON = 9, 31  # bytes from a record's start to its body, and from a message's to its JSON
 
 
 class About(BaseModel):
@@ -40,7 +47,7 @@ class About(BaseModel):
 
 
 class _Losses(BaseModel):
-    ticks: int = 0
+    ticks: int = 0  # as the recorder counted them
     cause: str | None = None
 
 
@@ -49,10 +56,8 @@ class Recording:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.losses = _Losses()  # as the recorder counted them
-        self.cut = False  # the file lacks its ending
-        self._damaged: set[int] = set()
-        self._unread = 0  # bytes after the last whole record
+        self.damaged: set[int] = set()  # records' offsets; complete once the ticks have been read
+        self._unread: int | None = None  # if it lacks its ending, bytes after its last whole record
         self._metadata: dict[str, dict[str, str]] = {}
         self._attachments: dict[str, Place] = {}
         self._channels: set[int] = set()  # those that carry ticks
@@ -65,33 +70,28 @@ class Recording:
             self.losses = check(_Losses, self._metadata.get(schema.LOSSES, {}))
 
     @property
-    def damaged(self) -> bool:
-        """Known in full only once the ticks have been read."""
-        return bool(self._damaged)
-
-    @property
     def notes(self) -> list[str]:
         notes = []
-        if self.cut:
+        if self._unread is not None:
             unread = f", and its last {self._unread:,} bytes are unreadable" if self._unread else ""
             notes.append(f"the file has no ending{unread}; all before that was read")
-        if self._damaged:
-            notes.append(f"damaged parts of the file were left out: {len(self._damaged):,}")
+        if self.damaged:
+            notes.append(f"damaged parts of the file were left out: {len(self.damaged):,}")
         if self.losses.ticks:
             notes.append(f"{self.losses.ticks:,} ticks were not recorded: {self.losses.cause}")
         return notes
 
-    def ticks(self, skip: float = 0.0) -> Iterator[RecordedTick]:
+    def ticks(self, skip: float = 0.0) -> Iterator[Tick]:
         """The ticks in order, from no later than `skip` seconds after the first."""
         start, empty = len(MAGIC), True
         if skip > 0 and self._bookmarks and self._channels:
             wanted = self._bookmarks[0][0] + round(1e9 * skip)
             start = self._bookmarks[bisect.bisect(self._bookmarks, (wanted, 0)) - 1][1]
-        parse = RecordedTick.__pydantic_validator__.validate_json
+        decoder = msgspec.json.Decoder(Tick, strict=False)  # so that "NaN" is a number
         with self._open() as file, self._explaining():
-            for message in self._messages(file, start):
-                empty = False
-                yield parse(message)
+            for messages in self._messages(file, start):
+                empty = empty and not messages
+                yield from list(map(decoder.decode, messages))  # faster than one at a time
             if empty and not skip:
                 raise ValueError("; ".join(["it holds no ticks", *self.notes]))
 
@@ -103,7 +103,19 @@ class Recording:
                 raise ValueError(f"it lacks the policy {policy_id[:40]}, which ran in it")
             return decode(scanner.parse(mcap.Attachment, scanner.body(file, place)).data)
 
-    def applied(self, tick: RecordedTick) -> float:
+    def log(self) -> Log:
+        """The measurements, for identification and for learning."""
+        free = (tick for tick in self.ticks() if tick.homed and tick.mode is not Mode.WAITING)
+        rows = ((t.time, t.sample.x, t.sample.theta, self.applied(t), t.u) for t in free)
+        table = np.fromiter(rows, dtype=np.dtype((float, 5)))
+        time, x, theta, u, command = table[np.isfinite(table).all(axis=1)].T.copy()
+        if not len(time):
+            raise ValueError(
+                f"{self.path} holds no tick with the cart homed and the pole free; record a run"
+            )
+        return Log(str(self.path), time, x, theta, u, command, notes=tuple(self.notes))
+
+    def applied(self, tick: Tick) -> float:
         """The command in force from this tick until the next."""
         return tick.sample.u if self.rig.loop.delay else tick.u
 
@@ -111,16 +123,16 @@ class Recording:
         if not self.path.is_file():
             cause = "it is a folder" if self.path.is_dir() else "there is no such file"
             raise ValueError(f"cannot read the recording {self.path}: {cause}")
-        return self.path.open("rb")
+        return self.path.open("rb", buffering=1 << 16)
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, problem["loc"]))[:100]
-            cause = f"a tick in it is not as cartpole writes them ({where}: {problem['msg']})"
+        except msgspec.DecodeError as error:
+            problem, _, where = str(error).partition(" - at `$.")
+            told = f"{where.removesuffix('`')}: {problem}" if where else problem
+            cause = f"a tick in it is not as cartpole writes them ({told[:200]})"
             raise ValueError(f"cannot use {self.path}: {cause}") from None
         except (ValueError, RecursionError) as error:
             raise ValueError(f"cannot use {self.path}: {str(error) or 'it is damaged'}") from None
@@ -128,20 +140,16 @@ class Recording:
     def _skim(self, file: IO[bytes]) -> None:
         """Find all but the messages, without unpacking a chunk."""
         if file.read(len(MAGIC)) != MAGIC:
-            raise ValueError(
-                f"{self.path} is not a recording; `cartpole serve` and `cartpole eval --record` "
-                "write them"
-            )
-        end = len(MAGIC)
+            hint = "`cartpole serve` and `cartpole eval --record` write them"
+            raise ValueError(f"{self.path} is not a recording; {hint}")
         for place in scanner.places(file):
             if place.opcode == Opcode.FOOTER:
                 return
-            end = place.end
             try:
                 self._note(file, place)
             except (Damaged, struct.error):
-                self._damaged.add(place.start)
-        self.cut, self._unread = True, file.seek(0, 2) - end
+                self.damaged.add(place.start)
+        self._unread = self.path.stat().st_size - file.tell()
 
     def _note(self, file: IO[bytes], place: Place) -> None:
         if place.opcode == Opcode.CHUNK:
@@ -163,22 +171,33 @@ class Recording:
         if channel.topic == schema.TICKS:
             self._channels.add(channel.id)
 
-    def _messages(self, file: IO[bytes], start: int) -> Iterator[bytes]:
+    def _messages(self, file: IO[bytes], start: int) -> Iterator[list[bytes]]:
+        """The JSON of the ticks, a chunk at a time."""
+        zstd = zstandard.ZstdDecompressor()
         for place in scanner.places(file, start):
-            if place.opcode == Opcode.DATA_END:
-                return
-            if place.opcode not in (Opcode.CHUNK, Opcode.MESSAGE):
-                continue
-            data = scanner.body(file, place)
             try:
-                chunked = place.opcode == Opcode.CHUNK
-                for opcode, record in scanner.unpack(data) if chunked else [(place.opcode, data)]:
-                    if opcode == Opcode.CHANNEL:
-                        self._note_channel(record)
-                    elif opcode == Opcode.MESSAGE and _channel_of(record) in self._channels:
-                        yield record[_MESSAGE_HEAD:]
+                if place.opcode == Opcode.CHUNK:
+                    yield self._ticks_in(scanner.unpack(scanner.body(file, place), zstd))
+                elif place.opcode == Opcode.MESSAGE:
+                    file.seek(place.start)
+                    yield self._ticks_in(file.read(place.end - place.start))
+                elif place.opcode == Opcode.DATA_END:
+                    return
             except Damaged:
-                self._damaged.add(place.start)
+                self.damaged.add(place.start)
+
+    def _ticks_in(self, records: bytes) -> list[bytes]:
+        ticks, message, head = [], int(Opcode.MESSAGE), _RECORD.unpack_from
+        start, last = 0, len(records) - _RECORD.size
+        while start <= last:
+            opcode, length, channel = head(records, start)
+            end = start + _BODY + length
+            if opcode == message and channel in self._channels:
+                ticks.append(records[start + _JSON : end])
+            elif opcode == Opcode.CHANNEL:
+                self._note_channel(records[start + _BODY : end])
+            start = end
+        return ticks
 
 
 def about_of(metadata: dict[str, dict[str, str]]) -> About:
@@ -187,7 +206,3 @@ def about_of(metadata: dict[str, dict[str, str]]) -> About:
     if (version := facts.get("format", "")[:20]) != str(schema.FORMAT):
         raise ValueError(f"this cartpole reads format {schema.FORMAT}, not {version}; upgrade it")
     return check(About, facts)
-
-
-def _channel_of(message: bytes) -> int:
-    return int.from_bytes(message[:2], "little")

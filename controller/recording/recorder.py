@@ -92,7 +92,7 @@ class Recorder:
         if last and (take := self._take):
             if skipped := tick.tick - last.tick - 1:
                 self._drop(take, skipped, "the service fell behind the loop")
-            if tick.run != take.run or (tick.time > self._until and not eventful):
+            if tick.flight != take.run or (tick.time > self._until and not eventful):
                 self._end_take()
         if eventful:
             self._until = tick.time + MARGIN
@@ -153,7 +153,7 @@ class Recorder:
             "began": "; ".join(tick.events) or tick.mode,
         }
         about = {key: fact for key, fact in facts.items() if fact}
-        take = _Take(self._rig, time.time() - lead, about, tick.run)
+        take = _Take(self._rig, time.time() - lead, about, tick.flight)
         self._takes.append(take)
         self._file = None  # until the thread has named it
         while self._before:
@@ -214,7 +214,7 @@ class Recorder:
         for number in itertools.count(1):
             path = self.folder / (stem + (f"_{number}" if number > 1 else "") + SUFFIX)
             with contextlib.suppress(FileExistsError):
-                writer = Writer(path, take.rig, self._plant, take.started, take.about)
+                writer = Writer(path, take.rig, {"plant": self._plant, **take.about}, take.started)
                 break
         self._file = path.name
         return writer

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from controller.loop.tick import Tick
 from controller.recording.reader import Recording
-from controller.recording.schema import RecordedTick
 from policies.rules import kinds
 from sim.dynamics import State
 from sim.estimator import Estimator, Reading
 from sim.guard import guard_of
 
-ROUNDING = 1e-10  # within which two computers, or two releases, may differ
+ROUNDING = 1e-10  # processors, and the libraries that find the Kalman gain, round differently
 
 
 class Mismatch(NamedTuple):
@@ -34,7 +34,7 @@ class Replayer:
         self._tick = 0  # before tick 1, the loop's estimator was as new as this one
         self._u = 0.0
 
-    def check(self, tick: RecordedTick) -> Mismatch | None:
+    def check(self, tick: Tick) -> Mismatch | None:
         """After a mismatch it goes on from the record, so that one cause counts once."""
         if len(tick.estimator) != 5 + self._recording.rig.loop.delay:
             raise ValueError(f"tick {tick.tick} of {self._recording.path} is not of its rig")
@@ -44,7 +44,7 @@ class Replayer:
         self._u = self.command(tick)
         return mismatch or _compare(tick, "u", [tick.u], [self._u])
 
-    def _check_estimate(self, tick: RecordedTick) -> Mismatch | None:
+    def _check_estimate(self, tick: Tick) -> Mismatch | None:
         s = tick.sample
         reading = Reading(s.x, s.theta, s.u, s.rates, s.missed, s.fresh)
         state = self._estimator.update(reading, self._u, tick.free)
@@ -52,7 +52,7 @@ class Replayer:
             tick, "estimator", tick.estimator, self._estimator.memory()
         )
 
-    def command(self, tick: RecordedTick) -> float:
+    def command(self, tick: Tick) -> float:
         if not tick.mode.drives:
             return 0.0
         if tick.acting != "policy":  # homing, an experiment or an agent: taken as recorded
@@ -80,7 +80,7 @@ def replay(recording: Recording) -> dict[str, Any]:
 
 
 def _compare(
-    tick: RecordedTick, field: str, recorded: Sequence[float], replayed: Sequence[float]
+    tick: Tick, field: str, recorded: Sequence[float], replayed: Sequence[float]
 ) -> Mismatch | None:
     pairs = zip(recorded, replayed, strict=True)
     if all(math.isclose(a, b, rel_tol=ROUNDING, abs_tol=ROUNDING) for a, b in pairs):

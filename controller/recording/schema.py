@@ -1,13 +1,13 @@
-"""What a recording's messages hold: format 1. A later field needs a default, so old files open."""
+"""What a recording's messages hold: format 1."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+import msgspec
+from msgspec import Struct
 from pydantic_core import to_json
 
-from controller.loop.drivers import driver_of
-from controller.loop.modes import Mode
+from controller.loop.tick import Tick
 
 FORMAT = 1
 GUARD = 2  # the guard's revision. The first kept no room on a board for the pull of the pole
@@ -16,63 +16,7 @@ TICKS, EVENTS = "/tick", "/event"  # topics
 POLICY_SUFFIX = ".policy"  # of an attachment, after the policy's id
 
 
-class Message(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Sample(Message):
-    x: float = Field(description="m, as measured")
-    theta: float = Field(description="rad, as measured")
-    u: float = Field(description="the command in force from this instant")
-    rates: tuple[float, float] | None = Field(default=None, description="on a rig with no encoders")
-    missed: int = Field(ge=0, description="ticks unread since the last sample")
-    fresh: bool = Field(description="the origin or the zero has moved")
-    raw: dict[str, int] = Field(description="the board's own numbers")
-
-
-class RecordedTick(Message):
-    tick: int = Field(ge=0, lt=2**63)
-    time: float = Field(ge=0, lt=1e10, description="s on the plant's clock")
-    sample: Sample
-    state: tuple[float, float, float, float] = Field(description="x, x_dot, theta, theta_dot")
-    u: float = Field(description="the command sent")
-    mode: Mode
-    estimator: list[float] = Field(min_length=5, description="the state now, the zero, the queue")
-    free: bool = Field(description="no hand is on the pole")
-    acting: str | None = Field(default=None, description="policy or agent")
-    noise: float = Field(description="added to the policy's command")
-    braked: bool
-    late_ms: float = Field(allow_inf_nan=False)
-    compute_ms: float = Field(allow_inf_nan=False)
-    missed: int = Field(description="since the service began")
-    link: dict[str, int] = Field(description="counts of what went wrong on the serial link")
-    homed: bool
-    fault: str | None = None
-    remedy: str | None = None
-    note: str | None = None
-    flight: int
-    outcome: str | None = None
-    succeeded: bool
-    events: list[str]
-    policy: str | None = None
-    policy_name: str | None = None
-    previous_policy: str | None = None
-    owner: str | None = None
-    run_name: str | None = None
-    drivers: dict[str, int] | None = Field(default=None, description="the run's ticks so far")
-    overridden: int | None = Field(default=None, description="of those, the ones braked")
-    agent_state: tuple[float, float, float, float] | None = Field(
-        default=None, description="in an agent's run, the state to answer"
-    )
-
-    @computed_field(description="policy, agent or fallback")  # type: ignore[prop-decorator]
-    @property
-    def driver(self) -> str | None:
-        """Worked out from the fields that every recording has."""
-        return driver_of(self.acting, self.agent_state is not None)
-
-
-class Event(Message):
+class EventMessage(Struct):
     tick: int
     text: str
 
@@ -82,9 +26,12 @@ def encode(values: Mapping[str, Any]) -> bytes:
     return to_json(_present(values), inf_nan_mode="strings")
 
 
-def json_schema(model: type[Message], example: Mapping[str, Any]) -> bytes:
+def json_schema(model: type[Struct], example: Mapping[str, Any]) -> bytes:
     """The model's schema in the subset that Foxglove reads: no $ref, no unions, every key named."""
-    schema = model.model_json_schema(mode="serialization")
+    schema = msgspec.json.schema(model)
+    if model is Tick:  # `driver` is written for viewers, though it is not read back
+        driver = {"type": "string", "description": "policy, agent or fallback"}
+        schema["$defs"][model.__name__]["properties"]["driver"] = driver
 
     def plain(node: dict[str, Any], value: Any) -> dict[str, Any]:
         told = {"description": node["description"]} if "description" in node else {}
@@ -92,12 +39,13 @@ def json_schema(model: type[Message], example: Mapping[str, Any]) -> bytes:
             return plain(node["anyOf"][0], value) | told
         if "$ref" in node:
             return plain(schema["$defs"][node["$ref"].rpartition("/")[2]], value) | told
-        if node["type"] == "array":
+        kind = node.get("type", "string")  # a choice of words has none
+        if kind == "array":
             told["items"] = plain(node.get("items") or node["prefixItems"][0], None)
-        elif node["type"] == "object":
+        elif kind == "object":
             named = node.get("properties") or {key: {"type": "number"} for key in value}
             told["properties"] = {key: plain(part, value.get(key)) for key, part in named.items()}
-        return {"type": node["type"], **told}
+        return {"type": kind, **told}
 
     return to_json(plain(schema, example))
 

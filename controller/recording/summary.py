@@ -1,17 +1,21 @@
 """What happened in a recording, in a few numbers."""
 
+import itertools
 import math
 from collections import Counter, deque
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from controller.loop.drivers import DriverCount, PolicyCount
+import numpy as np
+
 from controller.loop.modes import Mode
+from controller.loop.tick import DRIVERS, Tick
 from controller.recording.reader import Recording
-from controller.recording.schema import RecordedTick
-from sim.tasks import FALLEN
+from sim.rig import FALLEN
 
 EVENTS = 1000  # the last so many are kept
+BATCH = 10_000  # durations that numpy rounds at a time
 UNFINISHED = "the recording ends before the run does"
 
 
@@ -19,62 +23,81 @@ class _Durations:
     """Percentiles to three digits, in memory that does not grow with the count."""
 
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
+        self.waiting: list[float] = []  # ms, not yet counted
+        self._counts: Counter[float] = Counter()
 
-    def add(self, milliseconds: float) -> None:
-        self._counts[f"{milliseconds:.2e}"] += 1
+    def count(self) -> None:
+        values = np.fromiter(self.waiting, float)
+        self.waiting.clear()
+        third_digit = 10 ** (np.floor(np.log10(np.maximum(abs(values), 1e-300))) - 2)
+        rounded, counts = np.unique(np.rint(values / third_digit) * third_digit, return_counts=True)
+        self._counts.update(dict(zip(rounded.tolist(), counts.tolist(), strict=True)))
 
     def percentile(self, percent: float) -> float:
-        left = percent / 100 * self._counts.total()
-        for value in sorted(self._counts, key=float):
-            if (left := left - self._counts[value]) <= 0:
-                break
-        return float(value)
+        self.count()
+        values, counts = list(self._counts), list(self._counts.values())
+        return float(f"{np.percentile(values, percent, weights=counts, method='inverted_cdf'):.2e}")
 
 
 class _Tally:
-    def __init__(self, first: RecordedTick) -> None:
-        self.first = self.last = first
-        self.ticks = self.running = self.upright = self.braked = self.missed = 0
+    def __init__(self, ticks: Iterator[Tick]) -> None:
+        self.first = self.last = next(ticks)
+        self.upright = self.braked = self.missed = self.overridden = 0
         self.squares = self.farthest = 0.0
-        self.flew = False
-        self.durations = {"late": _Durations(), "compute": _Durations()}
-        self.drivers, self.policies = DriverCount(), PolicyCount()
+        self.late, self.compute = _Durations(), _Durations()
+        self.modes: Counter[Mode] = Counter()
+        self.drivers = dict.fromkeys(DRIVERS, 0)
+        self.policies: dict[str, dict[str, Any]] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
-        self.add(first)
+        self._add(itertools.chain([self.first], ticks))
 
-    def add(self, tick: RecordedTick) -> None:
+    def _add(self, ticks: Iterator[Tick]) -> None:
+        late, compute, running = self.late.waiting, self.compute.waiting, Mode.RUNNING
+        last, situation, alike = self.first, None, 0
+        for tick in ticks:
+            now = tick.mode, tick.braked, tick.acting, tick.policy, tick.agent_state is None
+            if now != situation:
+                self._count(last, alike)
+                situation, alike = now, 0
+            last, alike = tick, alike + 1
+            self.missed += tick.sample.missed
+            late.append(tick.late_ms)
+            compute.append(tick.compute_ms)
+            if len(late) == BATCH:
+                self.late.count()
+                self.compute.count()
+            if tick.events:
+                when = {"tick": tick.tick, "time": tick.time}
+                self.events.extend(when | {"text": text} for text in tick.events)
+            if tick.mode is running:
+                if self.farthest < (x := abs(tick.sample.x)) < math.inf:
+                    self.farthest = x
+                if (theta := abs(tick.sample.theta)) <= FALLEN:
+                    self.upright += 1
+                    self.squares += theta * theta
+        self._count(last, alike)
+
+    def _count(self, tick: Tick, count: int) -> None:
+        """So many ticks in a row had this one's mode and driver, which seldom change."""
         self.last = tick
-        self.ticks += 1
-        self.missed += tick.sample.missed
-        self.flew = self.flew or tick.mode.busy
-        self.durations["late"].add(tick.late_ms)
-        self.durations["compute"].add(tick.compute_ms)
-        for text in tick.events:
-            self.events.append({"tick": tick.tick, "time": tick.time, "text": text})
-        self.drivers.add(tick.driver, tick.braked)
-        self.policies.add(tick.acting, tick.policy, tick.policy_name)
-        if tick.mode is Mode.RUNNING:
-            self.running += 1
-            self.braked += tick.braked
-            if self.farthest < abs(tick.sample.x) < math.inf:
-                self.farthest = abs(tick.sample.x)
-            if abs(tick.sample.theta) <= FALLEN:
-                self.upright += 1
-                self.squares += tick.sample.theta**2
+        self.modes[tick.mode] += count
+        self.braked += count if tick.braked and tick.mode is Mode.RUNNING else 0
+        if tick.driver in self.drivers:
+            self.drivers[tick.driver] += count
+            self.overridden += count if tick.braked else 0
+        if tick.acting == "policy" and tick.policy:
+            total = count + self.policies.get(tick.policy, {}).get("ticks", 0)
+            self.policies[tick.policy] = {"name": tick.policy_name, "ticks": total}
 
     def ending(self) -> str | None:
-        last = self.last
+        last, ran = self.last, any(mode.busy for mode in self.modes)
         if last.mode.busy:
             return UNFINISHED
-        return last.outcome if self.flew else last.fault and f"fault: {last.fault}"
+        return last.outcome if ran else last.fault and f"fault: {last.fault}"
 
 
 def summarise(recording: Recording) -> dict[str, Any]:
-    ticks = recording.ticks()
-    tally = _Tally(next(ticks))
-    for tick in ticks:
-        tally.add(tick)
+    tally = _Tally(recording.ticks())
     first, last, about = tally.first, tally.last, recording.about
     period, mean_square = recording.rig.loop.period, tally.squares / max(tally.upright, 1)
     return {
@@ -87,9 +110,9 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "started": datetime.fromtimestamp(about.started, UTC).isoformat(timespec="seconds"),
         "first_time": first.time,
         "seconds": round(last.time - first.time, 6),
-        "ticks": tally.ticks,
-        "lost": max(last.tick - first.tick + 1 - tally.ticks, recording.losses.ticks),
-        "running_s": round(tally.running * period, 6),
+        "ticks": tally.modes.total(),
+        "lost": max(last.tick - first.tick + 1 - tally.modes.total(), recording.losses.ticks),
+        "running_s": round(tally.modes[Mode.RUNNING] * period, 6),
         "upright_s": round(tally.upright * period, 6),
         "rms_angle_deg": math.degrees(math.sqrt(mean_square)) if tally.upright else None,
         "farthest_x": tally.farthest,
@@ -98,15 +121,16 @@ def summarise(recording: Recording) -> dict[str, Any]:
             "missed": tally.missed,
             **{
                 f"{name}_{label}_ms": durations.percentile(percent)
-                for name, durations in tally.durations.items()
+                for name, durations in (("late", tally.late), ("compute", tally.compute))
                 for label, percent in (("p50", 50), ("p99", 99), ("max", 100))
             },
         },
         "ending": tally.ending(),
         "fault": last.fault,
         "remedy": last.remedy,
-        **tally.drivers.values(),
-        "policies": tally.policies.values(),
+        "drivers": tally.drivers,
+        "overridden": tally.overridden,
+        "policies": [{"id": key, **share} for key, share in tally.policies.items()],
         "events": list(tally.events),
         "notes": recording.notes,
     }

@@ -1,9 +1,10 @@
 """Writing one recording, and waiting for the disk to do it."""
 
+import itertools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Self
 
 from mcap import records as mcap
 
@@ -17,50 +18,16 @@ _TICKS, _EVENTS = 1, 2  # the ids of the channels and of their schemas
 
 
 class Writer:
-    """It drops nothing, so it suits a loop that keeps no real time:
-
-    with Writer(path, rig) as writer:
-        writer.add_policy(policy.id, policy.encoded)
-        writer.add_tick(loop.tick())
-    """
-
-    def __init__(
-        self,
-        path: Path,
-        rig: Rig,
-        plant: str = "simulated",
-        started: float | None = None,
-        about: Mapping[str, str] | None = None,
-    ) -> None:
-        """`started` is the Unix time of the first tick."""
-        self._started = time.time() if started is None else started
+    def __init__(self, path: Path, rig: Rig, about: Mapping[str, str], started: float) -> None:
+        """`about` has at least the `plant`, and `started` is the Unix time of the first tick."""
+        self._started = started
         self._origin: float | None = None  # the first tick's time on the plant's clock
         self._described = False
-        self._policies: dict[str, bytes] = {}
         self._attached: set[str] = set()
-        self._pending: list[Tick] = []
         facts = {"format": schema.FORMAT, "rig": schema.encode(rig.values()).decode()}
-        facts |= {"guard": schema.GUARD, "plant": plant, "started": self._started, **(about or {})}
+        facts |= {"guard": schema.GUARD, "started": started, **about}
         metadata = mcap.Metadata(schema.ABOUT, {key: str(fact) for key, fact in facts.items()})
         self._container = Container(path, [metadata])
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        try:
-            self._flush()
-        finally:
-            self.close()
-
-    def add_policy(self, policy_id: str, encoded: bytes) -> None:
-        """It is attached with the first tick that names it."""
-        self._policies[policy_id] = encoded
-
-    def add_tick(self, tick: Tick) -> None:
-        self._pending.append(tick)
-        if len(self._pending) >= BATCH:
-            self._flush()
 
     def write(self, ticks: Sequence[Tick], policies: Mapping[str, bytes]) -> None:
         """Write these ticks now, with those of the policies that they name: all, or none."""
@@ -92,18 +59,23 @@ class Writer:
     def close(self) -> None:
         self._container.close()
 
-    def _flush(self) -> None:
-        ticks, self._pending = self._pending, []
-        if ticks:
-            self.write(ticks, self._policies)
+
+def save(
+    path: Path, rig: Rig, ticks: Iterable[Tick], policies: Mapping[str, bytes], **about: str
+) -> None:
+    """Write a whole recording. It drops nothing, so it suits a loop that keeps no real time."""
+    remaining = iter(ticks)
+    with closing(Writer(path, rig, {"plant": "simulated", **about}, time.time())) as writer:
+        while batch := list(itertools.islice(remaining, BATCH)):
+            writer.write(batch, policies)
 
 
 def _channels(tick: Tick) -> list[Entry]:
     example = tick.values()
     entries: list[Entry] = []
     for number, topic, name, model in (
-        (_TICKS, schema.TICKS, "cartpole.Tick", schema.RecordedTick),
-        (_EVENTS, schema.EVENTS, "cartpole.Event", schema.Event),
+        (_TICKS, schema.TICKS, "cartpole.Tick", Tick),
+        (_EVENTS, schema.EVENTS, "cartpole.Event", schema.EventMessage),
     ):
         entries.append(mcap.Schema(number, schema.json_schema(model, example), "jsonschema", name))
         entries.append(mcap.Channel(number, topic, "json", {}, number))

@@ -155,8 +155,10 @@ class Handler:
 
     async def _centred(self, began: Tick) -> None:
         """Wait until the run is past `homing`, and raise if that was the end of it."""
-        tick = await self._link.until(lambda now: now.mode != Mode.HOMING or now.run != began.run)
-        if tick.run != began.run:
+        tick = await self._link.until(
+            lambda now: now.mode != Mode.HOMING or now.flight != began.flight
+        )
+        if tick.flight != began.flight:
             raise Refused("it was stopped, and someone else has begun")
         if tick.fault:
             raise Refused(f"fault: {tick.fault}; {tick.remedy}")
@@ -188,7 +190,7 @@ class Handler:
             "period": self._link.rig.loop.period,
             "plant": self._plant,
             "real_time": self._link.real_time,
-            "policies": self.history.policies.values(),
+            "policies": [{"id": key, **share} for key, share in self.history.policies.items()],
             "timing": {"ticks": tick.tick, "missed": tick.missed, **self.history.timing()},
             "recorder": self._recorder.status(),
             "events": list(self.history.events),

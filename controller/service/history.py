@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from controller.loop.drivers import PolicyCount
 from controller.loop.tick import Tick
 
 WINDOW = 3000  # ticks over which percentiles are taken: a minute at 50 Hz
@@ -16,7 +15,7 @@ EVENTS = 50
 class History:
     def __init__(self) -> None:
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
-        self.policies = PolicyCount()  # of the present or last run
+        self.policies: dict[str, dict[str, Any]] = {}  # those that drove the present or last run
         self._times = np.zeros((2, WINDOW))
         self._count = 0
         self._run = 0
@@ -25,10 +24,12 @@ class History:
     def add(self, tick: Tick) -> None:
         self._times[:, self._count % WINDOW] = tick.late_ms, tick.compute_ms
         self._count += 1
-        if tick.run != self._run:
-            self.policies = PolicyCount()
-        self.policies.add(tick.acting, tick.policy, tick.policy_name)
-        self._run, self._timing = tick.run, None
+        if tick.flight != self._run:
+            self.policies = {}
+        if tick.acting == "policy" and tick.policy:
+            ticks = 1 + self.policies.get(tick.policy, {}).get("ticks", 0)
+            self.policies[tick.policy] = {"name": tick.policy_name, "ticks": ticks}
+        self._run, self._timing = tick.flight, None
         for text in tick.events:
             self.events.append({"tick": tick.tick, "at": time.time(), "text": text})
 

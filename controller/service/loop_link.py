@@ -10,13 +10,14 @@ from functools import partial
 from typing import Any
 
 import msgpack
+import msgspec
 
 from controller import host
 from controller.errors import Refused
 from controller.loop.channel import SentOrder, first_message
 from controller.loop.loop import LOCAL
 from controller.loop.orders import Order, PolicyPiece, SetModel
-from controller.loop.tick import Tick, tick_of
+from controller.loop.tick import Tick
 from policies.policy import Policy
 from sim.rig import Rig
 
@@ -93,7 +94,7 @@ class LoopLink:
             self.process.wait()
 
     def _take(self, message: dict[str, Any], on_tick: Callable[[Tick], object]) -> None:
-        self.latest, self.heard = tick_of(message["tick"]), time.monotonic()
+        self.latest, self.heard = msgspec.convert(message["tick"], Tick), time.monotonic()
         self.run_began, self.real_time = message["run_began"], message["real_time"]
         for number, refusal in message["answers"]:
             order, answer = self._asked.pop(number)

@@ -37,7 +37,7 @@ class Listener:
     def tick(self) -> None:
         runs, self._answers = self._loop.runs, []
         tick = self._loop.tick(self._take_orders)
-        if tick.run != runs:
+        if tick.flight != runs:
             self._facts["run_began"] = self._listened
         news = {"tick": tick.values(), "answers": self._answers, **self._facts}
         self._channel.send(news, droppable=not self._answers)

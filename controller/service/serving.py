@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import msgpack
-import numpy as np
 
 from controller import host
 from controller.address import Address
@@ -17,9 +16,6 @@ from controller.recording.recorder import Recorder
 from controller.service.endpoint import open_endpoint
 from controller.service.handler import Handler
 from controller.service.loop_link import LoopLink
-from policies.evaluation import evaluate
-from policies.policy import Policy
-from policies.rules.gains import Gains
 from sim.rig_file import parse_rig, rig_text
 
 Work = Coroutine[None, None, None]
@@ -42,7 +38,6 @@ def serve(
         recorder = parts.enter_context(closing(Recorder(record, rig, plant)))
         link = parts.enter_context(closing(LoopLink(rig, port)))
         link.wait_for_plant()
-        evaluate(Policy("", "balance", rig, Gains(), np.zeros(4)), episodes=1)  # to compile it
         handler = Handler(link, recorder, text, plant)
 
         def on_tick(tick: Tick) -> None:

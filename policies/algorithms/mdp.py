@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sim import lanes
 from sim.dynamics import Floats
 from sim.episode import begin
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 from sim.lanes import LANES, Chain, Record, state_in
 from sim.rewards import Reward, Transition
 from sim.rig import Rig
@@ -58,6 +58,7 @@ class MDP(NamedTuple):
     spread: float = 0.0  # of the domain randomisation
 
 
+@compiled
 class Worlds(NamedTuple):
     """Each plays one episode after another, until `episodes` have begun. Build it with `of`."""
 
@@ -70,7 +71,6 @@ class Worlds(NamedTuple):
     lengths: NDArray[np.int64]  # the periods that each episode survived, as far as there is room
     trace: Floats  # the same for each period of the first world's episode: true state and command
 
-    @method
     def step(self) -> bool:
         """Take a step in each world, or begin its next episode. False if it is time to pause."""
         now, mdp = self.now, self.mdp
@@ -88,35 +88,28 @@ class Worlds(NamedTuple):
         _judge(self)
         return True
 
-    @method
     def playing(self) -> range:
         return range(self.now.busy)
 
-    @method
     def transition(self, i: int) -> Transition:
         """World `i`'s last step. At an episode's first state, only `after` means anything."""
         now = self.now
         before, after = state_in(now.before, i), state_in(now.batch.ahead, i)
         return Transition(before, now.batch.u[i], after, now.ending[i] != TIME)
 
-    @method
     def reward_of(self, i: int) -> float:
         return float(self.now.reward[i])
 
-    @method
     def is_first(self, i: int) -> bool:
         return bool(self.now.age[i] == 0)
 
-    @method
     def is_last(self, i: int) -> bool:
         """By failing, or by the time limit."""
         return bool((self.now.ending[i] != TIME) | (self.now.age[i] >= self.mdp.task.steps))
 
-    @method
     def apply(self, i: int, u: float) -> None:
         self.now.batch.u[i] = u
 
-    @method
     def progress(self) -> float:
         """From 0 in the first episode to 1 in the last."""
         return float(min(self.now.ended / max(self.episodes - 1, 1), 1.0))

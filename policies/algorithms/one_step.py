@@ -15,10 +15,10 @@ from policies.features.base import Features
 from sim import feasibility, rewards, starts
 from sim.dynamics import Floats, State
 from sim.lanes import LANES, chain_of
-from sim.rig import Rig
+from sim.rig import FALLEN, Rig
 from sim.rng import seeded
 from sim.scales import Scales, coordinates, effort_of, scales_of
-from sim.tasks import FALLEN, task_of
+from sim.tasks import task_of
 
 Episodes = Annotated[int, Field(ge=1, le=10**7, description="the number of episodes")]
 StepSize = Annotated[float, Field(gt=0, le=1e4)]  # the report tries up to 1,000

@@ -27,10 +27,10 @@ from sim.actuators import actuator_of
 from sim.dynamics import State
 from sim.jit import kernel, subroutine
 from sim.lanes import LANES, chain_of
-from sim.rig import Rig
+from sim.rig import FALLEN, Rig
 from sim.rng import choice, seeded, uniform
 from sim.scales import effort_of, scales_of
-from sim.tasks import FALLEN, NEVER, task_of
+from sim.tasks import NEVER, task_of
 
 CHECKPOINTS = 10
 UNRIPE = {"balance": 0, "swing-up": 3}  # early checkpoints, which may pass a trial and yet wobble

@@ -27,7 +27,7 @@ Actions = Annotated[
 
 
 class Rule(Protocol):
-    """A policy as kernels run it: a NamedTuple whose `act` is a `sim.jit.method`."""
+    """A policy as kernels run it: a NamedTuple that is marked `sim.jit.compiled`."""
 
     def act(self, s: State) -> float:
         """The command that it asks for, before the guard."""

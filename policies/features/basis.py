@@ -9,7 +9,7 @@ from policies.features.axes import RAW, Axes, Inputs, add, dot, inputs
 from policies.features.base import Actions, Features, greedy
 from sim.arithmetic import clamp
 from sim.dynamics import Floats, State
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 
 Terms = Literal["blocks", "joined", "polynomial", "radial"]
 Nine = tuple[float, float, float, float, float, float, float, float, float]
@@ -45,17 +45,16 @@ class Basis(Features):
         return LinearValues(terms, self.axes, weights, np.array(self.actions))
 
 
+@compiled
 class LinearValues(NamedTuple):
     terms: int
     axes: Axes
     weights: Floats
     actions: Floats
 
-    @method
     def act(self, s: State) -> float:
         return float(self.actions[greedy(self, self.encode(s))[0]])
 
-    @method
     def encode(self, s: State) -> Encoded:
         """The Gaussians over all four inputs are the products of those over each pair."""
         z = inputs(self.axes, s)
@@ -63,7 +62,6 @@ class LinearValues(NamedTuple):
             return z, _UNUSED, _UNUSED
         return z, _plane(z[0], z[1]), _plane(z[2], z[3])
 
-    @method
     def value(self, x: Encoded, action: int) -> float:
         (z, first, second), w = x, self.weights
         if self.terms == BLOCKS:
@@ -79,7 +77,6 @@ class LinearValues(NamedTuple):
             total += first[i] * (dot(w, row, second[:4]) + dot(w, row + 4, second[4:8]) + last)
         return total
 
-    @method
     def gradient_step(self, x: Encoded, action: int, size: float) -> None:
         (z, first, second), w = x, self.weights
         if self.terms == BLOCKS:

@@ -9,7 +9,7 @@ from pydantic import Field
 from policies.features.base import Actions, Features
 from policies.features.table import Active, TileValues
 from sim.dynamics import Floats, State
-from sim.jit import method
+from sim.jit import compiled
 from sim.rig import Rig
 
 Edges = Annotated[tuple[float, ...], Field(max_length=255)]
@@ -38,10 +38,10 @@ class Bins(Features):
         return TileValues(coder, weights, np.array(self.actions))
 
 
+@compiled
 class BinCoder(NamedTuple):
     edges: tuple[Floats, ...]
 
-    @method
     def active(self, s: State) -> Active:
         """The state's box, as the only tile of a single tiling."""
         box = 0

@@ -12,7 +12,7 @@ from policies.features.base import Scale
 from policies.features.table import Active, TileValues
 from policies.features.tiles import Counts, Tiling, covering
 from sim.dynamics import Floats, State
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 from sim.scales import LEAST_LEAD, MOST_LEAD, Scales, swing_lead
 
 
@@ -25,12 +25,12 @@ class SwingTiles(Tiling):
         return TileValues(coder, weights, np.array(self.actions), mirrored=True)
 
 
+@compiled
 class SwingCoder(NamedTuple):
     scales: Scales
     counts: Counts
     speed: float
 
-    @method
     def active(self, s: State) -> Active:
         scales = self.scales
         knee = scales.catch / scales.length  # rad: the lean that can be caught

@@ -7,7 +7,7 @@ import numpy as np
 
 from policies.features.base import greedy
 from sim.dynamics import Floats, State
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 
 Active = tuple[int, ...]  # the tiles that cover a state, one from each tiling
 
@@ -16,34 +16,30 @@ class Coder(Protocol):
     def active(self, s: State) -> Active: ...
 
 
+@compiled
 class TileValues(NamedTuple):
     coder: Coder
     weights: Floats  # one for each tile and action, at `tile * len(actions) + action`
     actions: Floats
     mirrored: bool = False  # the tiles cover a lean toward +x, and the other is its mirror image
 
-    @method
     def act(self, s: State) -> float:
         return self.command(s, greedy(self, self.encode(s))[0])
 
-    @method
     def command(self, s: State, action: int) -> float:
         return float(_side(self, s) * self.actions[action])
 
-    @method
     def encode(self, s: State) -> Active:
         side = _side(self, s)
         image = State(side * s.x, side * s.x_dot, side * s.theta, side * s.theta_dot)
         return self.coder.active(image)
 
-    @method
     def value(self, x: Active, action: int) -> float:
         total = 0.0
         for n in range(len(x)):
             total += self.weights[_slot(self, x[n], action)]
         return total
 
-    @method
     def gradient_step(self, x: Active, action: int, size: float) -> None:
         """The tiles share the step, so that the action's value changes by `size`."""
         for n in range(len(x)):

@@ -10,7 +10,7 @@ from policies.features.base import Actions, Features, StoredScales
 from policies.features.table import Active, TileValues
 from sim.arithmetic import clamp
 from sim.dynamics import Floats, State
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 from sim.scales import Point, Scales, coordinates
 
 TILINGS = 8
@@ -40,11 +40,11 @@ class Tiles(Tiling):
         return TileValues(UprightCoder(self.scales, self.counts), weights, np.array(self.actions))
 
 
+@compiled
 class UprightCoder(NamedTuple):
     scales: Scales
     counts: Counts
 
-    @method
     def active(self, s: State) -> Active:
         return covering(self.counts, coordinates(self.scales, s))
 

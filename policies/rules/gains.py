@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from policies.features.axes import along
 from policies.features.base import Features
 from sim.dynamics import Floats, State
-from sim.jit import method
+from sim.jit import compiled
 
 
 class Gains(Features):
@@ -21,9 +21,9 @@ class Gains(Features):
         return Feedback(State(*weights.tolist()))
 
 
+@compiled
 class Feedback(NamedTuple):
     gains: State
 
-    @method
     def act(self, s: State) -> float:
         return along(self.gains, s)

@@ -9,7 +9,7 @@ from pydantic import Field
 from policies.features.axes import RAW, Axes, Inputs, add, dot, inputs
 from policies.features.base import Actions, Features, greedy
 from sim.dynamics import Floats, State
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 
 MAX_HIDDEN = 1024
 COMMAND, BIAS, OUT, WIDTH = 4, 5, 6, 7  # a unit's weights, after the four on the inputs
@@ -45,32 +45,28 @@ class Network(Features):
         return np.append(units, 0.0)
 
 
+@compiled
 class Perceptron(NamedTuple):
     gives_odds: bool
     axes: Axes
     weights: Floats
     actions: Floats
 
-    @method
     def act(self, s: State) -> float:
         z, first, last = self.encode(s), self.actions[0], self.actions[-1]
         if self.gives_odds:
             return float(first + probability(self.output(z, 0.0)) * (last - first))
         return float(self.actions[greedy(self, z)[0]])
 
-    @method
     def encode(self, s: State) -> Inputs:
         return inputs(self.axes, s)
 
-    @method
     def value(self, x: Inputs, action: int) -> float:
         return self.output(x, self.actions[action])
 
-    @method
     def gradient_step(self, x: Inputs, action: int, size: float) -> None:
         self.backpropagate(x, self.actions[action], size)
 
-    @method
     def output(self, z: Inputs, u: float) -> float:
         w = self.weights
         total = w[-1]
@@ -78,7 +74,6 @@ class Perceptron(NamedTuple):
             total += w[WIDTH * unit + OUT] * max(_drive(w, WIDTH * unit, z, u), 0.0)
         return float(total)
 
-    @method
     def backpropagate(self, z: Inputs, u: float, size: float) -> None:
         """Add `size` times the output's gradient to the weights."""
         w = self.weights

@@ -12,7 +12,7 @@ from policies.features.base import BY_NAME, Features, StoredScales
 from sim.arithmetic import clamp, sign, sin_cos
 from sim.dynamics import Floats, State
 from sim.guard import Brake
-from sim.jit import inline, method
+from sim.jit import compiled, inline
 from sim.scales import Scales, lead, momentum
 
 CATCH_ANGLE, CATCH_LEAD = 0.5, 2.0  # rad, and catches: within both the linear gains act
@@ -36,6 +36,7 @@ class Pump(Features):
         return Pumping(self.scales, self.brake, State(*weights[:4].tolist()), **named)
 
 
+@compiled
 class Pumping(NamedTuple):
     scales: Scales
     brake: Brake
@@ -48,7 +49,6 @@ class Pumping(NamedTuple):
     friction: float  # the commands that cancel friction,
     reaction: float  # and the pole's pull
 
-    @method
     def act(self, s: State) -> float:
         near = abs(lead(self.scales, s)) < CATCH_LEAD * self.scales.catch
         u = along(self.gains, s) if abs(s.theta) < CATCH_ANGLE and near else _pumped(self, s)

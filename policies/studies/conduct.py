@@ -10,7 +10,7 @@ import numpy as np
 
 from policies.algorithms.learner import learner_of, make_job
 from policies.studies import figures, runs, study_of
-from policies.studies.runs import Result, Run, Workers
+from policies.studies.runs import Result, Trial, Workers
 from policies.studies.study import Arm, Claim, Data, Study
 from policies.studies.tables import markdown, write_csv
 from sim import Rig, load_rig
@@ -111,12 +111,14 @@ def _check_settings(studies: Sequence[Study], settings: Mapping[str, object]) ->
         raise ValueError(f"{key} is not a setting of the study; {suggest(key, sorted(known))}")
 
 
-def _run(study: Study, arm: Arm, seed: int, settings: Mapping[str, object], rig: Rig | None) -> Run:
+def _run(
+    study: Study, arm: Arm, seed: int, settings: Mapping[str, object], rig: Rig | None
+) -> Trial:
     changeable = _settings_of(arm) - _varied(study)
     values = {**arm.settings, **{k: v for k, v in settings.items() if k in changeable}}
     world = (rig or _shipped(study.rig)).changed(dict(arm.rig_changes))
     job = make_job(arm.algorithm, world, seed=seed, preset=arm.preset, settings=values)
-    return Run(arm.measure or study.measure, job)
+    return Trial(arm.measure or study.measure, job)
 
 
 _shipped = cache(load_rig)

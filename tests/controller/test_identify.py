@@ -14,7 +14,7 @@ from controller.plants.simulated import SimulatedPlant
 from controller.recording import read_log
 from controller.recording.export import export
 from controller.recording.reader import Recording
-from controller.recording.writer import Writer
+from controller.recording.writer import save
 from harness.driving import bench_of, cart_on, wired
 from harness.operating import Operator
 from harness.running import Service, cartpole, cartpole_json
@@ -139,12 +139,12 @@ def test_the_service_makes_the_experiment_and_takes_up_the_result(short_folder):
 def test_a_recording_and_its_export_are_the_same_log_and_need_no_options(tmp_path):
     rig, path = wired(), tmp_path / "run.mcap"
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
-        with Writer(path, rig, "serial") as writer:
-            for order, ticks in ((cart.orders.home, 20), (cart.orders.experiment, 500)):
-                cart.finish(Mode.HOMING)
-                order()
-                for tick in cart.ticks(ticks):
-                    writer.add_tick(tick)
+        ticks = []
+        for order, count in ((cart.orders.home, 20), (cart.orders.experiment, 500)):
+            cart.finish(Mode.HOMING)
+            order()
+            ticks += cart.ticks(count)
+        save(path, rig, ticks, {}, plant="serial")
         cart.orders.stop()
         with pytest.raises(Refused, match="did not finish"):
             log_run(cart.ticks(1), rig)

@@ -189,7 +189,7 @@ def test_lspi_settles_near_the_centre_with_the_zero_two_degrees_off(trained):
     bench.start()
     settled = bench.run(3000)[1500:]
     assert settled[-1].mode == "running"
-    assert max(abs(tick.reading.x) for tick in settled) < 0.03
+    assert max(abs(tick.sample.x) for tick in settled) < 0.03
 
 
 def test_exploration_adds_bounded_noise_and_keeps_the_pole_up():

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import msgpack
+import msgspec
 
 import sim
-from controller.loop.tick import tick_of
+from controller.loop.tick import Tick
 from controller.plants.simulated import instant_loop
 from harness.operating import Operator
 from tests.controller.recording.taping import library_ticks
@@ -20,7 +21,7 @@ def test_a_tick_is_the_same_after_crossing_a_socket():
     for tick in (idle, operator.tick()):
         values = msgpack.unpackb(msgpack.packb(tick.values()))
         assert ("agent_state" in values) == (tick is not idle)
-        assert tick_of(values) == tick
+        assert msgspec.convert(values, Tick) == tick
 
 
 def test_a_tick_has_every_key_that_a_stored_recording_has():

@@ -4,7 +4,7 @@ import numpy as np
 
 import policies
 from controller.loop.modes import Mode
-from controller.recording.writer import Writer
+from controller.recording.writer import save
 from harness.driving import bench_of, cart_on, deployed, wired
 from harness.running import cartpole
 
@@ -29,9 +29,7 @@ def test_two_minutes_of_exploring_give_a_better_policy_than_the_wrong_file_did(t
         cart.orders.start(explore=True)
         cart.finish(Mode.HOMING)
         cart.finish(Mode.WAITING)
-        with Writer(recording, WRONG, "serial") as writer:
-            for tick in cart.ticks(6000):
-                writer.add_tick(tick)
+        save(recording, WRONG, cart.ticks(6000), {}, plant="serial")
         cart.orders.stop()
         cartpole("train", "lspi", "--from", recording, "-o", tmp_path / "second.policy")
         cart.ticks(50)

@@ -17,7 +17,7 @@ import sim
 from harness.running import CARTPOLE, cartpole, cartpole_json, eventually
 from policies.algorithms.learner import make_job
 from policies.studies import runs
-from policies.studies.runs import Run, Workers, run_all
+from policies.studies.runs import Trial, Workers, run_all
 from policies.studies.study import learning_curve
 from policies.studies.sweep import parse_grid, sweep
 
@@ -26,7 +26,7 @@ GYM, ALONE = sim.load_rig("gym"), Workers(1)
 
 def run_of(seed=0, rig=GYM, measure=learning_curve, **settings):
     settings = {"iterations": 20, **settings}
-    return Run(measure, make_job("lspi", rig, seed=seed, preset="thesis", settings=settings))
+    return Trial(measure, make_job("lspi", rig, seed=seed, preset="thesis", settings=settings))
 
 
 def stamp(job):

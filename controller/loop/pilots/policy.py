@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
 from policies.features.base import Rule
 from policies.rules import kinds
+from sim.rig import FALLEN
 from sim.scales import effort_of, lead, scales_of
-from sim.tasks import FALLEN
 
 WAIT = 60.0  # s for someone to lift the pole
 TAKEN_WITHIN = math.radians(3)

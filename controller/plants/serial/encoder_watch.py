@@ -10,9 +10,8 @@ from collections import deque
 from sim.actuators import actuator_of
 from sim.estimator import Reading
 from sim.guard import guard_of
-from sim.rig import Rig
+from sim.rig import FALLEN, Rig
 from sim.sensors import resolution_of
-from sim.tasks import FALLEN
 
 FLICKER = 1.5  # counts: an encoder with one dead channel still moves by one
 MODEL_ERROR = 0.2  # of each term of an equation

@@ -17,10 +17,9 @@ from scipy.ndimage import maximum_filter1d
 
 from sim.dynamics import Floats
 from sim.log import Log
-from sim.rig import Rig
+from sim.rig import FALLEN, Rig
 from sim.scales import catching, scales_of
 from sim.sensors import resolution_of
-from sim.tasks import FALLEN
 
 LEAST_SECONDS = 20.0  # of usable motion
 LEAST_EXPLORATION = 0.04  # RMS, as a fraction of the command that catches the largest lean

@@ -67,7 +67,7 @@ def test_a_noisy_link_homes_and_balances_on_fresh_commands_only(tmp_path, traine
     assert cart.loop.mode is Mode.RUNNING
 
     # Each duty is the answer to the report just before, or else the duty is held, or zero.
-    raws = [tick.raw for tick in ticks]
+    raws = [tick.sample.raw for tick in ticks]
     for tick, raw, following in zip(ticks, raws, raws[1:], strict=False):
         asked = round(800 * tick.u)
         assert following["duty"] in ((raw["duty"], asked, 0) if following["silence"] else (asked,))

@@ -1,8 +1,8 @@
 import json
 import math
 import re
-from dataclasses import replace
 
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from controller.errors import Fault
@@ -112,14 +112,14 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
     page.click("#play")
 
     page.fill("#scrubber", f"{tick.time - tape.ticks[0].time:g}")
-    angle = math.degrees(tick.reading.theta)
+    angle = math.degrees(tick.sample.theta)
     expect(page.locator("#angle .reading")).to_have_text(f"{angle:+.2f}°".replace("-", "−"))
     rail, pole, cart = (page.locator(f"#scene .{part}") for part in ("rail", "pole", "cart"))
     drawn = pole.evaluate("pole => pole.parentNode.transform.baseVal[0].angle")
     assert abs(drawn - angle) < 1e-3
     travel = 2 * float(rail.get_attribute("x2")) - float(cart.get_attribute("width"))
     shift = page.locator("#cart").evaluate("cart => cart.transform.baseVal[0].matrix.e")
-    assert abs(shift / travel - tick.reading.x / tape.rig.cart.travel) < 1e-4
+    assert abs(shift / travel - tick.sample.x / tape.rig.cart.travel) < 1e-4
     expect(page.locator("#fault")).to_be_hidden()
 
     page.press("#scrubber", "End")

@@ -9,7 +9,7 @@ from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.loop.pilots.policy import Deployed
 from controller.plants.simulated import SimulatedPlant
-from controller.recording.writer import Writer
+from controller.recording.writer import save
 from harness.operating import Operator
 from sim.world import World
 
@@ -36,11 +36,7 @@ class Tape(Operator):
         raise AssertionError(f"never {mode}: {self.loop.run.outcome}")
 
     def save(self, path, plant="simulated"):
-        with Writer(path, self.rig, plant) as writer:
-            for policy_id, encoded in self.files.items():
-                writer.add_policy(policy_id, encoded)
-            for tick in self.ticks:
-                writer.add_tick(tick)
+        save(path, self.rig, self.ticks, self.files, plant=plant)
         return path
 
 

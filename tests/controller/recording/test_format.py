@@ -1,7 +1,7 @@
 import errno
 import json
 import math
-from dataclasses import replace
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import NonSeekingReader, make_reader
+from msgspec.structs import replace
 
 import sim
 from controller.recording import read_log, read_rig
 from controller.recording.container import Container
 from controller.recording.reader import Recording
 from controller.recording.summary import summarise
-from controller.recording.writer import Writer
+from controller.recording.writer import Writer, save
 from tests.controller.recording.taping import Tape, library_ticks, rewritten
 
 SAMPLE = Path(__file__).with_name("format-1.mcap")
@@ -24,6 +25,10 @@ PLAIN_TYPES = {"string": str, "boolean": bool, "integer": int, "number": (int, f
 
 def numbers(ticks):
     return [tick["tick"] if isinstance(tick, dict) else tick.tick for tick in ticks]
+
+
+def writing(path, rig):
+    return closing(Writer(path, rig, {"plant": "simulated"}, started=0.0))
 
 
 def conforms(value, schema):
@@ -51,7 +56,7 @@ def test_the_library_reads_ticks_events_the_rig_and_the_policies(recorded, tape,
 
 
 def test_the_file_is_whole_after_every_write(tape, tmp_path):
-    with Writer(path := tmp_path / "run.mcap", tape.rig) as writer:
+    with writing(path := tmp_path / "run.mcap", tape.rig) as writer:
         for end in range(20, 200, 20):
             writer.write(tape.ticks[end - 20 : end], tape.files)
             assert numbers(library_ticks(path)) == numbers(tape.ticks[:end])
@@ -68,7 +73,7 @@ def test_a_write_that_fails_halfway_leaves_the_file_whole(tape, tmp_path, monkey
         write(self, offset, [b"".join(pieces)[:-100]])
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with Writer(path := tmp_path / "run.mcap", tape.rig) as writer:
+    with writing(path := tmp_path / "run.mcap", tape.rig) as writer:
         writer.write(tape.ticks[:3], tape.files)
         monkeypatch.setattr(Container, "_write", half)
         with pytest.raises(OSError):
@@ -82,7 +87,7 @@ def test_a_write_that_fails_halfway_leaves_the_file_whole(tape, tmp_path, monkey
 @pytest.fixture(scope="module")
 def in_chunks(tape, tmp_path_factory):
     """A file of ten chunks of ten ticks."""
-    with Writer(path := tmp_path_factory.mktemp("chunks") / "run.mcap", tape.rig) as writer:
+    with writing(path := tmp_path_factory.mktemp("chunks") / "run.mcap", tape.rig) as writer:
         for start in range(0, 100, 10):
             writer.write(tape.ticks[start : start + 10], tape.files)
     with path.open("rb") as file:
@@ -125,8 +130,8 @@ def test_a_damaged_chunk_costs_only_itself_and_is_reported(in_chunks):
 
 
 def test_numbers_that_json_lacks_survive_in_strict_json(tape, tmp_path):
-    with Writer(path := tmp_path / "run.mcap", tape.rig) as writer:
-        writer.add_tick(replace(tape.ticks[0], state=(math.nan, math.inf, -math.inf, -0.0)))
+    odd = replace(tape.ticks[0], state=(math.nan, math.inf, -math.inf, -0.0))
+    save(path := tmp_path / "run.mcap", tape.rig, [odd], {})
     assert library_ticks(path)[0]["state"][:2] == ["NaN", "Infinity"]
     assert repr(next(Recording(path).ticks()).state) == "(nan, inf, -inf, -0.0)"
 
@@ -144,6 +149,9 @@ def test_reading_can_begin_late(trained, tmp_path):
         ({"about": {"format": "2"}}, "reads format 1, not 2; upgrade"),
         ({"about": {"rig": "{}"}}, "cart is missing"),
         ({"tick": lambda values: values | {"state": [1]}}, "not as cartpole writes them .state"),
+        ({"tick": lambda values: values | {"late_ms": "NaN"}}, "writes them .late_ms"),
+        ({"tick": lambda values: values | {"tick": 2**63}}, "writes them .tick"),
+        ({"tick": lambda values: {"tick": 1}}, "writes them .*missing .*time"),
         ({"tick": lambda values: None}, "holds no ticks"),
     ],
 )
@@ -176,9 +184,9 @@ def test_a_log_obeys_the_rigs_physics(trained, tmp_path, delay):
     assert len(log.time) == 51  # none of the ticks in which a hand lifted the pole
     assert log.command[1:].tolist() == [tick.u for tick in ticks]
     for row, tick in enumerate(ticks[:-1], 1):
-        x_dot, theta_dot = tick.reading.rates
+        x_dot, theta_dot = tick.sample.rates
         after = sim.step(rig, (log.x[row], x_dot, log.theta[row], theta_dot), log.u[row])
-        rates = ticks[row].reading.rates
+        rates = ticks[row].sample.rates
         np.testing.assert_allclose(after, (log.x[row + 1], rates[0], log.theta[row + 1], rates[1]))
 
 

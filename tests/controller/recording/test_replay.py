@@ -41,7 +41,7 @@ def test_exact_on_the_serial_plant_with_homing_and_a_swap(pair, tmp_path):
         swapping(tape, *pair)
     assert_exact(path := tape.save(tmp_path / "run.mcap", "serial"), tape)
     last = list(Recording(path).ticks())[-1]
-    assert last.sample.raw == tape.ticks[-1].raw != {}
+    assert last.sample.raw == tape.ticks[-1].sample.raw != {}
 
 
 def test_a_stored_run_on_a_board_is_replayed_under_the_guard_that_it_had(tmp_path):
@@ -103,5 +103,5 @@ def test_an_episode_says_how_it_failed_and_replaces_only_an_episode(trained, rec
     for seed in (0, 1):
         record_episode(path := recorded.with_name("a.mcap"), policy, rig, hard, seed)
         assert summarise(Recording(path))["ending"] in ("the pole fell", "the track ran out")
-    with pytest.raises(ValueError, match="exists and is no simulated episode"):
+    with pytest.raises(ValueError, match="exists and is not a simulated episode"):
         record_episode(recorded, policy, rig, hard, 0)
