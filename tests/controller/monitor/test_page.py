@@ -1,8 +1,9 @@
 import json
 import math
 import re
+from dataclasses import replace
 
-from msgspec.structs import replace
+import msgspec
 from playwright.sync_api import expect
 
 from controller.errors import Fault
@@ -105,7 +106,7 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
     tick = tape.run(20)[-1]
     tape.run(100)
     tape.loop.fail(Fault("the belt came off", "put it back, then run `cartpole reset`"))
-    tape.ticks += [replace(tape.tick(), link={"reports": 7}) for _ in range(10)]
+    tape.ticks += [msgspec.structs.replace(tape.tick(), link={"reports": 7}) for _ in range(10)]
     page.goto(monitor(tape.save(tmp_path / "run.mcap")))
     expect(page.locator("#mode")).to_have_text("Running")  # it plays by itself, past `waiting`
     expect(page.locator("#stop")).to_be_hidden()

@@ -28,7 +28,7 @@ def assert_exact(path, tape):
 def test_exact_on_the_simulated_plant_with_a_swap_noise_and_a_stall(pair, tmp_path, changes):
     tape = swapping(Tape(pair[0].rig.changed(changes)), *pair, explore=True)
     tape.clock.time += 0.1
-    assert tape.run(5)[0].reading.missed
+    assert tape.run(5)[0].sample.missed
     assert_exact(tape.save(tmp_path / "run.mcap"), tape)
 
 
