@@ -6,20 +6,18 @@ import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgpack
 import zmq
 
+import policies
 from controller import host
 from controller.address import Address, parse_address
 from controller.errors import BadRequest, Refused, Unreachable
 from controller.key_file import load_key
 from controller.telemetry import Telemetry
 from policies import file
-
-if TYPE_CHECKING:
-    from policies import Policy
 
 Reply = dict[str, Any]
 
@@ -79,7 +77,10 @@ class Client(AbstractContextManager["Client"]):
         return self.request("status")
 
     def deploy(
-        self, policy: "Policy | bytes | str | Path", force: bool = False, name: str | None = None
+        self,
+        policy: "policies.Policy | bytes | str | Path",
+        force: bool = False,
+        name: str | None = None,
     ) -> Reply:
         """Check, rehearse and swap in a policy, given as itself, its file's path or its bytes."""
         if isinstance(policy, str | Path):

@@ -8,7 +8,7 @@ With M the whole mass, h = pole mass · com, I the pole's inertia about the pivo
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,14 +77,6 @@ class Equations(NamedTuple):
         return State(s.x_dot, x_ddot * scale, s.theta_dot, theta_ddot * scale)
 
 
-class Integrator(Protocol):
-    def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
-        """The state `dt` later. `sin` and `cos` are those of its angle now."""
-
-    def carries(self, since: float, dt: float) -> float:
-        """For how long a change of speed, spread over the last `since` seconds, moved the cart."""
-
-
 @compiled
 class RungeKutta(NamedTuple):
     """The classical method."""
@@ -92,6 +84,7 @@ class RungeKutta(NamedTuple):
     order: int = 4
 
     def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
+        """The state `dt` later. `sin` and `cos` are those of its angle now."""
         total = rate = f.rates(s, sin, cos)
         for reach, weight in ((dt / 2, 2.0), (dt / 2, 2.0), (dt, 1.0)):
             turn_sin, turn_cos = small_sin_cos(reach * rate.theta)  # quicker than a new sin_cos
@@ -101,6 +94,7 @@ class RungeKutta(NamedTuple):
         return s.moved(total, dt / 6)
 
     def carries(self, since: float, dt: float) -> float:
+        """For how long a change of speed, spread over the last `since` seconds, moved the cart."""
         return since / 2
 
 
@@ -129,6 +123,7 @@ class SemiImplicitEuler(NamedTuple):
         return dt
 
 
+Integrator = RungeKutta | Euler | SemiImplicitEuler
 INTEGRATORS: dict[str, Integrator] = {
     "rk4": RungeKutta(),
     "euler": Euler(),

@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -113,12 +113,6 @@ def _starts(options: Info | None, rig: Rig, count: int) -> Floats:
     return states
 
 
-class _Setup(NamedTuple):
-    chain: Chain
-    task: Task
-    spread: float
-
-
 class _Episodes:
     """One episode in each lane. A lane whose episode has ended spends its next step on a reset."""
 
@@ -133,7 +127,7 @@ class _Episodes:
         goal = _with_limit(task_of(task, self.rig), checked_limit(steps))
         self.now = np.zeros(count, _EPISODE)
         self.begun = False
-        self._plan = _Setup(lanes.chain_of(self.rig), goal, float(spread))
+        self._plan = lanes.chain_of(self.rig), goal, float(spread)
         self._batches = np.zeros(-(-count // LANES), lanes.BATCH)
         self._rngs = np.zeros((count, 1), np.uint64)
         self._step = 0
@@ -157,7 +151,7 @@ class _Episodes:
             raise gymnasium.error.ResetNeeded("call reset() before the first step()")
         u = as_commands(actions, len(self.now))
         self._step += 1
-        _step(self._plan, self._batches, self._rngs, self._step, u, starts, self.now)
+        _step(*self._plan, self._batches, self._rngs, self._step, u, starts, self.now)
 
 
 class CartPoleEnv(gymnasium.Env[Singles, Singles]):
@@ -273,7 +267,9 @@ def refuse_rendering(render_mode: object) -> None:
 
 @kernel
 def _step(
-    plan: _Setup,
+    chain: Chain,
+    task: Task,
+    spread: float,
     batches: np.ndarray,
     rngs: np.ndarray,
     step: int,
@@ -281,7 +277,6 @@ def _step(
     starts: Floats,
     episodes: np.ndarray,
 ) -> None:
-    chain = plan.chain
     for first in range(0, len(episodes), LANES):
         batch, count = batches[first // LANES], min(LANES, len(episodes) - first)
         for i in range(count):
@@ -292,7 +287,7 @@ def _step(
             episode = episodes[first + i]
             episode.steps += 1
             if episode.terminated or episode.truncated:
-                new = begin(plan.task.starts, chain.physics, plan.spread, rngs[first + i])
+                new = begin(task.starts, chain.physics, spread, rngs[first + i])
                 if len(starts):  # after the draw, so that a seed gives the same rig either way
                     x, x_dot, theta, theta_dot = starts[first + i]
                     start = State(x, x_dot, theta, theta_dot).wrapped()
@@ -301,9 +296,7 @@ def _step(
                 episode.steps, episode.braked = 0, False
         lanes.observe(batch, chain, step + 1, count)
         for i in range(count):
-            _judge(
-                plan.task, episodes[first + i], state_in(batch.truth, i), state_in(batch.ahead, i)
-            )
+            _judge(task, episodes[first + i], state_in(batch.truth, i), state_in(batch.ahead, i))
 
 
 @inline

@@ -108,8 +108,14 @@ class Rig(Checked):
 
     def changed(self, changes: dict[str, Any]) -> "Rig":
         """A checked copy with dotted keys changed, as in `{"loop.delay": 2}`."""
-        values = self.values()
-        for key, value in changes.items():
-            table, _, name = key.rpartition(".")
-            (values.setdefault(table, {}) if table else values)[name] = value
-        return check(Rig, values)
+        return check(Rig, with_keys(self.values(), changes))
+
+
+def with_keys(tables: dict[str, Any], dotted: dict[str, Any]) -> dict[str, Any]:
+    """`tables`, after each value has been put in the place that its dotted key names."""
+    for key, value in dotted.items():
+        table, _, name = key.rpartition(".")
+        if table and not isinstance(tables.get(table), dict):
+            tables[table] = {}
+        (tables[table] if table else tables)[name] = value
+    return tables

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from controller import recording
+from controller.recording.signature import is_recording
 from sim.figure_file import check_figure
 from sim.identify import Fit
 from sim.identify.columns import read_logs
@@ -84,7 +85,7 @@ def served_start(text: str) -> StartingRig:
 
 def logged_start(logs: Sequence[Path]) -> StartingRig:
     """The first recording's own rig, or else the default."""
-    for path in filter(recording.is_recording, logs):
+    for path in filter(is_recording, logs):
         return StartingRig(f"the rig of {path}", format_rig(recording.read_rig(path)))
     return StartingRig(DEFAULT, rig_text(DEFAULT), shipped=True)
 
@@ -94,7 +95,7 @@ def read_all(
 ) -> list[Log]:
     if len(paths) > MAX_LOGS:
         raise ValueError(f"a fit takes at most {MAX_LOGS} logs, not {len(paths)}")
-    recordings = [path for path in paths if recording.is_recording(path)]
+    recordings = [path for path in paths if is_recording(path)]
     tables = [path for path in paths if path not in recordings]
     return [*read_logs(tables, columns, angle_zero), *map(recording.read_log, recordings)]
 

@@ -12,7 +12,7 @@ from controller.plants.serial.limits import settings_of
 from controller.plants.serial.ruler import Ruler
 from firmware_bridge.board import Board
 from sim.checked import check
-from sim.rig import FORMAT, Rig
+from sim.rig import FORMAT, Rig, with_keys
 from sim.rig_file import DEFAULT, SHIPPED, load_rig, parse_tables, rig_text, update_rig_file
 from sim.sizes import check_sizes
 
@@ -87,10 +87,4 @@ def _dotted(tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rig(values: dict[str, Any]) -> Rig:
-    tables: dict[str, Any] = {}
-    for dotted, value in values.items():
-        table, _, key = dotted.rpartition(".")
-        if table and not isinstance(tables.get(table), dict):
-            tables[table] = {}
-        (tables[table] if table else tables)[key] = value
-    return check(Rig, tables, strict=True)
+    return check(Rig, with_keys({}, values), strict=True)

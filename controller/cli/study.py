@@ -22,18 +22,17 @@ def command(
 ) -> None:
     """Rerun a published experiment over many seeds, and judge its claims."""
     from policies.algorithms.learner import parse_settings
-    from policies.studies import HOMES, study_of
-    from policies.studies.conduct import conduct
+    from policies.studies.conduct import STUDIES, conduct
     from policies.studies.runs import Workers
     from sim import load_rig
 
     if name is None:
-        listing = {name: study_of(name).summary for name in HOMES}
+        listing = {name: study.summary for name, study in STUDIES.items()}
         report({"studies": listing}, as_json, listing)
         return
     with counting(f"Studying {name}") as count:
         summaries = conduct(
-            list(HOMES) if name == "all" else [name],
+            list(STUDIES) if name == "all" else [name],
             output or Path("studies"),
             seeds,
             Workers(jobs, scheduler),

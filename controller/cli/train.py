@@ -1,14 +1,12 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+import policies
 from controller.cli.options import Json, Seed, Settings
 from controller.cli.output import progress, report
 from controller.cli.wording import policy_rows
-
-if TYPE_CHECKING:
-    from policies import Policy
 
 
 def command(
@@ -59,7 +57,7 @@ def command(
     )
     with progress(f"Training {algorithm} for {job.rig.name}") as update:
 
-        def observe(policy: "Policy", done: float) -> None:
+        def observe(policy: "policies.Policy", done: float) -> None:
             trial = policy.evaluation
             update(done, f"{trial.success_rate:.0%} of rough trials succeed" if trial else "")
             destination.add_checkpoint(policy)

@@ -3,13 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from controller.recording.signature import is_recording
-
 if TYPE_CHECKING:
     from sim.log import Log
     from sim.rig import Rig
-
-__all__ = ["is_recording", "read_log", "read_rig"]
 
 
 def read_log(path: str | Path) -> "Log":

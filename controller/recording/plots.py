@@ -6,20 +6,17 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+import policies
 from controller.loop.modes import Mode
 from controller.recording.reader import Recording
 from controller.recording.signature import is_recording
 from sim.figure_file import check_figure, save_figure
-
-if TYPE_CHECKING:
-    from policies import Policy
 
 BUCKETS = 8000  # at most, along the time axis
 MARKED_EVENTS = 12  # the last so many
@@ -46,9 +43,7 @@ def plot(source: Path, output: Path) -> list[str]:
         recording = Recording(source)
         figure, notes = _run_figure(recording), recording.notes
     else:
-        from policies import load
-
-        figure, notes = _curve_figure(load(source), source), []
+        figure, notes = _curve_figure(policies.load(source), source), []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         save_figure(figure, output, "plot", dpi=130)
@@ -106,7 +101,7 @@ def _list_events(figure: Figure, top: Axes, events: deque[tuple[float, str]]) ->
     figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=8, color=GREY, parse_math=False)
 
 
-def _curve_figure(policy: "Policy", source: Path) -> Figure:
+def _curve_figure(policy: "policies.Policy", source: Path) -> Figure:
     curve = {name: column for name, column in policy.curve.items() if column}
     if not curve:
         raise ValueError(f"{source} holds no learning curve; `cartpole show` says what it holds")

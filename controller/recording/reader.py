@@ -6,7 +6,7 @@ import json
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ from mcap import records as mcap
 from mcap.opcode import Opcode
 from pydantic import BaseModel, Field
 
+import policies
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
 from controller.recording import scanner, schema
@@ -23,9 +24,6 @@ from controller.recording.signature import MAGIC
 from sim.checked import check
 from sim.log import Log
 from sim.rig import Rig
-
-if TYPE_CHECKING:
-    from policies import Policy
 
 BOOKMARK = 10 * 10**9  # ns between the places at which reading can begin
 _RECORD = struct.Struct("<BQH")  # opcode, length and, if the record is a message, its channel
@@ -95,7 +93,7 @@ class Recording:
             if empty and not skip:
                 raise ValueError("; ".join(["it holds no ticks", *self.notes]))
 
-    def policy(self, policy_id: str) -> "Policy":
+    def policy(self, policy_id: str) -> "policies.Policy":
         from policies.policy import decode
 
         with self._open() as file, self._explaining():

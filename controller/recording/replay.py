@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from controller.loop.tick import Tick
 from controller.recording.reader import Recording
@@ -14,12 +14,7 @@ from sim.guard import guard_of
 
 ROUNDING = 1e-10  # processors, and the libraries that find the Kalman gain, round differently
 
-
-class Mismatch(NamedTuple):
-    tick: int
-    field: str
-    recorded: str  # text, since JSON has no NaN
-    replayed: str
+Mismatch = dict[str, Any]
 
 
 class Replayer:
@@ -73,7 +68,7 @@ def replay(recording: Recording) -> dict[str, Any]:
     return {
         "ticks": ticks,
         "mismatches": mismatches,
-        "first_mismatch": first and first._asdict(),
+        "first_mismatch": first,
         "commands_checked": replayer.commands,
         "notes": recording.notes,
     }
@@ -85,5 +80,6 @@ def _compare(
     pairs = zip(recorded, replayed, strict=True)
     if all(math.isclose(a, b, rel_tol=ROUNDING, abs_tol=ROUNDING) for a, b in pairs):
         return None
-    texts = [", ".join(map(repr, numbers)) for numbers in (recorded, replayed)]
-    return None if texts[0] == texts[1] else Mismatch(tick.tick, field, *texts)  # NaN is NaN
+    then, now = (", ".join(map(repr, numbers)) for numbers in (recorded, replayed))
+    mismatch = {"tick": tick.tick, "field": field, "recorded": then, "replayed": now}
+    return None if then == now else mismatch  # as text, NaN equals NaN and JSON can hold it

@@ -45,7 +45,7 @@ Iterations = Annotated[int, Field(ge=1, le=10**4, description="the number of ite
 Hold = Annotated[int | None, Field(ge=1, le=1000, description="periods between choices")]
 Spread = Annotated[float, Field(ge=0, le=0.9, description="how far each episode's rig varies")]
 WorldCount = Annotated[int, Field(ge=1, le=LANES, description="episodes played side by side")]
-Halt = Annotated[bool, Field(description="stop once an episode does not fail")]
+Halt = Annotated[bool, Field(description="play in one world, until an episode does not fail")]
 StartRange = Annotated[
     tuple[Annotated[float, Field(ge=0, le=100)], ...] | None,
     AfterValidator(_one_or_four),

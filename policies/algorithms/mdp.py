@@ -118,7 +118,7 @@ class Worlds(NamedTuple):
     def of(
         cls, mdp: MDP, count: int, episodes: int, rng: Rng, halt: bool = False, logged: int = 0
     ) -> "Worlds":
-        now, count = lanes.allocate(_NOW), min(count, episodes)
+        now, count = lanes.allocate(_NOW), 1 if halt else min(count, episodes)
         now["busy"], now["age"] = count, mdp.task.steps  # so that the first step begins episodes
         lengths, trace = np.zeros(logged, np.int64), np.zeros((mdp.task.steps if halt else 0, 5))
         return cls(mdp, count, episodes, halt, rng, now, lengths, trace)

@@ -48,7 +48,7 @@ class OneStepSettings(BaseSettings):
     episodes: Episodes = 100_000
     episode_steps: learner.EpisodeSteps = 25
     start_range: learner.StartRange = None
-    halt: learner.Halt = False  # with it, there is one world
+    halt: learner.Halt = False
     checkpoints: int = Field(default=10, ge=1, le=10**4, description="policies tried on the way")
     gamma: learner.Gamma = 0.97
     alpha_end: Fraction = Field(default=0.1, description="the last step size over the first")
@@ -94,8 +94,8 @@ def worlds_of(job: Job[Any]) -> Worlds:
         hold=hold,
         spread=settings.spread,
     )
-    count, episodes = 1 if settings.halt else settings.worlds, settings.episodes
-    return Worlds.of(mdp, count, episodes, seeded(job.seed), settings.halt, logged=episodes)
+    rng, episodes = seeded(job.seed), settings.episodes
+    return Worlds.of(mdp, settings.worlds, episodes, rng, settings.halt, logged=episodes)
 
 
 def reward_size(settings: OneStepSettings) -> float:

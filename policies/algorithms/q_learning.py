@@ -9,10 +9,10 @@ With λ above 0 this is Watkins's Q(λ) (their section 12.10), and G is the λ-r
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from policies.algorithms import learner
 from policies.algorithms.learner import BaseSettings, Checkpoint, Job
@@ -94,12 +94,6 @@ class Settings(BaseSettings):
             "halt": True,
         }
     }
-
-    @model_validator(mode="after")
-    def _one_at_a_time(self) -> Self:
-        if self.halt and self.worlds > 1:
-            raise ValueError("halt counts episodes one at a time; set worlds=1 too")
-        return self
 
 
 class Rates(NamedTuple):

@@ -2,18 +2,26 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from policies.algorithms.learner import Job, learner_of
 from policies.studies.figures import band, boxes, curves
+from policies.studies.q_tables import balancing, waits_of
 from policies.studies.runs import Result
-from policies.studies.study import Arm, Claim, Data, Figure, Study, all_smaller, quartiles, share
+from policies.studies.study import (
+    Arm,
+    Axes,
+    Claim,
+    Data,
+    Figure,
+    Study,
+    all_smaller,
+    quartiles,
+    share,
+)
 from sim.dynamics import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 LEARNED = 100  # steps an episode: several times what a random policy manages
 FORGOTTEN = 0.25  # of the best so far
@@ -46,20 +54,9 @@ def worst_fall(steps: Floats) -> dict[str, float]:
     return {"retained": float(steps[worst] / best[worst]), "trough": float(steps[worst])}
 
 
-def _waits(data: Data, arm: str) -> Floats:
-    """Episodes to the first full one, with infinity for never."""
-    return np.nan_to_num(data[arm]["episodes_to_balance"], nan=np.inf)
-
-
-def _median_wait(data: Data, arm: str) -> float:
-    return float(np.percentile(_waits(data, arm), 50, method="lower"))
-
-
 def _outcome(data: Data, arm: str) -> str:
-    waits, diverged = _waits(data, arm), int(data[arm]["diverged"].sum())
-    balanced = np.isfinite(waits)
-    after = f" after {quartiles(waits)} episodes" if balanced.any() else ""
-    return f"{arm}: {share(balanced)} balance{after}" + f", {diverged} diverge" * (diverged > 0)
+    diverged = int(data[arm]["diverged"].sum())
+    return f"{arm}: {balancing(data[arm])}" + f", {diverged} diverge" * (diverged > 0)
 
 
 def _actor_critic(alpha: float, critic_ratio: float = 5.0) -> Arm:
@@ -72,8 +69,8 @@ REFERENCE, SLOWER, EQUAL, SWAPPED = "α=0.001", "α=0.0003", "equal rates", "act
 
 
 def _actor_critic_claims(data: Data) -> Iterator[Claim]:
-    waits = {arm: _median_wait(data, arm) for arm in data}
-    early = _waits(data, REFERENCE) <= FIGURE_3_EPISODES
+    waits = {arm: np.percentile(waits_of(data[arm]), 50, method="lower") for arm in data}
+    early = waits_of(data[REFERENCE]) <= FIGURE_3_EPISODES
     yield Claim(
         "figure 3",
         f"a run can learn to balance within {FIGURE_3_EPISODES} episodes",
@@ -91,14 +88,14 @@ def _actor_critic_claims(data: Data) -> Iterator[Claim]:
         "over that range, higher rates need fewer episodes",
         "the median seed needs "
         + ", ".join(f"{waits[arm]:.0f} at {arm}" for arm in (SLOWER, *RATES)).replace("inf", "∞"),
-        all_smaller((_waits(data, high), _waits(data, low)) for low, high in pairwise(RATES)),
+        all_smaller((waits_of(data[high]), waits_of(data[low])) for low, high in pairwise(RATES)),
     )
     ratios = REFERENCE, EQUAL, SWAPPED
     yield Claim(
         "section 4",
         "the critic should learn about 5 times as fast as the actor",
         "; ".join(_outcome(data, arm) for arm in ratios),
-        all_smaller((_waits(data, REFERENCE), _waits(data, arm)) for arm in (EQUAL, SWAPPED)),
+        all_smaller((waits_of(data[REFERENCE]), waits_of(data[arm])) for arm in (EQUAL, SWAPPED)),
     )
 
 
@@ -138,7 +135,7 @@ def _against_linear(data: Data, arm: str) -> str:
 
 def _sarsa_claims(data: Data) -> Iterator[Claim]:
     linear = [*CONSTANT, "linear"]
-    balanced = np.isfinite([_waits(data, arm) for arm in linear])
+    balanced = np.isfinite([waits_of(data[arm]) for arm in linear])
     yield Claim(
         "section 5",
         "linear features never succeed, for α from 0.001 to 1,000 and ε from 0.001 to 1",
@@ -186,7 +183,7 @@ def _forgetting_claims(data: Data) -> Iterator[Claim]:
     )
 
 
-def _draw_learning(axes: "Axes", data: Data) -> None:
+def _draw_learning(axes: Axes, data: Data) -> None:
     """A run ends when it succeeds, so each line ends when half of its runs have."""
     for arm in DECAYING:
         running = np.isfinite(data[arm]["steps"]).mean(axis=0) >= 0.5
@@ -194,7 +191,7 @@ def _draw_learning(axes: "Axes", data: Data) -> None:
     axes.set(xlabel="episode", ylabel=STEPS, yscale="log")
 
 
-def _draw_forgetting(axes: "Axes", data: Data) -> None:
+def _draw_forgetting(axes: Axes, data: Data) -> None:
     """The report's figure 5 is one run, so these are the three that fall the furthest."""
     arm = data["network"]
     for seed in np.argsort(arm["retained"])[:3]:

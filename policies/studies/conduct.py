@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from policies.algorithms.learner import learner_of, make_job
-from policies.studies import figures, runs, study_of
+from policies.studies import approximators, figures, q_tables, runs, sim_to_real, thesis
 from policies.studies.runs import Result, Trial, Workers
 from policies.studies.study import Arm, Claim, Data, Study
 from policies.studies.tables import markdown, write_csv
@@ -19,6 +19,8 @@ from sim.dynamics import Floats
 from sim.figure_file import check_figure
 from sim.outputs import Kind, check_output, head_of, headings_of
 from sim.storage import write_whole
+
+STUDIES = thesis.STUDIES | q_tables.STUDIES | approximators.STUDIES | sim_to_real.STUDIES
 
 _LEGEND = "Brackets and shading hold the quartiles over the seeds."
 _PAGE = Kind(
@@ -31,12 +33,6 @@ _TABLE = Kind(
 )
 
 
-class _Files(NamedTuple):
-    page: Path
-    images: list[Path]
-    tables: list[Path]
-
-
 def conduct(
     names: Sequence[str],
     folder: Path,
@@ -47,11 +43,13 @@ def conduct(
     progress: Callable[[int, int], object] = lambda *_: None,
 ) -> dict[str, dict[str, Any]]:
     """Run the studies and write their files in `folder`. Returns each one's summary."""
-    studies = {name: study_of(name) for name in names}
+    for unknown in sorted(set(names) - STUDIES.keys()):
+        raise ValueError(f"there is no study {unknown!r}; {suggest(unknown, [*STUDIES, 'all'])}")
+    studies = {name: STUDIES[name] for name in names}
     runs.check_count(seeds * sum(len(study.arms) for study in studies.values()))
     _check_settings(list(studies.values()), settings)
     plan = {
-        (name, label, seed): _run(study, arm, seed, settings, rig)
+        (name, label, seed): _trial(study, arm, seed, settings, rig)
         for name, study in studies.items()
         for label, arm in study.arms.items()
         for seed in range(seeds)
@@ -67,19 +65,18 @@ def conduct(
     return summaries
 
 
-def _checked_files(name: str, study: Study, folder: Path) -> _Files:
-    files = _Files(
-        page=folder / f"{name}.md",
-        images=[folder / f"{name}-{figure.name}.png" for figure in study.figures],
-        tables=[folder / f"{name}-seeds.csv", folder / f"{name}-curves.csv"],
-    )
+def _checked_files(name: str, study: Study, folder: Path) -> list[Path]:
+    """The study's page, figures and two tables, if they may all be written."""
+    page = folder / f"{name}.md"
+    images = [folder / f"{name}-{figure.name}.png" for figure in study.figures]
+    tables = [folder / f"{name}-seeds.csv", folder / f"{name}-curves.csv"]
     if folder.is_dir():
-        check_output(files.page, _PAGE)
-        for path in files.images:
+        check_output(page, _PAGE)
+        for path in images:
             check_figure(path, "study")
-        for path in files.tables:
+        for path in tables:
             check_output(path, _TABLE)
-    return files
+    return [page, *images, *tables]
 
 
 def _settings_of(arm: Arm) -> set[str]:
@@ -111,7 +108,7 @@ def _check_settings(studies: Sequence[Study], settings: Mapping[str, object]) ->
         raise ValueError(f"{key} is not a setting of the study; {suggest(key, sorted(known))}")
 
 
-def _run(
+def _trial(
     study: Study, arm: Arm, seed: int, settings: Mapping[str, object], rig: Rig | None
 ) -> Trial:
     changeable = _settings_of(arm) - _varied(study)
@@ -136,30 +133,23 @@ def _stacked(results: Sequence[Result]) -> dict[str, Floats]:
     return stacked
 
 
-def _report(study: Study, data: Data, heading: dict[str, Any], files: _Files) -> dict[str, Any]:
+def _report(study: Study, data: Data, heading: dict[str, Any], files: list[Path]) -> dict[str, Any]:
     name, claims = heading["study"], list(study.claims(data))
     numbers = {
         arm: {key: _plain(values) for key, values in columns.items() if values.ndim == 1}
         for arm, columns in data.items()
     }
-    page, images, tables = files
+    page, *images, by_seed, by_index = files
     for figure, path in zip(study.figures, images, strict=True):
         figures.render(figure, data, f"{name}, {heading['seeds']} seeds", path)
-    for dimensions, path in enumerate(tables, 1):
-        write_csv(path, _rows(data, dimensions))
+    write_csv(by_seed, _rows(data, dimensions=1))
+    write_csv(by_index, _rows(data, dimensions=2))
     write_whole(page, _page(study, heading, claims, images).encode())
     return {
         **heading,
         "arms": numbers,
-        "claims": [
-            {
-                **claim._asdict(),
-                "holds": None if claim.holds is None else bool(claim.holds),
-                "verdict": claim.verdict,
-            }
-            for claim in claims
-        ],
-        "files": [str(path) for path in (page, *images, *tables)],
+        "claims": [claim.values() for claim in claims],
+        "files": [str(path) for path in files],
     }
 
 

@@ -3,16 +3,12 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from policies.studies.study import Data, Figure
+from policies.studies.study import Axes, Data, Figure
 from sim.dynamics import Floats
 from sim.figure_file import save_figure
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def curves(
@@ -25,7 +21,7 @@ def curves(
 ) -> Figure:
     """One series against another, a line for each arm. With no series `x`, against the index."""
 
-    def draw(axes: "Axes", data: Data) -> None:
+    def draw(axes: Axes, data: Data) -> None:
         for arm in arms or data:
             if series in data[arm]:
                 band(axes, data[arm].get(x), data[arm][series], arm)
@@ -37,7 +33,7 @@ def curves(
 def boxes(number: str, label: str, log: bool = False) -> Figure:
     """One number of each run, a box for each arm and a dot for each seed."""
 
-    def draw(axes: "Axes", data: Data) -> None:
+    def draw(axes: Axes, data: Data) -> None:
         columns = [arm[number][np.isfinite(arm[number])] for arm in data.values()]
         axes.boxplot(columns, showfliers=False)
         for place, column in enumerate(columns, 1):
@@ -48,7 +44,7 @@ def boxes(number: str, label: str, log: bool = False) -> Figure:
     return Figure(number, draw)
 
 
-def band(axes: "Axes", x: Floats | None, y: Floats, label: str) -> None:
+def band(axes: Axes, x: Floats | None, y: Floats, label: str) -> None:
     """Both are [seed, index]."""
     low, median, high = np.nanpercentile(y, [25, 50, 75], axis=0)
     along = np.arange(1, y.shape[1] + 1) if x is None else np.nanmedian(x, axis=0)
@@ -58,7 +54,7 @@ def band(axes: "Axes", x: Floats | None, y: Floats, label: str) -> None:
     axes.fill_between(along, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
-def _scale(log: bool, axes: "Axes") -> str:
+def _scale(log: bool, axes: Axes) -> str:
     """A changed experiment may leave nothing that a logarithmic axis could show."""
     return "log" if log and axes.dataLim.y1 > 0 else "linear"
 

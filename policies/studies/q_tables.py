@@ -5,7 +5,7 @@ given, and whether the trends that it reads from such runs are there among the s
 """
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -15,12 +15,9 @@ from policies.algorithms.learner import Checkpoint, Job
 from policies.rollout import Conditions, roll_out
 from policies.studies.figures import boxes
 from policies.studies.runs import Result
-from policies.studies.study import Arm, Claim, Data, Figure, Study, quartiles, share
+from policies.studies.study import Arm, Axes, Claim, Data, Figure, Study, quartiles, share
 from sim.dynamics import Floats
 from sim.tasks import TIME, task_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 SIGNAL_STEPS = 100  # of the control signal, for figure 2
 FRESH_EPISODES = 64
@@ -70,11 +67,12 @@ def _arm(force: float, alpha: float, epsilon: float, detail: str) -> Arm:
     return Arm("q-learning", "kim", settings, {"motor.max_force": force})
 
 
-def _waits(arm: Mapping[str, Floats]) -> Floats:
+def waits_of(arm: Mapping[str, Floats]) -> Floats:
+    """Each seed's episodes to the first full one, with infinity for never."""
     return np.nan_to_num(arm[WAIT], nan=np.inf)
 
 
-def _outcome(arm: Mapping[str, Floats]) -> str:
+def balancing(arm: Mapping[str, Floats]) -> str:
     balanced = np.isfinite(arm[WAIT])
     after = f", after {quartiles(arm[WAIT])} episodes" if balanced.any() else ""
     return f"{share(balanced)} balance{after}"
@@ -101,8 +99,8 @@ def _rows(data: Data, *rows: Row) -> Iterator[Claim]:
     """Each line's episodes, and the widths of its two ranges."""
     for row in rows:
         arm, source = data[row.arm], f"table {row.table}, {row.arm}"
-        verdict = likely(row.episodes, _waits(arm))
-        yield Claim(source, f"balances after {row.episodes:,} episodes", _outcome(arm), verdict)
+        verdict = likely(row.episodes, waits_of(arm))
+        yield Claim(source, f"balances after {row.episodes:,} episodes", balancing(arm), verdict)
         for name, unit, digits, (low, high), widths in (
             ("θ", "°", 1, row.theta, arm["theta_max_deg"] - arm["theta_min_deg"]),
             ("x", " m", 2, row.x, arm["x_max"] - arm["x_min"]),
@@ -112,8 +110,8 @@ def _rows(data: Data, *rows: Row) -> Iterator[Claim]:
 
 
 def _sooner(data: Data, published: str, quick: str, slow: str) -> Claim:
-    ours = "; ".join(f"{arm}: {_outcome(data[arm])}" for arm in (quick, slow))
-    return Claim("section 3", published, ours, smaller(_waits(data[quick]), _waits(data[slow])))
+    ours = "; ".join(f"{arm}: {balancing(data[arm])}" for arm in (quick, slow))
+    return Claim("section 3", published, ours, smaller(waits_of(data[quick]), waits_of(data[slow])))
 
 
 def _on_force(data: Data) -> Iterator[Claim]:
@@ -164,7 +162,7 @@ def _on_bins(data: Data) -> Iterator[Claim]:
     yield _sooner(data, "more bins need more episodes", "low", "high")
 
 
-def _draw_signals(axes: "Axes", data: Data) -> None:
+def _draw_signals(axes: Axes, data: Data) -> None:
     """Figure 2: how the balanced episode ends, for each arm's first seed to have one."""
     for place, arm in enumerate(data.values()):
         for u in arm["u"][np.isfinite(arm[WAIT])][:1]:
@@ -174,7 +172,7 @@ def _draw_signals(axes: "Axes", data: Data) -> None:
 
 
 def _ranges(name: str, low: str, high: str, label: str) -> Figure:
-    def draw(axes: "Axes", data: Data) -> None:
+    def draw(axes: Axes, data: Data) -> None:
         for place, arm in enumerate(data.values()):
             seeds = place + np.linspace(-0.35, 0.35, len(arm[low]))
             axes.vlines(seeds, arm[low], arm[high], color=f"C{place}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from policies.studies.runs import Result
 from sim.dynamics import Floats
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import matplotlib.axes
 
+Axes: TypeAlias = "matplotlib.axes.Axes"  # only named, since the workers draw nothing
 # By arm and then by name. A number is an array [seed], and a series [seed, index], padded with NaN.
 Data = Mapping[str, Mapping[str, Floats]]
 
@@ -38,10 +39,14 @@ class Claim(NamedTuple):
     def verdict(self) -> str:
         return "undecided" if self.holds is None else "holds" if self.holds else "does not hold"
 
+    def values(self) -> dict[str, object]:
+        holds = None if self.holds is None else bool(self.holds)  # and not numpy's kind
+        return {**self._asdict(), "holds": holds, "verdict": self.verdict}
+
 
 class Figure(NamedTuple):
     name: str  # of its file
-    draw: Callable[["Axes", Data], object]
+    draw: Callable[[Axes, Data], object]
 
 
 def learning_curve(job: Job[Any]) -> Result:

@@ -84,13 +84,14 @@ def test_a_seed_fixes_the_weights():
     assert not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize(
-    ("options", "named"),
-    [({"task": "swing-up"}, "set features=tiles"), ({"worlds": 2}, "set worlds=1")],
-)
-def test_settings_that_do_not_go_together_are_named(options, named):
-    with pytest.raises(ValueError, match=named):
-        last_of(job_of(**options))
+def test_a_table_for_swing_up_is_refused_with_the_remedy():
+    with pytest.raises(ValueError, match="set features=tiles"):
+        last_of(job_of(task="swing-up"))
+
+
+def test_halting_counts_episodes_one_at_a_time_whatever_the_worlds():
+    one, many = (last_of(job_of(worlds=n, episodes=200)).weights for n in (1, 64))
+    assert one.any() and np.array_equal(one, many)
 
 
 def test_the_defaults_balance_rigs_that_differ_from_the_file(trained):

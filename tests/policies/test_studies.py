@@ -7,17 +7,17 @@ import sim
 from harness.running import cartpole_json
 from policies.algorithms.learner import make_job
 from policies.algorithms.lspi import iteration as lspi
-from policies.studies import HOMES, sim_to_real, thesis_claims
-from policies.studies.conduct import conduct
+from policies.studies import sim_to_real, thesis_claims
+from policies.studies.conduct import STUDIES, conduct
 from policies.studies.runs import Workers
 from policies.studies.values import value_errors
 
 GYM, ALONE = sim.load_rig("gym"), Workers(1)
-THESIS = [name for name in HOMES if name.startswith("lspi-")]
+THESIS = [name for name in STUDIES if name.startswith("lspi-")]
 
 
 def test_with_no_name_the_studies_are_listed():
-    assert list(cartpole_json("study")["studies"]) == list(HOMES)
+    assert list(cartpole_json("study")["studies"]) == list(STUDIES)
 
 
 def test_a_study_writes_and_prints_what_the_learner_did(tmp_path):

@@ -5,7 +5,7 @@
 φ′ is for the next state and the policy's action there, and z ← λ z + φ is the eligibility trace.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -116,17 +116,13 @@ def lstdq(
     if not (0 <= gamma <= 1 and 0 <= lambda_ <= 1 and 0 <= ridge < np.inf):
         raise ValueError("gamma and lambda_ must be from 0 to 1, and ridge must be 0 or more")
     whole = Rows(phi, phi_next, reward, terminal, terminal | truncated, np.zeros(len(phi), int))
+    chunks = (Rows._make(c[i : i + _CHUNK] for c in whole) for i in range(0, len(phi), _CHUNK))
     with np.errstate(all="ignore"):
-        a, b = summed(_in_chunks(whole), phi.shape[1], gamma, float(lambda_))
+        a, b = summed(chunks, phi.shape[1], gamma, float(lambda_))
         weights = Sums(a + ridge * np.eye(len(b)), b).solve()
     if not np.isfinite(weights).all():
         raise ValueError("phi, phi_next or reward holds NaN, infinity or numbers too large to sum")
     return weights
-
-
-def _in_chunks(whole: Rows) -> Iterator[Rows]:
-    for first in range(0, len(whole.phi), _CHUNK):
-        yield Rows._make(column[first : first + _CHUNK] for column in whole)
 
 
 def _check_shapes(phi: Floats, phi_next: Floats, **columns: np.ndarray) -> None:

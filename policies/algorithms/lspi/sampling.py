@@ -34,14 +34,6 @@ class Transitions(NamedTuple):
     world: NDArray[np.int64]
 
 
-class Behaviour(NamedTuple):
-    """The policy that collects a sample."""
-
-    feedback: Feedback
-    epsilon: float
-    two_actions: bool  # u is −1 or 1, with a tie broken at random
-
-
 @dataclass
 class Simulated:
     """Episodes that are shared evenly among the linear policies with these gains."""
@@ -49,7 +41,7 @@ class Simulated:
     mdp: MDP
     gains: Sequence[Sequence[float] | Floats]
     epsilon: float
-    two_actions: bool
+    two_actions: bool  # u is −1 or 1, with a tie broken at random
     episodes: int
     seed: int
     number: int  # samples of one seed differ by this
@@ -60,10 +52,10 @@ class Simulated:
         chunk, steps, earned, endings = _empty_chunk(), 0, 0.0, np.zeros(len(ENDINGS))
         share = -(-self.episodes // len(self.gains))
         for stream, gains in enumerate(self.gains, 2 * self.number):
-            policy = Behaviour(Feedback(as_state(gains)), self.epsilon, self.two_actions)
+            policy = Feedback(as_state(gains))
             worlds = Worlds.of(self.mdp, LANES, share, seeded(self.seed, stream))
             while worlds.allow(until=share):
-                count = _collect(worlds, policy, chunk)
+                count = _collect(worlds, policy, self.epsilon, self.two_actions, chunk)
                 steps, earned = steps + count, earned + float(chunk.reward[:count].sum())
                 yield Transitions._make(column[:count] for column in chunk)
             endings += worlds.now["endings"]
@@ -85,7 +77,9 @@ def _empty_chunk() -> Transitions:
 
 
 @kernel
-def _collect(worlds: Worlds, policy: Behaviour, chunk: Transitions) -> int:
+def _collect(
+    worlds: Worlds, policy: Feedback, epsilon: float, two_actions: bool, chunk: Transitions
+) -> int:
     """Fill most of the chunk, and return the number of its rows that were filled."""
     n = 0
     while n + LANES <= _CHUNK and worlds.step():
@@ -97,9 +91,9 @@ def _collect(worlds: Worlds, policy: Behaviour, chunk: Transitions) -> int:
                 chunk.u[n], chunk.reward[n], chunk.world[n] = step.u, worlds.reward_of(i), i
                 chunk.failed[n], chunk.last[n] = step.failed, worlds.is_last(i)
                 n += 1
-            u = policy.feedback.act(step.after)
-            tied = policy.two_actions and u == 0
-            if tied or (policy.epsilon and uniform(worlds.rng) < policy.epsilon):
+            u = policy.act(step.after)
+            tied = two_actions and u == 0
+            if tied or (epsilon and uniform(worlds.rng) < epsilon):
                 u = within(worlds.rng, 1.0)
-            worlds.apply(i, sign(u) if policy.two_actions else clamp(u, -1.0, 1.0))
+            worlds.apply(i, sign(u) if two_actions else clamp(u, -1.0, 1.0))
     return n
