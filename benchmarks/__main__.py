@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+failed = []
 for name in (
     "release",
     "steps",
@@ -15,4 +16,6 @@ for name in (
     "recordings",
 ):
     print(f"\n== {name}", flush=True)
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+        failed.append(name)
+sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

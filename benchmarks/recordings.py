@@ -19,16 +19,13 @@ import typer
 
 import policies
 from benchmarks.measuring import released
-from controller.loop.clock import InstantClock
-from controller.loop.loop import Loop
 from controller.loop.pilots.policy import Deployed
 from controller.monitor.watcher import Watcher
-from controller.plants.simulated import SimulatedPlant
+from controller.plants.simulated import instant_loop
 from controller.recording.recorder import FLUSH, Recorder
 from controller.service.history import History
 from harness.operating import Operator
 from sim import load_rig
-from sim.world import World
 
 KEPT = (1, 10)  # hours after which the recording is copied
 HERE = Path(__file__).parents[1]
@@ -40,18 +37,18 @@ run(pathlib.Path(sys.argv[1]), int(sys.argv[2]))
 
 
 def run(folder: Path, hours: int) -> None:
-    rig, clock = load_rig("pendule-pi"), InstantClock()
+    rig = load_rig("pendule-pi")
     policy, history, watcher = policies.train("lqr", rig), History(), Watcher()
-    orders = Operator(Loop(SimulatedPlant(World(rig), clock), rig, clock))
-    orders.deploy(Deployed(policy.id, "lqr", policy.task, policy.rule))
-    orders.start()
+    operator = Operator(instant_loop(rig))
+    operator.deploy(Deployed(policy.id, "lqr", policy.task, policy.rule))
+    operator.start()
     watcher.begin(rig)
     with closing(Recorder(folder, rig, "simulated")) as recorder:
         recorder.add_policy(policy.id, policy.encoded)
         for hour in range(1, hours + 1):
-            while clock.time < 3600 * hour:
+            while operator.loop.senses.sample.time < 3600 * hour:
                 for _ in range(round(FLUSH / rig.loop.period)):
-                    tick = orders.tick()
+                    tick = operator.tick()
                     recorder.add_tick(tick)
                     history.add(tick)
                     watcher.add(tick.values())

@@ -36,13 +36,13 @@ def python(tree, *arguments, **environment):
         cwd=tree,
         env=environment,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
     )
 
 
 def output(process):
-    text, _ = process.communicate()
-    assert not process.returncode, process.args
+    text, complaints = process.communicate()
+    assert not process.returncode, complaints.decode()
     return text
 
 

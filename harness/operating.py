@@ -12,10 +12,10 @@ class Operator(Dispatcher):
         return self.loop.tick()
 
     def home(self, by=LOCAL):
-        self.obey(orders.Move(op="home"), by)
+        self.obey(orders.Routine(op="home"), by)
 
     def experiment(self, by=LOCAL):
-        self.obey(orders.Move(op="experiment"), by)
+        self.obey(orders.Routine(op="experiment"), by)
 
     def start(self, by=LOCAL, **fields):
         self.obey(orders.Start(**fields), by)

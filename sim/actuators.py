@@ -1,4 +1,4 @@
-"""What a command does to the cart. Beyond the equations of motion, only this module knows."""
+"""What a command does to the cart, as the guard, the pilots and the learners need to know it."""
 
 import math
 from typing import Protocol

@@ -81,7 +81,7 @@ class Equations(NamedTuple):
 class RungeKutta(NamedTuple):
     """The classical method."""
 
-    order: int = 4
+    order: int = 4  # for the reader, and because a `compiled` record needs a field
 
     def integrate(self, f: Equations, s: State, sin: float, cos: float, dt: float) -> State:
         """The state `dt` later. `sin` and `cos` are those of its angle now."""

@@ -146,5 +146,9 @@ def _kalman_gain(rig: Rig, sensors: Sensors) -> Floats:
     process_noise = 0.05**2 * b @ b.T + 0.02**2 * tap @ tap.T
     sensor_noise = np.diag([sensors.x.variance, sensors.theta.variance])
     c = np.eye(4)[[0, 2]]  # what is measured
-    error = solve_discrete_are(a.T, c.T, process_noise, sensor_noise)
+    size = process_noise.max()  # the solver goes astray among covariances as small as ours
+    try:
+        error = size * solve_discrete_are(a.T, c.T, process_noise / size, sensor_noise / size)
+    except ValueError:
+        raise ValueError(f"no filter suits {rig.name}; check its encoders and period") from None
     return np.asarray(error @ c.T @ np.linalg.inv(c @ error @ c.T + sensor_noise))

@@ -60,7 +60,8 @@ def subroutine(function: Function) -> Function:
 def compiled(record: Class) -> Class:
     """Like `inline`, for the methods of a NamedTuple that has at least one field.
 
-    All methods of one name take the same arguments, whichever record they belong to.
+    All methods of one name take the same arguments, whichever record they belong to. No record
+    may have a field with the name of such a method, since compiled code would find the method.
     """
     for name, function in vars(record).items():
         if inspect.isfunction(function) and not name.startswith("_") and name not in _methods:

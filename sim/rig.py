@@ -14,6 +14,7 @@ MAX_DELAY = 10  # ticks
 FALLEN = math.radians(12)  # from upright, beyond which the pole is down
 
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_USUAL_UNSAID = Field(exclude_if=lambda kind: kind in ("dc", "quadrature"))  # when a rig is written
 
 
 class Cart(Checked):
@@ -48,12 +49,12 @@ class Pole(Checked):
 
 
 class Motor(Checked):
-    kind: Annotated[Literal["dc"], _ANY_CASE] = "dc"  # of `sim.actuators`
+    kind: Annotated[Literal["dc"], _ANY_CASE, _USUAL_UNSAID] = "dc"  # of `sim.actuators`
     max_force: float = Field(ge=1e-3, le=1e5, description="N")
 
 
 class Encoders(Checked):
-    angle: Annotated[Literal["quadrature"], _ANY_CASE] = "quadrature"  # of `sim.sensors`
+    angle: Annotated[Literal["quadrature"], _ANY_CASE, _USUAL_UNSAID] = "quadrature"
     counts_per_metre: float = Field(ge=10, le=1e8, description="counts/m")
     counts_per_turn: float = Field(ge=16, le=1e8, description="counts/turn")
 

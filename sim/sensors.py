@@ -1,6 +1,7 @@
 """What the sensors make of the true state."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from sim.arithmetic import nearest, wrap
@@ -40,11 +41,9 @@ def _counting(resolution: float) -> Sensor:
     return Sensor(resolution, resolution**2 / 12)
 
 
-def _quadrature(encoders: Encoders) -> Sensor:
-    return _counting(math.tau / encoders.counts_per_turn)
-
-
-ANGLE_SENSORS = {"quadrature": _quadrature}  # by `encoders.angle`
+ANGLE_SENSORS: dict[str, Callable[[Encoders], Sensor]] = {  # by `encoders.angle`
+    "quadrature": lambda encoders: _counting(math.tau / encoders.counts_per_turn),
+}
 
 
 def sensors_of(rig: Rig) -> Sensors | None:

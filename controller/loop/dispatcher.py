@@ -37,11 +37,11 @@ class Dispatcher:
                 loop.stop(f"stopped by {by}")
             case orders.Reset():
                 loop.reset(by)
-            case orders.Move(op="home"):
+            case orders.Routine(op="home"):
                 self._require_idle()
                 homing = Phase(Trigger.HOME, loop.plant.home(loop.senses))
                 self._begin("homing", Run(owner=by, tether=order.tether), [homing])
-            case orders.Move(op="experiment"):
+            case orders.Routine(op="experiment"):
                 phases = [*self._centring(), Phase(Trigger.DRIVE, experiment(loop.senses))]
                 self._begin("an experiment", Run(owner=by, tether=order.tether), phases)
             case orders.Start():

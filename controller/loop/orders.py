@@ -30,7 +30,7 @@ class Rollback(Request):
     to: str | None = Field(default=None, max_length=255, description="a policy's id")
 
 
-class Move(Request):
+class Routine(Request):
     op: Literal["home", "experiment"]
     tether: str | None = Field(default=None, max_length=255, description="as `tether` gave it")
 
@@ -79,4 +79,4 @@ class PolicyPiece(Checked):
     weights: bytes
 
 
-Order = Stop | Reset | Rollback | Move | Start | Untether | Act | Push | SetModel | PolicyPiece
+Order = Stop | Reset | Rollback | Routine | Start | Untether | Act | Push | SetModel | PolicyPiece

@@ -1,5 +1,6 @@
 """What the loop needs of a plant."""
 
+from abc import abstractmethod
 from typing import Protocol
 
 from controller.errors import Refused
@@ -9,10 +10,9 @@ from sim.rig import Rig
 
 
 class Plant(Protocol):
-    """A subclass may leave out `set_model`, `reset`, `push` and `health`."""
-
     homed: bool  # x is from the centre of the track, and theta from upright
 
+    @abstractmethod
     def read(self) -> Sample:
         """Wait for the next sample; after a stall, take the newest.
 
@@ -20,9 +20,11 @@ class Plant(Protocol):
         fault.
         """
 
+    @abstractmethod
     def write(self, u: float, mode: Mode) -> None:
         """Answer the last sample. Called once a tick."""
 
+    @abstractmethod
     def home(self, senses: Senses) -> Pilot:
         """The pilot that leaves this plant homed, with the cart at the centre."""
 
@@ -41,5 +43,6 @@ class Plant(Protocol):
         """Counts of what has gone wrong on the link."""
         return {}
 
+    @abstractmethod
     def close(self) -> None:
         """Turn the motor off and let go."""

@@ -18,9 +18,9 @@ from controller.monitor.stopping import Stopper
 from controller.monitor.watcher import Seen, Watcher
 from policies import file
 
-Order = Callable[[Client], Reply]
+Call = Callable[[Client], Reply]
 
-PLAIN: dict[str, Order] = {
+PLAIN: dict[str, Call] = {
     "start": Client.start,
     "home": Client.home,
     "reset": Client.reset,
@@ -109,7 +109,7 @@ def _clicked(request: web.Request) -> float:
     return float(request.query.get("at", time.monotonic()))
 
 
-async def _order_in(request: web.Request) -> Order:
+async def _order_in(request: web.Request) -> Call:
     match request.match_info["op"]:
         case "deploy":
             if (request.content_length or 0) > file.MAX_BYTES:

@@ -95,7 +95,7 @@ class Handler:
         self._waiting[request.op] += 1
         try:
             async with self._turns[request.op]:
-                if isinstance(request, orders.Move | orders.Start):
+                if isinstance(request, orders.Routine | orders.Start):
                     tick = await self._move(request, by, overtaken=self._stopped > asked)
                 else:
                     return await self._in_turn(request, by)
@@ -146,7 +146,7 @@ class Handler:
         chain_of(rig)
         return text, rig
 
-    async def _move(self, request: orders.Move | orders.Start, by: str, overtaken: bool) -> Tick:
+    async def _move(self, request: orders.Routine | orders.Start, by: str, overtaken: bool) -> Tick:
         if overtaken:
             raise Refused(f"a `stop` came while this `{request.op}` was waiting; ask again")
         self._tethers.require_open(request.tether)  # if it closes later, the loop hears in order

@@ -74,7 +74,7 @@ def warm_up(rig: Rig) -> None:
     dispatcher.obey(orders.Start(seconds=0.1, explore=True))
     while loop.mode.busy:
         loop.tick()
-    dispatcher.obey(orders.Move(op="home"))
+    dispatcher.obey(orders.Routine(op="home"))
     loop.tick()
     jit.freeze()
 

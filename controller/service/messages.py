@@ -5,7 +5,8 @@ from typing import Any
 import msgpack
 from pydantic import Field
 
-from controller.loop.orders import Act, Move, Push, Request, Reset, Rollback, Start, Stop, Untether
+from controller.loop import orders
+from controller.loop.orders import Request
 from policies import file
 from sim import rig_file
 from sim.checked import check, suggest
@@ -37,22 +38,22 @@ REQUESTS: dict[str, type[Request]] = {
     "ping": Query,
     "status": Query,
     "tick": Query,
-    "stop": Stop,
+    "stop": orders.Stop,
     "rig": Query,
     "recordings": Query,
     "recording": Fetch,
     "deploy": Deploy,
-    "rollback": Rollback,
+    "rollback": orders.Rollback,
     "tether": Request,
-    "release": Untether,
-    "cut": Untether,
-    "home": Move,
-    "start": Start,
-    "act": Act,
-    "experiment": Move,
+    "release": orders.Untether,
+    "cut": orders.Untether,
+    "home": orders.Routine,
+    "start": orders.Start,
+    "act": orders.Act,
+    "experiment": orders.Routine,
     "adopt": Adopt,
-    "reset": Reset,
-    "push": Push,
+    "reset": orders.Reset,
+    "push": orders.Push,
 }
 
 

@@ -25,7 +25,7 @@ ALGORITHMS = {
 }
 PRESET_RIGS = {"thesis": "gym", "kim": "kim"}  # each paper's own world
 
-Record = TypeVar("Record")
+Fields = TypeVar("Fields")
 
 
 def _one_or_four(sizes: tuple[float, ...] | None) -> tuple[float, ...] | None:
@@ -68,7 +68,7 @@ class BaseSettings(Checked):
             return str(value).split(",")
         return value
 
-    def record(self, kind: type[Record], **others: float) -> Record:
+    def record(self, kind: type[Fields], **others: float) -> Fields:
         """A NamedTuple for a kernel, filled with the settings of the same names, or `others`."""
         values = dict(self) | others
         return kind(**{name: values[name] for name in kind.__annotations__})

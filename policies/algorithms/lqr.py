@@ -58,7 +58,7 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
 
 
 def pumping(rig: Rig, push: float, gain: float, doubt: float, centring: float) -> list[float]:
-    """The weights of a `Pump`'s swing, which cancel drag, friction and the pole's pull."""
+    """The SWING_WEIGHTS of a `Pump`, which cancel drag, friction and the pole's pull."""
     motor, omega = actuator_of(rig), scales_of(rig).omega
     rate = centring * omega
     spring, damper = motor.command(rate**2, 0.0), motor.command(math.sqrt(2) * rate, -1.0)

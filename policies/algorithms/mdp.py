@@ -27,6 +27,7 @@ from sim.starts import Starts
 from sim.tasks import ENDINGS, TIME, Task
 
 TURN = 10_000  # steps in one call of a kernel, so that Ctrl-C is heard
+LONGEST_TRACE = 10**6  # periods
 
 _NOW = np.dtype(
     [
@@ -120,7 +121,8 @@ class Worlds(NamedTuple):
     ) -> "Worlds":
         now, count = lanes.allocate(_NOW), 1 if halt else min(count, episodes)
         now["busy"], now["age"] = count, mdp.task.steps  # so that the first step begins episodes
-        lengths, trace = np.zeros(logged, np.int64), np.zeros((mdp.task.steps if halt else 0, 5))
+        traced = min(mdp.task.steps, LONGEST_TRACE) if halt else 0
+        lengths, trace = np.zeros(logged, np.int64), np.zeros((traced, 5))
         return cls(mdp, count, episodes, halt, rng, now, lengths, trace)
 
     @property
@@ -193,7 +195,8 @@ def _judge(worlds: Worlds) -> None:
             now.endings[now.ending[i]] += 1
             now.survived += survived
             now.longest = max(now.longest, survived)
-            now.turn *= not (worlds.halt and now.ending[i] == TIME)
+            if worlds.halt and now.ending[i] == TIME:
+                now.turn = 0
 
 
 @inline

@@ -12,6 +12,7 @@ from policies.algorithms.learner import BaseSettings, Checkpoint, Job
 from policies.algorithms.mdp import MDP, Worlds, bare, hold_for
 from policies.features.axes import Axes
 from policies.features.base import Features
+from policies.rules.network import MAX_HIDDEN
 from sim import feasibility, rewards, starts
 from sim.dynamics import Floats, State
 from sim.lanes import LANES, chain_of
@@ -20,7 +21,7 @@ from sim.rng import seeded
 from sim.scales import Scales, coordinates, effort_of, scales_of
 from sim.tasks import task_of
 
-Episodes = Annotated[int, Field(ge=1, le=10**7, description="the number of episodes")]
+LoggedEpisodes = Annotated[int, Field(ge=1, le=10**7, description="the number of episodes")]
 StepSize = Annotated[float, Field(gt=0, le=1e4)]  # the report tries up to 1,000
 Centring = Annotated[float, Field(gt=0, le=10, description="the weight of position in the cost")]
 Fraction = Annotated[float, Field(gt=0, le=1)]
@@ -45,7 +46,7 @@ KIM: dict[str, Any] = {
 
 
 class OneStepSettings(BaseSettings):
-    episodes: Episodes = 100_000
+    episodes: LoggedEpisodes = 100_000
     episode_steps: learner.EpisodeSteps = 25
     start_range: learner.StartRange = None
     halt: learner.Halt = False
@@ -59,7 +60,7 @@ class OneStepSettings(BaseSettings):
     inputs: Literal["rig", "bounds", "raw"] = Field(
         default="rig", description="the rig's own axes, x and θ over their bounds, or the state"
     )
-    hidden: int = Field(default=24, ge=1, le=1024, description="units in a network's hidden layer")
+    hidden: int = Field(default=24, ge=1, le=MAX_HIDDEN, description="a network's hidden units")
     force: Fraction | None = Field(default=None, description="the largest command")
     hold: learner.Hold = None
     spread: learner.Spread = 0.1

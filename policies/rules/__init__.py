@@ -1,1 +1,1 @@
-"""Ways to act that need no features, and the table of every kind of policy."""
+"""Ways to act, each with what its file stores, and the table of every kind of policy."""

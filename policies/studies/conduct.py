@@ -10,7 +10,7 @@ import numpy as np
 
 from policies.algorithms.learner import learner_of, make_job
 from policies.studies import approximators, figures, q_tables, runs, sim_to_real, thesis
-from policies.studies.runs import Result, Trial, Workers
+from policies.studies.runs import Result, StudyRun, Workers
 from policies.studies.study import Arm, Claim, Data, Study
 from policies.studies.tables import markdown, write_csv
 from sim import Rig, load_rig
@@ -49,7 +49,7 @@ def conduct(
     runs.check_count(seeds * sum(len(study.arms) for study in studies.values()))
     _check_settings(list(studies.values()), settings)
     plan = {
-        (name, label, seed): _trial(study, arm, seed, settings, rig)
+        (name, label, seed): _run(study, arm, seed, settings, rig)
         for name, study in studies.items()
         for label, arm in study.arms.items()
         for seed in range(seeds)
@@ -108,14 +108,14 @@ def _check_settings(studies: Sequence[Study], settings: Mapping[str, object]) ->
         raise ValueError(f"{key} is not a setting of the study; {suggest(key, sorted(known))}")
 
 
-def _trial(
+def _run(
     study: Study, arm: Arm, seed: int, settings: Mapping[str, object], rig: Rig | None
-) -> Trial:
+) -> StudyRun:
     changeable = _settings_of(arm) - _varied(study)
     values = {**arm.settings, **{k: v for k, v in settings.items() if k in changeable}}
     world = (rig or _shipped(study.rig)).changed(dict(arm.rig_changes))
     job = make_job(arm.algorithm, world, seed=seed, preset=arm.preset, settings=values)
-    return Trial(arm.measure or study.measure, job)
+    return StudyRun(arm.measure or study.measure, job)
 
 
 _shipped = cache(load_rig)

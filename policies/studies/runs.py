@@ -30,7 +30,7 @@ Result = dict[str, Any]  # plain data
 Finished = Generator[tuple[str, bytes], None, None]  # each run's key and packed result
 
 
-class Trial(NamedTuple):
+class StudyRun(NamedTuple):
     measure: Callable[[Job[Any]], Result]  # at a module's top level, so that workers can import it
     job: Job[Any]
 
@@ -46,7 +46,7 @@ class Workers(NamedTuple):
 
 
 def run_all(
-    runs: Sequence[Trial],
+    runs: Sequence[StudyRun],
     folder: Path,
     workers: Workers,
     progress: Callable[[int, int], object] = lambda *_: None,
@@ -93,12 +93,12 @@ def _stored(path: Path) -> Result | None:
     return result if isinstance(result, dict) else None
 
 
-def _perform(key: str, run: Trial) -> tuple[str, bytes]:
+def _perform(key: str, run: StudyRun) -> tuple[str, bytes]:
     with threadpool_limits(1):  # threads would change the order of BLAS's sums
         return key, msgpack.packb(run.measure(run.job), default=lambda array: array.tolist())
 
 
-def _here(pending: dict[str, Trial], jobs: int | None) -> Finished:
+def _here(pending: dict[str, StudyRun], jobs: int | None) -> Finished:
     count = min(jobs or joblib.cpu_count(), len(pending))
     with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
         parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
@@ -117,7 +117,7 @@ def _end_with(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_cluster(pending: dict[str, Trial], address: str) -> Finished:
+def _on_cluster(pending: dict[str, StudyRun], address: str) -> Finished:
     try:
         import distributed
         from distributed.comm.addressing import get_address_host_port
@@ -148,7 +148,7 @@ def _on_cluster(pending: dict[str, Trial], address: str) -> Finished:
             ) from None
 
 
-def _perform_remotely(key: str, run: Trial) -> tuple[str, bytes]:
+def _perform_remotely(key: str, run: StudyRun) -> tuple[str, bytes]:
     if run.key() != key:
         raise RuntimeError("a worker has another version of cartpole, numpy or numba")
     return _perform(key, run)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from policies.algorithms.learner import Checkpoint, Job, learner_of
+from policies.algorithms.learner import Job
 from policies.studies.runs import Result
 from sim.dynamics import Floats
 
@@ -49,20 +49,6 @@ class Figure(NamedTuple):
     draw: Callable[[Axes, Data], object]
 
 
-def learning_curve(job: Job[Any]) -> Result:
-    """Each of the checkpoints' stats as a series, and the highest of `steps`."""
-    curve = series_of(learner_of(job.algorithm).learn(job))
-    return {"best_steps": max(curve.get("steps", [0.0])), **curve}
-
-
-def series_of(checkpoints: Iterable[Checkpoint]) -> dict[str, list[float]]:
-    series: dict[str, list[float]] = {}
-    for checkpoint in checkpoints:
-        for name, value in checkpoint.stats.items():
-            series.setdefault(name, []).append(value)
-    return series
-
-
 @dataclass(frozen=True)
 class Study:
     summary: str  # one line
@@ -71,7 +57,7 @@ class Study:
     figures: Sequence[Figure]
     claims: Callable[[Data], Iterable[Claim]]
     # Numbers (NaN for none) and series of numbers, by name; `best_steps` is always among them.
-    measure: Callable[[Job[Any]], Result] = learning_curve
+    measure: Callable[[Job[Any]], Result]
 
 
 def quartiles(values: Floats, digits: int = 0) -> str:

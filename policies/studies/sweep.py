@@ -11,7 +11,7 @@ from policies.algorithms.learner import Job, learner_of, make_job, parse_setting
 from policies.evaluation import evaluate
 from policies.studies import runs
 from policies.studies.ranking import Interval, mean_of, places, share_of
-from policies.studies.runs import Result, Trial, Workers
+from policies.studies.runs import Result, StudyRun, Workers
 from policies.studies.tables import write_csv
 from sim import Rig, feasibility
 from sim.outputs import Kind, check_output, headings_of
@@ -61,7 +61,7 @@ def sweep(
     if folder.is_dir():
         check_output(folder / "sweep.csv", _TABLE)
         check_output(folder / "sweep-seeds.csv", _TABLE)
-    results = runs.run_all([Trial(score, job) for job in jobs], folder, workers, progress)
+    results = runs.run_all([StudyRun(score, job) for job in jobs], folder, workers, progress)
     scores = [results[first : first + seeds] for first in range(0, len(results), seeds)]
     ranking = _ranking(points, scores, longest=task_of(task, rig).steps)
     write_csv(

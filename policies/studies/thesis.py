@@ -9,7 +9,7 @@ from policies.algorithms.lspi import iteration as lspi
 from policies.studies import thesis_claims as claims
 from policies.studies.figures import boxes, curves
 from policies.studies.runs import Result
-from policies.studies.study import Arm, Study, series_of
+from policies.studies.study import Arm, Study
 from policies.studies.values import value_errors
 from sim.tasks import ENDINGS
 
@@ -18,7 +18,7 @@ def measure(job: Job[lspi.Settings]) -> Result:
     checkpoints = list(lspi.learn(job))
     if not checkpoints:
         raise RuntimeError("LSPI's sums overflowed at once; check the rig and the settings")
-    curve = series_of(checkpoints)
+    curve = {name: [each.stats[name] for each in checkpoints] for name in checkpoints[0].stats}
     at_goal = np.flatnonzero(np.array(curve["steps"]) == job.settings.episode_steps) + 1
     return {
         "best_steps": max(curve["steps"]),

@@ -16,17 +16,21 @@ import policies
 import sim
 from harness.running import CARTPOLE, cartpole, cartpole_json, eventually
 from policies.algorithms.learner import make_job
+from policies.algorithms.lspi import iteration as lspi
 from policies.studies import runs
-from policies.studies.runs import Trial, Workers, run_all
-from policies.studies.study import learning_curve
+from policies.studies.runs import StudyRun, Workers, run_all
 from policies.studies.sweep import parse_grid, sweep
 
 GYM, ALONE = sim.load_rig("gym"), Workers(1)
 
 
+def learning_curve(job):
+    return {"steps": [checkpoint.stats["steps"] for checkpoint in lspi.learn(job)]}
+
+
 def run_of(seed=0, rig=GYM, measure=learning_curve, **settings):
     settings = {"iterations": 20, **settings}
-    return Trial(measure, make_job("lspi", rig, seed=seed, preset="thesis", settings=settings))
+    return StudyRun(measure, make_job("lspi", rig, seed=seed, preset="thesis", settings=settings))
 
 
 def stamp(job):

@@ -8,8 +8,8 @@ from controller.loop.clock import InstantClock
 from controller.loop.modes import Mode
 from controller.plants.simulated import SimulatedPlant
 from policies.algorithms.lqr import regulator
-from sim.dynamics import State
-from sim.estimator import Estimator
+from sim.dynamics import State, linearised
+from sim.estimator import Estimator, filter_of
 from sim.sensors import sensors_of
 from sim.world import World
 
@@ -60,3 +60,13 @@ def test_a_blow_teaches_little_and_nothing_outlasts_the_run():
     assert 0 < abs(estimator.zero) < math.radians(0.3)
     estimator.update(plant.read().reading, 0.0, False)
     assert estimator.zero == 0
+
+
+@pytest.mark.parametrize("period", [0.001, 0.004, 0.005, 0.02])
+@pytest.mark.parametrize("counts_per_turn", [400, 10_000, 16_384])
+def test_an_error_dies_away_with_fine_encoders_and_quick_ticks_too(period, counts_per_turn):
+    counts = {"encoders.counts_per_metre": 100_000, "encoders.counts_per_turn": counts_per_turn}
+    rig = RIG.changed({"loop.period": period, **counts})
+    kalman, (a, _) = filter_of(rig), linearised(rig)
+    correction = np.column_stack([kalman.from_x, np.zeros(4), kalman.from_theta, np.zeros(4)])
+    assert abs(np.linalg.eigvals((np.eye(4) - correction) @ a)).max() < 1

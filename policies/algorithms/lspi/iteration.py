@@ -128,7 +128,7 @@ def iterate(job: Job[Settings], mdp: MDP, sample: Experience) -> Iterator[Checkp
     settings, ranges = job.settings, scales_of(job.rig).ranges
     features = LeftRight() if settings.features == "thesis" else Quadratic(ranges=ranges)
     weights = np.zeros(features.size)
-    sums = evaluate(sample, features, weights, settings)
+    sums = lstdq_sums(sample, features, weights, settings)
     details = {f"first_{name}": np.array(value) for name, value in sample.stats().items()}
 
     for iteration in range(1, settings.iterations + 1):
@@ -142,7 +142,7 @@ def iterate(job: Job[Settings], mdp: MDP, sample: Experience) -> Iterator[Checkp
             fresh = _simulated(job, mdp, [features.gains(weights)], iteration)
             sample = fresh if settings.samples == "renewed" else sample
             played = fresh if _epsilon(settings, iteration) < 1 else sample
-        sums = evaluate(sample, features, weights, settings)
+        sums = lstdq_sums(sample, features, weights, settings)
 
         last = change < settings.threshold or iteration == settings.iterations
         # An early policy may have wild gains that win a trial in simulation and shake a real cart.
@@ -154,7 +154,7 @@ def iterate(job: Job[Settings], mdp: MDP, sample: Experience) -> Iterator[Checkp
             return
 
 
-def evaluate(
+def lstdq_sums(
     sample: Experience, features: Quadratic | LeftRight, weights: Floats, settings: Settings
 ) -> Sums:
     """LSTDQ's A and b, for the policy that is greedy in these weights."""

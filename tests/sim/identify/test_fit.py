@@ -80,10 +80,10 @@ def test_a_reversed_encoder_in_a_log_of_our_own_is_pointed_out():
 
 
 def test_gymnasiums_own_episodes_give_its_own_constants():
-    env, dice, rows = gymnasium.make("CartPole-v1"), np.random.default_rng(0), []
+    env, rng, rows = gymnasium.make("CartPole-v1"), np.random.default_rng(0), []
     state, _ = env.reset(seed=0)
     for step in range(1500):
-        action = int(dice.integers(2))
+        action = int(rng.integers(2))
         rows.append((0.02 * step, state[0], state[2], 2 * action - 1))
         state, _, fell, _, _ = env.step(action)
         if fell:
@@ -95,16 +95,16 @@ def test_gymnasiums_own_episodes_give_its_own_constants():
     assert rig.motor.max_force == pytest.approx(scale * env.unwrapped.force_mag, rel=0.02)
 
 
-def _glitched(log, dice):
+def _glitched(log, rng):
     x, theta = log.x.copy(), log.theta.copy()
-    x[dice.integers(len(x), size=3)], theta[dice.integers(len(x), size=3)] = 0.0, np.nan
+    x[rng.integers(len(x), size=3)], theta[rng.integers(len(x), size=3)] = 0.0, np.nan
     theta[300:330] += 0.3 * np.hanning(30)  # a hand
     return replace(log, x=x, theta=theta)
 
 
-def _swapped(log, dice):
+def _swapped(log, rng):
     rows = np.arange(len(log.time))
-    for row in dice.integers(len(rows) - 1, size=8):
+    for row in rng.integers(len(rows) - 1, size=8):
         rows[[row, row + 1]] = rows[[row + 1, row]]
     return taking(log, rows)
 
@@ -114,10 +114,10 @@ def _swapped(log, dice):
     [
         _glitched,
         _swapped,
-        lambda log, dice: taking(log, dice.random(len(log.time)) > 0.03),
-        lambda log, dice: taking(log, log.time % 3 > 0.6),
-        lambda log, dice: taking(log, np.repeat(np.arange(750), dice.integers(1, 4, 750))),
-        lambda log, dice: replace(log, time=log.time % 4),
+        lambda log, rng: taking(log, rng.random(len(log.time)) > 0.03),
+        lambda log, rng: taking(log, log.time % 3 > 0.6),
+        lambda log, rng: taking(log, np.repeat(np.arange(750), rng.integers(1, 4, 750))),
+        lambda log, rng: replace(log, time=log.time % 4),
     ],
     ids=["glitches", "swapped rows", "lost rows", "gaps", "repeated rows", "restarting clock"],
 )
