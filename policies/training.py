@@ -1,5 +1,6 @@
 """Running a learner: try each checkpoint, keep the best, and judge it on fresh episodes."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,7 +44,13 @@ def train(
     return run(job, keep_last)
 
 
-def run(job: Job[Any], keep_last: bool = False, observe: OnCheckpoint = lambda *_: None) -> Policy:
+def run(
+    job: Job[Any],
+    keep_last: bool = False,
+    observe: OnCheckpoint = lambda *_: None,
+    enough: float = math.inf,
+) -> Policy:
+    """Training ends early at a checkpoint that succeeds in `enough` of its trial's episodes."""
     feasibility.require(job.rig)
     curve: dict[str, list[float]] = {}
     kept: Policy | None = None
@@ -68,6 +75,8 @@ def run(job: Job[Any], keep_last: bool = False, observe: OnCheckpoint = lambda *
             observe(policy, checkpoint.progress)
             if kept is None or keep_last or _merit(policy) >= _merit(kept):
                 kept = policy
+            if stats.get("trial_success", 0.0) >= enough:
+                break
     if kept is None:
         raise RuntimeError(
             f"{job.algorithm} gave no policy; {'; '.join(remedies(job, diverged=True))}"

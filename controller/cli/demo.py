@@ -1,16 +1,17 @@
 import signal
 import sys
 from contextlib import ExitStack
+from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import policies
 from controller import host
 from controller.cli.options import Json, RigName
 from controller.cli.output import announce_compiling, progress, report, tell
 
 if TYPE_CHECKING:
-    from policies import Policy
     from sim import Rig
 
 
@@ -40,15 +41,13 @@ def command(
         if emulated:
             tell("Running the firmware on an emulated chip, and calibrating it: about a minute.")
             lab.emulate()
-        lab.start_training()
-        if emulated:
-            lab.trained()  # one at a time, since the emulator needs a core to itself
         else:
             lab.start_service()
-        swing = _swing_up(world) if swing_up else None
-        balancer = lab.trained()
-        tell(f"Trained lspi for balance on {world.name}: {balancer.id}")
+        opener = _trained("q-learning", world, "swing-up") if swing_up else _trained("lspi", world)
+        # The cart need not wait for its second policy, but the emulator needs a core to itself.
+        balancer = stack.enter_context(ThreadPool(1)).apply_async(policies.train, ("lspi", world))
         if emulated:
+            balancer.wait()
             lab.start_service()
         client, page = lab.connect()
         tell(f"The service is up. Watch it at {page}")
@@ -56,7 +55,7 @@ def command(
             tell("Homing.")
             client.home()
         show = stack.enter_context(live_view(world))
-        run = perform(client, swing or balancer, balancer, seconds, show)
+        run = perform(client, opener, balancer, seconds, show)
     timing = run["timing"]
     text = {
         "swung up": f"in {run['rise_s']:.1f} s, by Q-learning" if swing_up else None,
@@ -70,12 +69,12 @@ def command(
     report(run, as_json, text)
 
 
-def _swing_up(rig: "Rig") -> "Policy":
+def _trained(algorithm: str, rig: "Rig", task: str = "balance") -> "policies.Policy":
     from policies import training
     from policies.algorithms.learner import make_job
 
-    job = make_job("q-learning", rig, task="swing-up")
-    with progress("Training q-learning for swing-up") as update:
-        policy = training.run(job, observe=lambda _, done: update(done))
-    tell(f"Trained q-learning for swing-up on {rig.name}: {policy.id}")
+    with progress(f"Training {algorithm} for {task}") as update:
+        job = make_job(algorithm, rig, task=task)
+        policy = training.run(job, observe=lambda _, done: update(done), enough=0.98)
+    tell(f"Trained {algorithm} for {task} on {rig.name}: {policy.id}")
     return policy

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from multiprocessing.pool import AsyncResult
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,20 @@ SETTLED = 0.5  # s upright before the policies change places
 def perform(
     client: Client,
     opener: Policy,
-    balancer: Policy,
+    balancer: "AsyncResult[Policy]",
     seconds: float,
     show: Callable[[Reply], object],
 ) -> dict[str, Any]:
-    """Run `opener` until the pole is up and `balancer` for `seconds` more, and sum up."""
-    client.deploy(balancer)
-    client.deploy(opener)  # so that `rollback` swaps at once, with no rehearsal
+    """Run `opener` until the pole is up and `balancer` is trained, and then that for `seconds`."""
+    client.deploy(opener)
     with client.ticks(every=True) as telemetry:
         status = client.start(name="demo", tethered=True)
         ticks = _running(client, iter(telemetry), status["flight"], show)
         rise = _until_up(ticks, round(SETTLED / status["period"])) * status["period"]
-        if opener is not balancer:
-            client.rollback()
+        while not balancer.ready():
+            next(ticks)
+        deployed = client.deploy(balancer.get())["policy"]
+        ticks = (tick for tick in ticks if tick["policy"] == deployed)
         states, pushes = [], 0
         for _, tick in zip(range(math.ceil(seconds / status["period"])), ticks, strict=False):
             states.append(tick["state"])

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from controller.client import Client
 from controller.errors import Unreachable
-from policies.policy import Policy, load
 from sim.rig_file import rig_text, updated_rig_text
 
 STARTUP = 300.0  # s, enough for a small computer to compile
@@ -24,7 +23,6 @@ class Lab:
         self._stack = stack
         self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="demo")))
         self._log = stack.enter_context((self._folder / "log").open("a+"))
-        self._policy = self._folder / "lspi.policy"
         self._address = f"ipc://{self._folder}/service"
         self._rig, self._plant = rig, ["--rig", rig]
         self._calibration: subprocess.Popen[str] | None = None
@@ -38,15 +36,6 @@ class Lab:
         self._wait(emulator, port.exists)
         self._plant = ["--rig", str(file), "--port", str(port)]
         self._calibration = self._spawn("calibrate", *self._plant, "--yes")
-
-    def start_training(self) -> None:
-        """LSPI, in a process of its own, so that this one is free to train another policy."""
-        self._training = self._spawn("train", "lspi", "--rig", self._rig, "-o", str(self._policy))
-
-    def trained(self) -> Policy:
-        if self._training.wait() and not self._policy.exists():  # a poor one fails its rehearsal
-            raise self._failure()
-        return load(self._policy)
 
     def start_service(self) -> None:
         if self._calibration and self._calibration.wait():
