@@ -9,9 +9,9 @@ import numba
 import numpy as np
 
 from policies.features.base import Rule
-from sim import dynamics, lanes
-from sim.arithmetic import SMALL_ANGLE
-from sim.dynamics import Physics, State
+from sim import lanes
+from sim.arithmetic import SMALL_ANGLE, small_sin_cos
+from sim.dynamics import Equations, Euler, Physics, State
 from sim.episode import Episode, begin
 from sim.jit import compiled, inline, kernel
 from sim.lanes import LANES, Chain, Record, put_state, state_in
@@ -95,7 +95,7 @@ def push_interval(rig: Rig) -> int:
 def _shortcut(chain: Chain, task: Task, conditions: Conditions) -> float | None:
     """The period, if only the guard stands between the policy and one small Euler step."""
     direct = not (chain.filter or chain.delay or conditions.lag)
-    smooth = isinstance(chain.stepping.integrator, dynamics.Euler) and not chain.physics.friction
+    smooth = isinstance(chain.stepping.integrator, Euler) and not chain.physics.friction
     upright = not task.up_by and abs(task.starts.angle) + task.starts.sizes.theta <= SMALL_ANGLE
     return chain.stepping.dt if direct and smooth and upright else None
 
@@ -159,12 +159,15 @@ def _step(plan: _Plan, work: Record, step: int, count: int) -> int:
 
 @inline
 def _short_step(task: Task, work: Record, dt: float, count: int) -> int:
-    """`_step` in one pass over the lanes."""
-    batch, failed = work.batch, 0
+    """`_step` for Euler's method, with no Coulomb friction and the pole within SMALL_ANGLE."""
+    truth, u, failed = work.batch.truth, work.batch.u, 0
     for i in range(count):
-        physics = lanes.physics_in(batch.physics, i)
-        s = dynamics.upright_substep(physics, dt, state_in(batch.truth, i), batch.u[i])
-        put_state(batch.truth, i, s)
+        truth.sin[i], truth.cos[i] = small_sin_cos(truth.theta[i])
+    for i in range(count):
+        equations = Equations(lanes.physics_in(work.batch.physics, i), u[i], 0.0, False)
+        s = state_in(truth, i)
+        s = s.moved(equations.rates(s, truth.sin[i], truth.cos[i]), dt)
+        put_state(truth, i, s)
         work.squares[i] += s.theta * s.theta
         failed += task.ending(s, task.up_by) != TIME
     return failed

@@ -224,13 +224,6 @@ def settle(
 
 
 @inline
-def upright_substep(p: Physics, dt: float, s: State, u: float) -> State:
-    """`substep` for Euler's method with no Coulomb friction and the pole within SMALL_ANGLE."""
-    sin, cos = small_sin_cos(s.theta)
-    return s.moved(Equations(p, u, 0.0, False).rates(s, sin, cos), dt)
-
-
-@inline
 def struck(p: Physics, s: State, cos: float, x_change: float, x_dot_change: float) -> State:
     """After a blow to the cart alone, which leaves the pole's momentum about the pivot as it is."""
     lever = p.moment * cos / p.inertia

@@ -68,8 +68,8 @@ class Guard(NamedTuple):
 
     def passes(self, u: float, s: State) -> bool:
         """A quick sign that `limit` would leave `u` as it is, in a finite state."""
-        inside = abs(self.brake.resting_place(u, s)) <= self.brake.edge
-        return (abs(u) <= 1) & inside & (self.clearance == math.inf)
+        edge = self.brake.edge if self.clearance == math.inf else -1.0  # on a board, none passes
+        return (abs(u) <= 1) & (abs(self.brake.resting_place(u, s)) <= edge)
 
 
 def guard_of(rig: Rig, zone: bool = True) -> Guard:
