@@ -119,7 +119,7 @@ def test_the_lanes_sum_what_one_episode_at_a_time_would(episodes, lambda_):
     phi, phi_next, reward, terminal, cut = map(np.array, zip(*rows, strict=True))
     how = {"epsilon": 0.0, "two_actions": True, "episodes": episodes, "seed": 7, "number": 0}
     sample = Simulated(mdp, [acting], **how)
-    sums = lspi.evaluate(sample, LeftRight(), np.append(0 * target, target), job.settings)
+    sums = lspi.lstdq_sums(sample, LeftRight(), np.append(0 * target, target), job.settings)
     stats = sample.stats()
     expected = policies.lstdq(phi, phi_next, reward, 0.9, terminal, lambda_=lambda_, truncated=cut)
     assert sums.solve() == pytest.approx(expected, rel=1e-6)
