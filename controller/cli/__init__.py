@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 SHARED = {  # modules that hold several small subcommands, each a function of that name
     "orders": ("deploy", "rollback", "home", "start", "reset", "push"),
-    "analysis": ("plot", "export", "replay"),
+    "analysis": ("plot", "replay"),
     "board": ("ports", "flash"),
 }
 COMMANDS = {

@@ -1,4 +1,4 @@
-"""The commands that draw, export or replay a file after the event."""
+"""The commands that draw or replay a file after the event."""
 
 from pathlib import Path
 from typing import Annotated
@@ -26,23 +26,6 @@ def plot(
     for note in notes:
         tell(f"note: {note}")
     report({"file": str(output), "notes": notes}, as_json, f"Drew {output}.")
-
-
-def export(
-    file: RecordingFile,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv or .mat to write.")],
-    as_json: Json = False,
-) -> None:
-    """Write a recording as CSV or for MATLAB, a row for each tick."""
-    from controller.recording.export import export
-    from controller.recording.reader import Recording
-
-    recording = Recording(file)
-    rows = export(recording, output)
-    for note in recording.notes:
-        tell(f"note: {note}")
-    values = {"file": str(output), "rows": rows, "notes": recording.notes}
-    report(values, as_json, f"Wrote {rows:,} rows to {output}.")
 
 
 def replay(file: RecordingFile, as_json: Json = False) -> None:

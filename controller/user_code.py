@@ -1,0 +1,44 @@
+"""Finding the function or class that a user names as FILE.py:NAME."""
+
+import sys
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sim.checked import suggest
+from sim.user_errors import described
+
+
+def names_code(argument: str) -> bool:
+    """Whether a command's argument is meant as FILE.py:NAME, and not as a file of data."""
+    return argument.lower().endswith(".py") or ".py:" in argument.lower()
+
+
+def load(spec: str) -> Callable[..., Any]:
+    """Run the file, as `import` would, and give what it calls NAME."""
+    file, _, name = spec.rpartition(":")
+    if not (file.lower().endswith(".py") and name):
+        raise ValueError(f"write FILE.py:NAME, with the name of a function or class, not {spec}")
+    if not (path := Path(file)).is_file():
+        raise ValueError(f"there is no file {file}")
+    names = vars(module := _run(path))
+    if not callable(names.get(name)):
+        own = [n for n, v in names.items() if getattr(v, "__module__", None) == module.__name__]
+        remedy = suggest(name, own) if own else "it defines none"
+        raise ValueError(f"{file} has no function or class {name!r}; {remedy}")
+    found: Callable[..., Any] = names[name]
+    return found
+
+
+def _run(path: Path) -> ModuleType:
+    """Under a name of its own, so that a file called sim.py or random.py hides no package."""
+    module = sys.modules[f"user_{path.stem}"] = ModuleType(f"user_{path.stem}")
+    module.__file__ = str(path)
+    sys.path.append(str(path.resolve().parent))  # for the modules beside it
+    try:
+        SourceFileLoader(module.__name__, str(path)).exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"cannot load {path}: {described(error)}") from error
+    return module

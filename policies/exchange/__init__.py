@@ -1,0 +1,1 @@
+"""Policies from other programs, and for them."""
