@@ -1,4 +1,4 @@
-"""Where `train` puts a policy and its checkpoints. A failure never replaces a better policy."""
+"""Where a new policy and its checkpoints go. A failure never replaces a better policy."""
 
 import itertools
 import re
@@ -16,7 +16,7 @@ class Destination:
 
     def __init__(self, output: Path, with_checkpoints: bool = False) -> None:
         check_output(output, POLICY_FILE)
-        self._output, self._count = output, 0
+        self.output, self._count = output, 0
         self._drafts: Path | None = None  # the folder that the checkpoints go to as they come
         if with_checkpoints:
             folder = _checkpoints_of(output)
@@ -33,7 +33,7 @@ class Destination:
         if self._drafts:
             self._count += 1
             self._drafts.mkdir(exist_ok=True)
-            policy.save(self._drafts / f"{self._count:04}{self._output.suffix}")
+            policy.save(self._drafts / f"{self._count:04}{self.output.suffix}")
 
     def save(self, policy: Policy) -> Path:
         """Returns the file written: the output, or for a failure perhaps one beside it."""
@@ -47,7 +47,7 @@ class Destination:
         return path
 
     def _names(self) -> Iterator[Path]:
-        output = self._output
+        output = self.output
         yield output
         for number in itertools.count(1):
             tag = "failed" if number == 1 else f"failed-{number}"

@@ -91,14 +91,19 @@ def passes(policy: Policy) -> bool:
 
 def shortfall(policy: Policy, logs: Sequence[Log] = (), keep_last: bool = False) -> str | None:
     """Why a policy that was trained so is not good enough to deploy, if it is not."""
-    result = policy.evaluation
-    if result is None or passes(policy):
+    if policy.evaluation is None or passes(policy):
         return None
     job = make_job(
         policy.algorithm, policy.rig, task=policy.task, settings=policy.settings, logs=logs
     )
     trials = policy.curve.get("trial_success", [0.0])
     advice = remedies(job, "diverged" in policy.curve, keep_last and max(trials) > trials[-1])
+    return failure(policy, advice)
+
+
+def failure(policy: Policy, advice: Sequence[str]) -> str:
+    """The score of a policy that did not pass, and what to do about it."""
+    result = policy.evaluation or final_score(policy)
     return (
         f"only {result.successes} of {result.episodes} episodes succeeded, which is under "
         f"{PASS_MARK:.0%}; {'; '.join(advice)}"

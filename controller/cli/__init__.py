@@ -16,7 +16,7 @@ SHARED = {  # modules that hold several small subcommands, each a function of th
 }
 COMMANDS = {
     "Begin here": ("demo", "rigs"),
-    "Policies": ("train", "eval", "show", "sweep", "study"),
+    "Policies": ("train", "import", "eval", "show", "sweep", "study"),
     "The service": (
         *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "push", "status"),
         *("monitor", "keys"),

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -7,6 +7,9 @@ import policies
 from controller.cli.options import Json, Seed, Settings
 from controller.cli.output import progress, report
 from controller.cli.wording import policy_rows
+
+if TYPE_CHECKING:
+    from policies.destination import Destination
 
 
 def command(
@@ -63,9 +66,16 @@ def command(
             destination.add_checkpoint(policy)
 
         policy = training.run(job, keep == "last", observe)
-    file = destination.save(policy)
+    hand_over(policy, destination, training.shortfall(policy, logs, keep == "last"), as_json)
+
+
+def hand_over(
+    policy: "policies.Policy", destination: "Destination", shortfall: str | None, as_json: bool
+) -> None:
+    """Write the policy and report it. With a shortfall, the command then fails."""
+    file, output = destination.save(policy), destination.output
     values = policy.describe()
     report({**values, "file": str(file)}, as_json, {**policy_rows(values), "written to": file})
-    if shortfall := training.shortfall(policy, logs, keep == "last"):
+    if shortfall:
         spared = "" if file == output else f" and {output} left as it was"
         raise RuntimeError(f"{file} was written{spared}, but {shortfall}")
