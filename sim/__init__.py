@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-__all__ = ["Rig", "load_rig", "step"]
+__all__ = ["Rig", "linearise", "load_rig", "step"]
 
 
 def step(
@@ -31,3 +31,18 @@ def step(
     motion = dynamics.physics_of(rig), dynamics.stepping_of(rig)
     effort = actuator_of(rig).delivered(command)
     return np.array(dynamics.advance(*motion, dynamics.as_state(state), effort))
+
+
+def linearise(
+    rig: Rig, continuous: bool = False
+) -> "tuple[NDArray[np.float64], NDArray[np.float64]]":
+    """A (4×4) and B (4×1) about upright: s' = A s + B u for one period, or else ṡ = A s + B u.
+
+    Dry friction, the dead zone, the delay and the encoders are left out.
+    """
+    from sim import dynamics
+
+    a, b = dynamics.linearised_rates(rig) if continuous else dynamics.linearised(rig)
+    if rig.motor.kind == "stepper":
+        a[:2, 2:] = 0.0  # the pole cannot move it at all, though its mass here is only enormous
+    return a + 0.0, b + 0.0  # never -0.0

@@ -9,7 +9,7 @@ A stepper is the case of an enormous M, with a limit on its speed.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -272,9 +272,25 @@ def struck(p: Physics, s: State, cos: float, x_change: float, x_dot_change: floa
 
 def linearised(rig: Rig) -> tuple[Floats, Floats]:
     """A and B in s' = A s + B u, for one period about upright, without dry friction."""
-    smooth, stepping, small = physics_of(rig).smooth(), stepping_of(rig), 1e-7
-    offsets = (small * np.eye(5)).tolist()
-    columns = [advance(smooth, stepping, State(*offset[:4]), offset[4]) for offset in offsets]
+    smooth, stepping = physics_of(rig).smooth(), stepping_of(rig)
+    return _jacobians(lambda s, u: advance(smooth, stepping, s, u))
+
+
+def linearised_rates(rig: Rig) -> tuple[Floats, Floats]:
+    """A and B in ṡ = A s + B u, likewise."""
+    smooth = physics_of(rig).smooth()
+
+    def rates(s: State, u: float) -> State:
+        equations = Equations(smooth, u, friction=0.0, stuck=False)
+        return equations.rates(s, math.sin(s.theta), math.cos(s.theta))
+
+    return _jacobians(rates)
+
+
+def _jacobians(f: Callable[[State, float], State]) -> tuple[Floats, Floats]:
+    """By the state and by the command, at upright. `f` is odd, so one side's difference will do."""
+    small = 1e-7
+    columns = [f(State(*offset[:4]), offset[4]) for offset in (small * np.eye(5)).tolist()]
     jacobian = np.array(columns).T / small
     return jacobian[:, :4], jacobian[:, 4:]
 

@@ -15,7 +15,7 @@ SHARED = {  # modules that hold several small subcommands, each a function of th
     "board": ("ports", "flash"),
 }
 COMMANDS = {
-    "Begin here": ("demo", "rigs"),
+    "Begin here": ("demo", "rigs", "linearise"),
     "Policies": ("train", "import", "eval", "show", "sweep", "study"),
     "The service": (
         *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "push", "status"),

@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+import sim
+from controller.cli.options import Json, RigName
+from controller.cli.output import announce_compiling, report
+from sim.dynamics import Floats
+from sim.outputs import Kind, check_output
+from sim.rig_file import DEFAULT
+from sim.storage import drafting
+
+STATE = "x", "x_dot", "theta", "theta_dot"
+VARIABLES = {"A", "B", "A_continuous", "B_continuous", "period", "delay"}
+
+
+def command(
+    rig: RigName = DEFAULT,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .mat to write, for MATLAB or Octave.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Give the linear model about upright: A and B, for one period and in continuous time."""
+    world = sim.load_rig(rig)
+    if output:
+        check_output(output, Kind("a linear model", (".mat",), _is_model))
+    announce_compiling()
+    (a, b), (a_rates, b_rates) = sim.linearise(world), sim.linearise(world, continuous=True)
+    matrices = {"A": a, "B": b, "A_continuous": a_rates, "B_continuous": b_rates}
+    period, delay = world.loop.period, world.loop.delay
+    if output:
+        from scipy.io import savemat  # slow to load
+
+        with drafting(output) as draft, draft.open("wb") as file:
+            savemat(file, {**matrices, "period": period, "delay": float(delay)})
+    values = {
+        "rig": world.name,
+        "state": STATE,
+        "period": period,
+        "delay": delay,
+        **{name: matrix.tolist() for name, matrix in matrices.items()},
+        "file": output and str(output),
+    }
+    paragraphs = [
+        f"{world.name} about upright, without dry friction. A command takes effect "
+        f"{1e3 * delay * period:g} ms after its sample.",
+        f"In continuous time, ds/dt = A s + B u:\n{_table(a_rates, b_rates)}",
+        f"Over one period of {1e3 * period:g} ms, s' = A s + B u:\n{_table(a, b)}",
+        *([f"Wrote {output}."] if output else []),
+    ]
+    report(values, as_json, "\n\n".join(paragraphs))
+
+
+def _table(a: Floats, b: Floats) -> str:
+    """A beside B, with each row and column named."""
+    lines = [" " * 9 + "".join(f"{name:>13}" for name in (*STATE, "u"))]
+    for name, row in zip(STATE, np.hstack([a, b]), strict=True):
+        lines.append(f"{name:<9}" + "".join(f"{number:13.6g}" for number in row))
+    return "\n".join(lines)
+
+
+def _is_model(path: Path) -> bool:
+    from scipy.io import whosmat
+
+    try:
+        return {name for name, *_ in whosmat(path)} == VARIABLES
+    except Exception:  # scipy's errors for a damaged file have no base class in common
+        return False
