@@ -1,0 +1,113 @@
+"""Services that a program starts for itself, and that never outlive it."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from controller import host
+from controller.client import Client
+from controller.errors import Unreachable
+from controller.recording.recorder import default_folder
+from sim.rig import Rig
+from sim.rig_file import DEFAULT, format_rig
+
+STARTUP = 300.0  # s, enough for a small computer to compile
+ENDING = 20.0  # s, enough for a slow disk to take the last of a recording
+
+Process = subprocess.Popen[bytes]
+
+
+@contextmanager
+def serving(rig: Rig | str | Path = DEFAULT, record: str | Path | None = None) -> Iterator[Client]:
+    """Start a service on a simulated cart, at an address of its own, and give a client of it.
+
+    Its recordings outlast it: in `record`, or else in a new folder among the user's recordings.
+    """
+    with ExitStack() as stack:
+        launcher = Launcher(stack)
+        if isinstance(rig, Rig):
+            text, rig = format_rig(rig), launcher.folder / "rig.toml"
+            rig.write_text(text, encoding="utf-8")
+        record = record or stack.enter_context(_folder_for_recordings())
+        yield launcher.connect(launcher.serve(f"--rig={rig}", f"--record={record}"))
+
+
+class Launcher:
+    """Runs `cartpole` commands, which end with `stack`, or with this process if that is sooner."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        short = len(tempfile.gettempdir()) < 60  # a socket's whole path has about 100 bytes
+        within = None if short else host.private_folder()
+        folder = tempfile.TemporaryDirectory(prefix="cartpole-", dir=within)
+        self.folder = Path(stack.enter_context(folder))
+        self.address = f"ipc://{self.folder}/service"
+        self._stack = stack
+        self._log = stack.enter_context((self.folder / "log").open("ab"))
+
+    def spawn(self, *arguments: str, stdout: int | IO[bytes] | None = None) -> Process:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "controller.cli.dependent", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=stdout or self._log,
+            stderr=self._log,
+            start_new_session=True,  # Ctrl-C, or a notebook's interrupt, is for this process alone
+        )
+        self._stack.enter_context(process)
+        self._stack.callback(_end, process)
+        return process
+
+    def serve(self, *options: str) -> Process:
+        return self.spawn("serve", *options, "--address", self.address)
+
+    def connect(self, service: Process) -> Client:
+        """A client of the service, once it answers."""
+        with Client(self.address, timeout=0.3) as probe:
+            self.wait(service, lambda: _answers(probe))
+        return self._stack.enter_context(Client(self.address, timeout=3))
+
+    def wait(self, process: Process, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + STARTUP
+        while not ready():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise self.failure(process)
+            time.sleep(0.05)
+
+    def failure(self, process: Process) -> Exception:
+        """With all that the commands have said. Exit code 2 is for bad input."""
+        assert isinstance(process.args, list)
+        code, said = process.poll(), (self.folder / "log").read_text(errors="replace").strip()
+        how = "did not get ready" if code is None else f"ended with code {code}"
+        kind = ValueError if code == 2 else RuntimeError
+        return kind(f"`cartpole {process.args[4]}` {how}:\n{said}")
+
+
+@contextmanager
+def _folder_for_recordings() -> Iterator[Path]:
+    """One of its own, so that its newest recording is never that of another service."""
+    default_folder().mkdir(parents=True, exist_ok=True)
+    prefix = time.strftime("serving_%Y-%m-%d_%H-%M-%S_")
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=default_folder()))
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()  # only if it is empty
+
+
+def _answers(client: Client) -> bool:
+    with suppress(Unreachable):
+        return bool(client.status())
+    return False
+
+
+def _end(process: Process) -> None:
+    process.terminate()
+    try:
+        process.wait(ENDING)
+    except subprocess.TimeoutExpired:
+        process.kill()
