@@ -156,6 +156,10 @@ class Client(AbstractContextManager["Client"]):
     def push(self, strength: float | None = None) -> Reply:
         return self._order("push", strength=strength)
 
+    def move(self, x: float) -> Reply:
+        """Set the target of the run under way, in m from the centre. It returns at once."""
+        return self._order("move", x=float(x))
+
     def rig(self) -> str:
         """The text of the service's rig file."""
         return str(self.request("rig")["text"])

@@ -38,5 +38,8 @@ class Operator(Dispatcher):
     def push(self, strength):
         self.obey(orders.Push(strength=strength))
 
+    def move(self, x, by=LOCAL):
+        self.obey(orders.Move(x=x), by)
+
     def set_model(self, rig):
         self.obey(orders.SetModel(rig=rig))

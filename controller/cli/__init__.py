@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import typer
 
 SHARED = {  # modules that hold several small subcommands, each a function of that name
-    "orders": ("deploy", "rollback", "home", "start", "reset", "push"),
+    "orders": ("deploy", "rollback", "home", "start", "reset", "push", "move"),
     "analysis": ("plot", "replay"),
     "board": ("ports", "flash"),
 }
@@ -18,8 +18,8 @@ COMMANDS = {
     "Begin here": ("demo", "rigs", "linearise"),
     "Policies": ("train", "import", "eval", "show", "sweep", "study"),
     "The service": (
-        *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "push", "status"),
-        *("monitor", "keys"),
+        *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "status"),
+        *("move", "push", "monitor", "keys"),
     ),
     "Recordings": ("recordings", "plot", "export", "replay", "identify"),
     "A physical cart": ("ports", "flash", "calibrate", "emulate"),
@@ -40,7 +40,8 @@ def build(only: str | None = None) -> "typer.Typer":
             app.add_typer(module.app, name=name, rich_help_panel=panels[name])
         else:
             command = module.command if home == name else getattr(module, name)
-            app.command(name, rich_help_panel=panels[name])(command)
+            signed = {"ignore_unknown_options": name == "move"}  # or -0.2 would be an option
+            app.command(name, rich_help_panel=panels[name], context_settings=signed)(command)
     return app
 
 

@@ -86,6 +86,18 @@ def push(
     key: Key = None,
     as_json: Json = False,
 ) -> None:
-    """Tap the simulated pole."""
+    """Tap a simulated pole, or push any other with a pulse through the motor."""
     with Client(address, key) as client:
         report(client.push(strength), as_json, "Pushed.")
+
+
+def move(
+    x: Annotated[float, typer.Argument(help="Metres from the centre; may be negative.")],
+    address: ServiceAddress = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Take the cart to a target, at a pace that keeps the pole up."""
+    with Client(address, key) as client:
+        status = client.move(x)
+    report(status, as_json, f"The target is {status['target']:+.3f} m.")

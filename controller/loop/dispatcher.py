@@ -45,16 +45,19 @@ class Dispatcher:
                 phases = [*self._centring(), Phase(Trigger.DRIVE, experiment(loop.senses))]
                 self._begin("an experiment", Run(owner=by, tether=order.tether), phases)
             case orders.Start():
-                self._start(order, Run(owner=by, name=order.name, tether=order.tether))
+                run = Run(owner=by, name=order.name, tether=order.tether, balances=True)
+                self._start(order, run)
             case orders.Untether():
                 self._untether(order, by)
             case orders.Act():
                 self._act(order)
             case orders.Push():
-                self._push = -self._push
-                strength = self._push if order.strength is None else order.strength
-                loop.plant.push(strength)
+                strength = -self._push if order.strength is None else order.strength
+                loop.push(strength)
                 loop.tell(f"{by} pushed the pole ({strength:+.2g})")
+                self._push = -self._push
+            case orders.Move():
+                self._move(order.x, by)
             case orders.SetModel():
                 self._require_idle()
                 loop.plant.set_model(order.rig)
@@ -111,6 +114,17 @@ class Dispatcher:
         phases.append(Phase(Trigger.WAIT, policy.wait_for_pole(senses, task)))
         phases.append(Phase(Trigger.DRIVE, pilot))
         self._begin("an agent's run" if order.agent else "a run", run, phases)
+
+    def _move(self, x: float, by: str) -> None:
+        target = self.loop.senses.target
+        if not (self.loop.mode.busy and self.loop.run.balances):
+            raise Refused("no run is under way, and each begins at the centre; start one first")
+        try:
+            target.check(x)
+        except ValueError as error:
+            raise Refused(str(error)) from None
+        target.x = x
+        self.loop.tell(f"{by} set the target to {x:+.3f} m")
 
     def _untether(self, order: orders.Untether, by: str) -> None:
         if order.tether != self.loop.run.tether:

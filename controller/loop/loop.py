@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from controller.errors import Fault
+from controller.errors import Fault, Refused
 from controller.loop.clock import Clock
 from controller.loop.modes import NEXT, Mode, Trigger
 from controller.loop.pilots.agent import Agent
 from controller.loop.pilots.pilot import Abandoned, Phase, Senses
 from controller.loop.pilots.policy import Slots
+from controller.loop.pilots.pulse import pulse
+from controller.loop.pilots.target import Target, seen_from
 from controller.loop.plant import Plant
 from controller.loop.tick import DRIVERS, Tick, TickSample, driver_of
 from sim.actuators import actuator_of
@@ -29,6 +31,7 @@ class Run:
     name: str | None = None
     tether: str | None = None  # the run ends when this is cut
     agent: Agent | None = None
+    balances: bool = False  # a policy or an agent drives it, so it can be moved and pushed
     drivers: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DRIVERS, 0))  # ticks
     overridden: int = 0  # those of them in which the guard braked instead of obeying
     outcome: str | None = None  # how it ended
@@ -46,15 +49,18 @@ class Loop:
         self._clock = clock
         self._phases: deque[Phase] = deque()
         self._events: list[str] = []
+        self._tap: float | None = None  # the strength of this tick's taps on a simulated pole
+        self._pulse: list[float] = []  # what a push through the motor has yet to add
         self._u = self._sent = 0.0  # the last command, and what the driver was sent for it
         self._missed = 0
         sample = plant.read()
-        self.senses = Senses(rig, sample, State(sample.reading.x, 0.0, sample.reading.theta, 0.0))
+        at_rest = State(sample.reading.x, 0.0, sample.reading.theta, 0.0)
+        self.senses = Senses(rig, sample, at_rest, Target(rig))
         self.set_model(rig)
         plant.write(0.0, self.mode)
 
     def set_model(self, rig: Rig) -> None:
-        self.senses.rig = rig
+        self.senses.rig, self.senses.target = rig, Target(rig)
         self.estimator, self._motor = Estimator(rig), actuator_of(rig)
         self._guards = {True: guard_of(rig), False: guard_of(rig, zone=False)}
 
@@ -68,13 +74,16 @@ class Loop:
             self.fail(senses.sample.fault)
         senses.tick += 1
         senses.state = self.estimator.update(senses.sample.reading, self._u, free)
+        if free:
+            senses.target.advance(senses.state)
         asked, homed = self._pilot(), self.plant.homed
-        u, braked = self._guards[homed].limit(asked, senses.state)
+        added = self._pulse.pop(0) if self._pulse else 0.0
+        u, braked = self._guards[homed].limit(asked + added, senses.state)
         self._u = u if self.mode.drives else 0.0
         # Homing trusts no number of the rig file, since a wrong one must not speed it up.
         self._sent = self._motor.compensated(self._u) if homed else self._u
         self.plant.write(self._sent, self.mode)
-        return self._record(free, braked and self.mode.drives, self._clock.now() - began)
+        return self._record(free, added, braked and self.mode.drives, self._clock.now() - began)
 
     def begin(self, run: Run, *phases: Phase) -> None:
         assert self.mode is Mode.IDLE
@@ -108,6 +117,18 @@ class Loop:
         self.tell(f"{by} cleared the fault")
         self._follow(Trigger.RESET)
 
+    def push(self, strength: float) -> None:
+        """Tap a simulated pole. Any other is pushed through the motor."""
+        if self.plant.push(strength):
+            self._tap = (self._tap or 0.0) + strength
+        elif self.mode is Mode.RUNNING and self.run.balances:
+            self._pulse = pulse(self.senses.rig, strength)
+        else:
+            raise Refused(
+                "this pole is pushed through the motor, so only while a policy or an agent is "
+                "driving; start a run first"
+            )
+
     def tell(self, event: str) -> None:
         """Put an event on this tick's record."""
         self._events.append(event)
@@ -137,6 +158,8 @@ class Loop:
             self._phases.popleft().pilot.close()
         if self.mode.busy:
             self.run.outcome = outcome
+        self.senses.target.forget()
+        self._pulse = []
         self.tell(outcome)
         self._follow(trigger)
 
@@ -144,16 +167,19 @@ class Loop:
         """The only place where the mode changes."""
         self.mode = NEXT[self.mode][trigger]
 
-    def _record(self, free: bool, braked: bool, compute: float) -> Tick:
+    def _record(self, free: bool, added: float, braked: bool, compute: float) -> Tick:
         senses, sample, run, busy = self.senses, self.senses.sample, self.run, self.mode.busy
         fault, active, previous = self.fault, self.slots.active, self.slots.previous
-        events, self._events = self._events, []
+        target = senses.target
+        events, tap, self._events, self._tap = self._events, self._tap, [], None
         if senses.tick > 1:  # a board has been reporting while the loop was getting ready
             self._missed += sample.reading.missed
         if driver := driver_of(senses.acting, in_agents_run=run.agent is not None):
             run.drivers[driver] += 1
             run.overridden += braked
-        expected = self.estimator.predict(senses.state, self._u) if run.agent and busy else None
+        expected = None
+        if run.agent and busy:
+            expected = seen_from(target.reference, self.estimator.predict(senses.state, self._u))
         return Tick(
             tick=senses.tick,
             time=sample.time,
@@ -166,6 +192,10 @@ class Loop:
             free=free,
             acting=senses.acting,
             noise=senses.noise,
+            target=target.x,
+            reference=target.reference,
+            tap=tap,
+            pulse=added or None,
             braked=braked,
             late_ms=1e3 * sample.late,
             compute_ms=1e3 * compute,

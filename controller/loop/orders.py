@@ -61,6 +61,11 @@ class Push(Request):
     strength: float | None = Field(default=None, ge=-20, le=20)
 
 
+class Move(Request):
+    op: Literal["move"] = "move"
+    x: float = Field(description="m from the centre")
+
+
 class SetModel(Checked):
     op: Literal["set_model"] = "set_model"
     rig: Rig
@@ -79,4 +84,5 @@ class PolicyPiece(Checked):
     weights: bytes
 
 
-Order = Stop | Reset | Rollback | Routine | Start | Untether | Act | Push | SetModel | PolicyPiece
+_Motion = Routine | Start | Act | Push | Move
+Order = _Motion | Stop | Untether | Reset | Rollback | SetModel | PolicyPiece

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from typing import Protocol
 
-from controller.errors import Refused
 from controller.loop.modes import Mode
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
 from sim.rig import Rig
@@ -36,8 +35,9 @@ class Plant(Protocol):
         """Reconnect and clear faults, or raise a Fault. The motor is off, so this may block."""
         return
 
-    def push(self, strength: float) -> None:
-        raise Refused("only a simulated pole can be pushed from here; tap this one with a finger")
+    def push(self, strength: float) -> bool:
+        """Tap the pole, if this plant can, and say whether it did."""
+        return False
 
     def health(self) -> dict[str, int]:
         """Counts of what has gone wrong on the link."""

@@ -40,6 +40,10 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
     free: Annotated[bool, Meta(description="no hand is on the pole")]
     acting: Annotated[str | None, Meta(description="policy or agent")] = None
     noise: Annotated[float, Meta(description="added to the policy's command")]
+    target: Annotated[float, Meta(description="m, where `move` asked for the cart")] = 0.0
+    reference: Annotated[float, Meta(description="m, on its way there; the policy's x = 0")] = 0.0
+    tap: Annotated[float | None, Meta(description="a push on a simulated pole")] = None
+    pulse: Annotated[float | None, Meta(description="added by a push through the motor")] = None
     braked: bool
     late_ms: Finite
     compute_ms: Finite

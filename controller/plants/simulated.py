@@ -62,8 +62,9 @@ class SimulatedPlant(Plant):
         self._watch.forget()
         self._fault = None
 
-    def push(self, strength: float) -> None:
+    def push(self, strength: float) -> bool:
         self.world.push(strength)
+        return True
 
     def close(self) -> None:
         self._u = None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from controller.loop.pilots.target import seen_from
 from controller.loop.tick import Tick
 from controller.recording.reader import Recording
 from policies.rules import kinds
@@ -55,8 +56,8 @@ class Replayer:
             return tick.u
         self.commands += 1
         state = State(*tick.state)
-        asked = kinds.act(self._rule(tick.policy or ""), state) + tick.noise
-        return self._guard.limit(asked, state)[0]
+        asked = kinds.act(self._rule(tick.policy or ""), seen_from(tick.reference, state))
+        return self._guard.limit(asked + tick.noise + (tick.pulse or 0.0), state)[0]
 
 
 def replay(recording: Recording) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from controller.errors import Refused
 from controller.loop import orders
 from controller.loop.channel import SILENCE
 from controller.loop.modes import Mode
+from controller.loop.pilots.target import Target
 from controller.loop.tick import Tick
 from controller.recording import library
 from controller.recording.recorder import Recorder
@@ -36,7 +37,7 @@ STEPPER_MODEL = {"pole": MODEL["pole"]}  # its cart goes where it is told
 _IN_STATUS = (
     *("mode", "fault", "remedy", "policy", "policy_name", "previous_policy", "tick", "time"),
     *("state", "u", "homed", "owner", "note", "flight", "outcome", "succeeded", "link"),
-    *("run_name", "driver", "drivers", "overridden"),
+    *("run_name", "driver", "drivers", "overridden", "target"),
 )
 
 
@@ -124,6 +125,9 @@ class Handler:
                 await self._link.ask(request, by)
                 return {}
             case orders.Untether() | orders.Rollback() | orders.Reset() | orders.Push():
+                await self._link.ask(request, by)
+            case orders.Move():
+                Target(self._link.rig).check(request.x)  # here too, to call it bad input
                 await self._link.ask(request, by)
             case messages.Fetch():
                 return await asyncio.to_thread(library.piece, folder, request.name, request.offset)

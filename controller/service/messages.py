@@ -54,6 +54,7 @@ REQUESTS: dict[str, type[Request]] = {
     "adopt": Adopt,
     "reset": orders.Reset,
     "push": orders.Push,
+    "move": orders.Move,
 }
 
 

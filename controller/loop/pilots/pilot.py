@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from controller.errors import Fault
 from controller.loop.modes import Trigger
+from controller.loop.pilots.target import Target, seen_from
 from sim.dynamics import State
 from sim.estimator import Reading
 from sim.rig import Rig
@@ -42,12 +43,18 @@ class Senses:
     rig: Rig
     sample: Sample
     state: State  # the estimate, for the moment at which this tick's command takes effect
+    target: Target
     tick: int = 0
 
     # The loop clears these before each tick.
     note: str | None = None  # for the person at the rig
     acting: str | None = None  # "policy" or "agent", if one of those chose the command
     noise: float = 0.0  # added to the policy's command
+
+    @property
+    def seen(self) -> State:
+        """The state for a policy, whose x = 0 is where the cart should be."""
+        return seen_from(self.target.reference, self.state)
 
     def lasting(self, seconds: float) -> Iterator[float]:
         """Iterate once a tick, until that time has passed. Gives the seconds left."""

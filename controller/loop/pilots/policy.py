@@ -62,7 +62,7 @@ def ask(senses: Senses, policy: Deployed) -> float:
     """The policy's command for this tick, unless the pole is beyond it."""
     check_pole(senses, policy.task)
     senses.acting = "policy"
-    return kinds.act(policy.rule, senses.state)
+    return kinds.act(policy.rule, senses.seen)
 
 
 def check_pole(senses: Senses, task: str) -> None:
