@@ -3,27 +3,31 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from policies import file
 from policies.policy import Evaluation, Policy, load
-from policies.rollout import Conditions, roll_out
+from policies.python_controller import PythonController
+from policies.rollout import Conditions, roll_out, roll_out_python
 from sim.rig import MAX_DELAY, Rig
 from sim.rng import MAX_SEED
 from sim.tasks import ENDINGS, TIME, Task, task_of
 
 MAX_EPISODES = 20_000_000
+EPISODES, PYTHON_EPISODES = 1000, 100  # by default; Python is slower
 FINAL_EPISODES = 1000
 _FINAL_SEED = 2**62 + 1  # `eval` is never likely to be given it
 REHEARSALS, REHEARSALS_TO_PASS = 20, 18
 
 
 def evaluate(
-    policy: Policy,
+    policy: Policy | PythonController | Callable[..., Any],
     rig: Rig | None = None,
     *,
-    episodes: int = 1000,
+    task: str | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     spread: float = 0.0,
     push: float = 0.0,
@@ -32,7 +36,12 @@ def evaluate(
     braking_zone: bool = True,
     progress: Callable[[float], object] = lambda _: None,
 ) -> Evaluation:
-    """Run the policy's task on `rig`, or on its own. `Conditions` explains the departures."""
+    """Run the policy's task on `rig`, or on its own. `Conditions` explains the departures.
+
+    A Python controller has no rig of its own, and its task is to balance unless another is given.
+    """
+    if episodes is None:
+        episodes = EPISODES if isinstance(policy, Policy) else PYTHON_EPISODES
     for name, value, low, high in (
         ("episodes", episodes, 1, MAX_EPISODES),
         ("seed", seed, 0, MAX_SEED),
@@ -43,12 +52,19 @@ def evaluate(
     ):
         if not low <= value <= high:
             raise ValueError(f"{name} must be from {low} to {high:,}, not {value}")
-    rig = rig or policy.rig
     conditions = Conditions(float(spread), float(push), lag, float(zero_error), braking_zone)
-    task = task_of(policy.task, rig)
-    outcomes = roll_out(policy.rule, rig, task, conditions, episodes, seed, progress)
-    result = summarise(outcomes, task, rig.loop.period)
-    return result.model_copy(update={"earned_by": policy.fingerprint(rig)})
+    if isinstance(policy, Policy):
+        rig, own_task = rig or policy.rig, task in (None, policy.task)
+        goal = task_of(task or policy.task, rig)
+        outcomes = roll_out(policy.rule, rig, goal, conditions, episodes, seed, progress)
+        earned_by = policy.fingerprint(rig) if own_task else None
+    elif rig:
+        controller = policy if isinstance(policy, PythonController) else PythonController(policy)
+        goal, earned_by = task_of(task or "balance", rig), None
+        outcomes = roll_out_python(controller, rig, goal, conditions, episodes, seed, progress)
+    else:
+        raise ValueError('a Python controller needs a rig, such as sim.load_rig("pendule-pi")')
+    return summarise(outcomes, goal, rig.loop.period).model_copy(update={"earned_by": earned_by})
 
 
 def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:

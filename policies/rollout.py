@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from policies.features.base import Rule
+from policies.python_controller import PythonController, with_rule
 from sim import lanes
 from sim.arithmetic import SMALL_ANGLE, small_sin_cos
 from sim.dynamics import Equations, Euler, Physics, State
@@ -58,6 +60,7 @@ class _Plan(NamedTuple):
     conditions: Conditions
     scales: Scales
     push_interval: int  # steps
+    vector: int  # the lanes in use are a multiple of this
 
 
 def roll_out(
@@ -71,22 +74,56 @@ def roll_out(
     threads: int = numba.config.NUMBA_NUM_THREADS,
 ) -> np.ndarray:
     """An OUTCOME for each episode. Episode n depends only on `seed` and n."""
-    spread = None if task.swing_up else conditions.spread
-    chain = lanes.chain_of(rig, conditions.braking_zone, coarse_within=spread)
-    plan = _Plan(chain, task, conditions, scales_of(rig), push_interval(rig))
-    shortcut = _shortcut(chain, task, conditions)
+    run = _runner(rig, task, conditions, seed, _VECTOR)
     outcomes = np.zeros(episodes, OUTCOME)
     share = LANES * int(np.clip(episodes // (4 * threads * LANES), 1, 16))
 
-    def run(first: int) -> int:
-        rngs = seeded(seed, np.arange(first, first + share))
-        _run(rule, plan, shortcut, lanes.allocate(_WORK), rngs, outcomes[first : first + share])
+    def run_share(first: int) -> int:
+        run(first, outcomes[first : first + share], rule)
         return min(first + share, episodes)
 
     with ThreadPoolExecutor(threads) as pool:
-        for done in pool.map(run, range(0, episodes, share)):
+        for done in pool.map(run_share, range(0, episodes, share)):
             progress(done / episodes)
     return outcomes
+
+
+def roll_out_python(
+    controller: PythonController,
+    rig: Rig,
+    task: Task,
+    conditions: Conditions,
+    episodes: int,
+    seed: int,
+    progress: Callable[[float], object] = lambda _: None,
+) -> np.ndarray:
+    """The same episodes, but one after another, since even a function may have a memory."""
+    run = _runner(rig, task, conditions, seed, vector=1)
+    outcomes = np.zeros(episodes, OUTCOME)
+
+    def run_all() -> None:
+        for n in range(episodes):
+            with_rule(controller.begin(rig), partial(run, n, outcomes[n : n + 1]))
+            progress((n + 1) / episodes)
+
+    controller.watched(run_all)
+    return outcomes
+
+
+def _runner(
+    rig: Rig, task: Task, conditions: Conditions, seed: int, vector: int
+) -> Callable[[int, np.ndarray, Rule], None]:
+    """A function that fills in the outcomes of a rule's episodes, from the `first` on."""
+    spread = None if task.swing_up else conditions.spread
+    chain = lanes.chain_of(rig, conditions.braking_zone, coarse_within=spread)
+    plan = _Plan(chain, task, conditions, scales_of(rig), push_interval(rig), vector)
+    shortcut = _shortcut(chain, task, conditions)
+
+    def run(first: int, outcomes: np.ndarray, rule: Rule) -> None:
+        rngs = seeded(seed, first + np.arange(len(outcomes) + vector))
+        _run(rule, plan, shortcut, lanes.allocate(_WORK), rngs, outcomes)
+
+    return run
 
 
 def push_interval(rig: Rig) -> int:
@@ -109,7 +146,7 @@ def _run(
     batch, chain, task, conditions = work.batch, plan.chain, plan.task, plan.conditions
     for first in range(0, len(outcomes), LANES):
         results = outcomes[first : first + LANES]
-        count, remaining = -(-len(results) // _VECTOR) * _VECTOR, len(results)
+        count, remaining = -(-len(results) // plan.vector) * plan.vector, len(results)
         for i in range(count):
             lanes.place(batch, i, chain, conditions.episode(task, chain.physics, rngs[first + i]))
             work.squares[i], work.risen[i], work.braked[i] = 0.0, 0.0, -math.inf

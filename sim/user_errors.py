@@ -14,8 +14,13 @@ _NOT_THEIRS = (
 def described(error: BaseException) -> str:
     """The exception, and the last line of the user's own that it passed through."""
     what = f"{type(error).__name__}: {error}".removesuffix(": ")
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+    return what + own_line(traceback.extract_tb(error.__traceback__))
+
+
+def own_line(stack: traceback.StackSummary) -> str:
+    """Words to add to a message, such as " (pid.py, line 12)", if any line is the user's."""
+    for frame in reversed(stack):
         file = Path(frame.filename)
         if not (frame.filename.startswith("<frozen") or any(map(file.is_relative_to, _NOT_THEIRS))):
-            return f"{what} ({file.name}, line {frame.lineno})"
-    return what
+            return f" ({file.name}, line {frame.lineno})"
+    return ""
