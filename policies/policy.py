@@ -145,8 +145,9 @@ def decode(sealed: bytes, source: str = "the policy") -> Policy:
         policy = Policy(**dict(content) | parts)
         if score := content.evaluation:
             policy = _scored(policy, score, stored=file.fingerprint(values))
-        if not np.isfinite(policy.rule.act(State(0.0, 0.0, 0.0, 0.0))):
-            raise ValueError("its action rule is not finite")
+        with np.errstate(all="ignore"):
+            if not np.isfinite(policy.rule.act(State(0.0, 0.0, 0.0, 0.0))):
+                raise ValueError("its action rule is not finite")
     except ValueError as error:
         raise ValueError(f"cannot use {source}: {error}") from None
     vars(policy).update(encoded=sealed, id=digest[:12])  # as written, whichever release wrote it

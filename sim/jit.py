@@ -14,12 +14,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
-from numba.core import event
-from numba.extending import overload_method, register_jitable
+from numba.core import cgutils, event
+from numba.extending import lower_builtin, overload_method, register_jitable, type_callable
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
+
+SCRATCH = 32_768  # 256 kB, which any thread's stack has room for
 
 _OPTIONS = {
     "error_model": "numpy",
@@ -27,6 +31,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # kernels allocate nothing, so no references need counting
 }
+_ARRAY = numba.types.Array(numba.float64, 1, "C")
 _kernels: list[Any] = []
 _methods: set[str] = set()
 
@@ -77,6 +82,25 @@ def _register(method: Callable[..., Any]) -> None:
 
     options = {"jit_options": {"forceinline": True, **_OPTIONS}, "strict": False}
     overload_method(numba.types.BaseNamedTuple, method.__name__, **options)(of_its_class)
+
+
+def scratch() -> NDArray[np.float64]:
+    """SCRATCH numbers on the stack: the thread's own, until the calling function returns."""
+    return np.empty(SCRATCH)
+
+
+def _build_scratch(context: Any, builder: Any, *_: object) -> object:
+    array = context.make_array(_ARRAY)(context, builder)
+    data = cgutils.alloca_once(builder, context.get_data_type(_ARRAY.dtype), size=SCRATCH)
+    length, stride = (context.get_constant(numba.intp, n) for n in (SCRATCH, 8))
+    context.populate_array(
+        array, data=data, shape=[length], strides=[stride], itemsize=stride, meminfo=None
+    )
+    return array._getvalue()
+
+
+type_callable(scratch)(lambda _: lambda: _ARRAY)
+lower_builtin(scratch)(_build_scratch)
 
 
 def freeze() -> None:

@@ -12,21 +12,34 @@ from sim.rig_file import DEFAULT, load_rig
 
 def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The policy file to write.")],
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[NET.onnx]", help="A network: the state in, and u first out."),
+    ] = None,
     gains: Annotated[
-        str,
+        str | None,
         typer.Option(metavar="K1,K2,K3,K4", help="u = k · (x, x_dot, theta, theta_dot), up to ±1."),
-    ],
+    ] = None,
     rig: RigName = DEFAULT,
+    task: Annotated[str, typer.Option(help="balance, or for a network swing-up.")] = "balance",
     as_json: Json = False,
 ) -> None:
-    """Make a policy of your own gains, judge it, and write its file."""
+    """Make a policy of your own gains or network, judge it, and write its file."""
     from policies import training
     from policies.destination import Destination
-    from policies.exchange.gains import from_gains, remedies
+    from policies.exchange import gains as linear
+    from policies.exchange import network
 
-    destination = Destination(output)
+    if (file is None) == (gains is None):
+        raise ValueError("give either an ONNX file or --gains K1,K2,K3,K4, with no spaces")
+    if gains is not None and task != "balance":
+        raise ValueError("four gains can only balance; leave out --task")
+    destination, world = Destination(output), load_rig(rig)
     with progress("Judging"):
-        policy = from_gains(_numbers(gains), load_rig(rig))
+        if file:
+            policy, remedies = network.from_onnx(file, world, task), network.remedies
+        else:
+            policy, remedies = linear.from_gains(_numbers(gains or ""), world), linear.remedies
         shortfall = None if training.passes(policy) else training.failure(policy, remedies(policy))
     hand_over(policy, destination, shortfall, as_json)
 

@@ -8,6 +8,7 @@ from policies.features.bins import Bins
 from policies.features.swing import SwingTiles
 from policies.features.tiles import Tiles
 from policies.rules.gains import Gains
+from policies.rules.graph import Graph, Layer
 from policies.rules.network import Network
 from policies.rules.pump import Pump
 from policies.rules.quadratic import Quadratic
@@ -22,6 +23,7 @@ _EXAMPLES = (  # the values do not matter; `compile_every_kind` needs one of eac
     Basis(),
     Bins(edges=((), (), (), ()), actions=(0,)),
     Gains(),
+    Graph(layers=(Layer(op="constant", width=1),)),
     Network(output="value", hidden=1),
     Pump(scales=_SCALES, brake=Brake(*np.ones(len(Brake._fields)))),
     Quadratic(ranges=(1, 1, 1, 1)),
