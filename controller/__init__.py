@@ -7,13 +7,16 @@ from controller.client import Client
 from controller.errors import BadRequest, Refused, Unreachable
 
 if TYPE_CHECKING:
+    from controller.comparison.comparing import compare
     from controller.launching import serving
 
-__all__ = ["BadRequest", "Client", "Refused", "Unreachable", "serving"]
+__all__ = ["BadRequest", "Client", "Refused", "Unreachable", "compare", "serving"]
+
+_HOMES = {"compare": "comparison.comparing", "serving": "launching"}
 
 
 def __getattr__(name: str) -> Any:
-    """Import `serving` on first use, since `stop` waits for whatever is imported here."""
-    if name != "serving":
+    """Import these on first use, since `stop` waits for whatever is imported here."""
+    if name not in _HOMES:
         raise AttributeError(f"module 'controller' has no attribute {name!r}")
-    return import_module("controller.launching").serving
+    return getattr(import_module(f"controller.{_HOMES[name]}"), name)

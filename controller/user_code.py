@@ -2,13 +2,17 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, redirect_stdout
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sim.checked import suggest
 from sim.user_errors import described
+
+if TYPE_CHECKING:
+    from policies.python_controller import PythonController
 
 
 def names_code(argument: str) -> bool:
@@ -30,6 +34,17 @@ def load(spec: str) -> Callable[..., Any]:
         raise ValueError(f"{file} has no function or class {name!r}; {remedy}")
     found: Callable[..., Any] = names[name]
     return found
+
+
+def load_controller(spec: str) -> "PythonController":
+    from policies.python_controller import PythonController  # here, since it loads numba
+
+    return PythonController(load(spec), name=Path(spec).name)
+
+
+def printing_aside() -> AbstractContextManager[object]:
+    """Within it, what the user's code prints goes to standard error, and not into our JSON."""
+    return redirect_stdout(sys.stderr)
 
 
 def _run(path: Path) -> ModuleType:

@@ -107,14 +107,17 @@ def check_period(policy: Policy, rig: Rig) -> None:
 
 def rehearse(policy: Policy, rig: Rig) -> None:
     """Raise unless the policy does its task on `rig` in simulation."""
-    result = evaluate(policy, rig, episodes=REHEARSALS)
+    other = "deploy one that `cartpole train` passed"
+    other = other if policy.rig == rig else "train one for this rig"
+    remedy = f"{other}, or deploy with --force to watch it fail"
+    check_rehearsal(evaluate(policy, rig, episodes=REHEARSALS), "the policy", rig, remedy)
+
+
+def check_rehearsal(result: Evaluation, who: str, rig: Rig, remedy: str) -> None:
     if result.successes < REHEARSALS_TO_PASS:
-        remedy = "train one for this rig"
-        if policy.rig == rig:
-            remedy = "deploy one that `cartpole train` passed"
         raise RuntimeError(
-            f"the policy failed its rehearsal on {rig.name}: {result.successes} of {REHEARSALS} "
+            f"{who} failed its rehearsal on {rig.name}: {result.successes} of {REHEARSALS} "
             f"episodes succeeded and {REHEARSALS_TO_PASS} must (the pole fell in "
             f"{result.endings['pole_down']}, the track ran out in "
-            f"{result.endings['out_of_track']}); {remedy}, or deploy with --force to watch it fail"
+            f"{result.endings['out_of_track']}); {remedy}"
         )

@@ -123,7 +123,7 @@ class Callback(NamedTuple):
 
 
 def with_rule(act: Act, use: Callable[[Callback], object]) -> None:
-    """Let a kernel use `act`. No exception can cross a kernel, so the first is kept till it ends."""
+    """Let a kernel use `act`. No exception can cross a kernel, so the first is raised after."""
     failures: list[BaseException] = []
 
     def answer(x: float, x_dot: float, theta: float, theta_dot: float) -> float:

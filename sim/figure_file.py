@@ -1,5 +1,7 @@
-"""Figures as PNG or SVG files. Each names the command that drew it, which alone may replace it."""
+"""Figures as PNG, SVG or PDF. Each names the command that drew it, which alone may replace it."""
 
+import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,25 +11,38 @@ from sim.storage import drafting
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MAKER_FIELDS = {".png": "Software", ".svg": "Creator"}  # in each format's own metadata
+_MAKER_FIELDS = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}  # in their metadata
+_MATPLOTLIB_PDF = b"%PDF-1.4\n%\xac\xdc \xab\xba\n"
 
 
 def check_figure(path: Path, command: str) -> None:
     """Refuse a place where `cartpole COMMAND` may not put its figure."""
     if path.suffix.lower() not in _MAKER_FIELDS:
-        raise ValueError(f"cannot draw {path}: end its name with .png or .svg")
-    marks = f"Software\0cartpole {command}", f"<dc:title>cartpole {command}</dc:title>"
-    kind = Kind(
-        f"a figure drawn by `cartpole {command}`",
-        tuple(_MAKER_FIELDS),
-        lambda old: any(mark.encode() in head_of(old) for mark in marks),
-    )
-    check_output(path, kind)
+        raise ValueError(f"cannot draw {path}: end its name with .png, .svg or .pdf")
+    name = f"a figure drawn by `cartpole {command}`"
+    check_output(path, Kind(name, tuple(_MAKER_FIELDS), partial(_is_by, f"cartpole {command}")))
 
 
 def save_figure(figure: "Figure", path: Path, command: str, dpi: int) -> None:
+    from matplotlib import rc_context
+
     check_figure(path, command)
     ending = path.suffix.lower()
     metadata = {_MAKER_FIELDS[ending]: f"cartpole {command}"}
-    with drafting(path) as draft:
+    true_type = rc_context({"pdf.fonttype": 42})  # publishers refuse the default, Type 3
+    with drafting(path) as draft, true_type, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(draft, format=ending[1:], dpi=dpi, metadata=metadata)
+
+
+def one_line(text: str) -> str:
+    """A user's text, fit for a label."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:120])
+
+
+def _is_by(maker: str, path: Path) -> bool:
+    """A report may hold our figure's metadata as well, so a PDF must also begin as ours do."""
+    if (head := head_of(path)).startswith(_MATPLOTLIB_PDF):
+        return f"/Creator ({maker})".encode() in path.read_bytes()
+    marks = f"Software\0{maker}", f"<dc:title>{maker}</dc:title>"
+    return any(mark.encode() in head for mark in marks)

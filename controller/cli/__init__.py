@@ -16,10 +16,10 @@ SHARED = {  # modules that hold several small subcommands, each a function of th
 }
 COMMANDS = {
     "Begin here": ("demo", "rigs", "linearise"),
-    "Policies": ("train", "import", "eval", "show", "sweep", "study"),
+    "Policies": ("train", "import", "eval", "compare", "show", "sweep", "study"),
     "The service": (
         *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "status"),
-        *("move", "push", "monitor", "keys"),
+        *("move", "push", "drive", "monitor", "keys"),
     ),
     "Recordings": ("recordings", "plot", "export", "replay", "identify"),
     "A physical cart": ("ports", "flash", "calibrate", "emulate"),

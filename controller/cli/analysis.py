@@ -14,7 +14,8 @@ RecordingFile = Annotated[Path, typer.Argument(help="A recording.")]
 def plot(
     file: Annotated[Path, typer.Argument(help="A recording or a policy file.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .png or .svg; by default FILE.png.")
+        Path | None,
+        typer.Option("--output", "-o", help="A .png, .svg or .pdf; by default FILE.png."),
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -10,9 +10,16 @@ from controller.cli.wording import evaluation_rows
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A policy file.")],
-    rig: Annotated[str | None, typer.Option(help="By default, the policy's own rig.")] = None,
-    episodes: int = 1000,
+    file: Annotated[str, typer.Argument(help="A policy file, or FILE.py:NAME of a controller.")],
+    rig: Annotated[
+        str | None, typer.Option(help="By default the policy's own rig, or pendule-pi.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(help="balance or swing-up; by default the policy's, or balance.")
+    ] = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="By default 1,000, or 100 of a Python controller.")
+    ] = None,
     spread: Annotated[
         float, typer.Option(help="Vary each mass, length, force and friction by this fraction.")
     ] = 0.0,
@@ -24,23 +31,26 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Judge a policy in simulation, through its rig's encoders, estimator, delay and guard."""
-    from policies import evaluation, load
+    from controller import user_code
+    from policies import Policy, evaluation, load
     from policies.rollout import Conditions
-    from sim import load_rig
     from sim.outputs import check_output
+    from sim.rig_file import DEFAULT, load_rig
 
-    with progress("Evaluating") as update:
-        policy = load(file)
-        world = load_rig(rig) if rig else policy.rig
-        evaluation.check_period(policy, world)
+    with user_code.printing_aside(), progress("Evaluating") as update:
+        judged = user_code.load_controller(file) if user_code.names_code(file) else load(file)
+        if isinstance(judged, Policy):
+            world, task = load_rig(rig) if rig else judged.rig, task or judged.task
+            evaluation.check_period(judged, world)
+        else:
+            world, task = load_rig(rig or DEFAULT), task or "balance"
         conditions = Conditions(spread, push, lag, math.radians(zero_error))
         if record:
             from controller.recording import episode
 
             check_output(record, episode.EPISODE_FILE)
-        result = evaluation.evaluate(
-            policy, world, episodes=episodes, seed=seed, progress=update, **conditions._asdict()
-        ).model_dump()
+        options = {"task": task, "episodes": episodes, "seed": seed, **conditions._asdict()}
+        result = evaluation.evaluate(judged, world, progress=update, **options).model_dump()
         if record:
-            episode.record_episode(record, policy, world, conditions, seed)
-    report(result, as_json, {**evaluation_rows(result, policy.task), "recorded in": record})
+            episode.record_episode(record, judged, world, conditions, seed, task)
+    report(result, as_json, {**evaluation_rows(result, task), "recorded in": record})

@@ -71,6 +71,7 @@ def status_rows(status: Values) -> dict[str, object]:
         "rig": f"{status['rig']}, {status['plant']}" + ("" if status["homed"] else ", not homed"),
         "policy": f"{status['policy_name']} ({status['policy']})" if status["policy"] else "none",
         "state": f"x {x:+.3f} m, angle {math.degrees(theta):+.1f}°, u {status['u']:+.2f}",
+        "target": f"x {status['target']:+.3f} m" if status["target"] else None,
         "ticks": f"{timing['ticks']:,}, {timing['missed']:,} missed",
         "timing": f"late {timing['late_p99_ms']:.2f} ms, compute {timing['compute_p99_ms']:.2f} ms"
         + " at p99"

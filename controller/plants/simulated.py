@@ -10,6 +10,7 @@ from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
 from controller.loop.plant import Plant
 from controller.plants.step_watch import StepWatch, lost_steps
+from sim.dynamics import State
 from sim.estimator import Reading
 from sim.flaws import NO_FLAWS, Flaws
 from sim.rig import Rig
@@ -89,6 +90,21 @@ class SimulatedPlant(Plant):
             x, theta = self._sensors.measure(s.x, s.theta + self._zero_error)
             return Reading(x, theta, u, missed=missed)
         return Reading(s.x, s.theta, u, (s.x_dot, s.theta_dot), missed)
+
+
+class PosedWorld(World):
+    """It keeps its start until the loop's first tick. Its motor may lag, unknown to the plant."""
+
+    def __init__(self, rig: Rig, start: State, lag: int = 0) -> None:
+        super().__init__(rig, start)
+        self._lagging = deque([0.0] * lag)
+        self._begun = False
+
+    def advance(self, sent: float, seconds: float) -> None:
+        if self._begun:
+            self._lagging.append(sent)
+            super().advance(self._lagging.popleft(), seconds)
+        self._begun = True
 
 
 def instant_loop(rig: Rig, flaws: Flaws = NO_FLAWS) -> Loop:

@@ -21,14 +21,15 @@ COLUMNS = (
     *("time", "x", "x_dot", "theta", "theta_dot", "u", "tick", "command", "mode", "homed"),
     *("x_ahead", "x_dot_ahead", "theta_ahead", "theta_dot_ahead", "zero", "noise", "braked"),
     *("late_ms", "compute_ms", "missed", "acting", "policy", "policy_name", "owner", "fault"),
-    *("events", "driver", "run_name"),
+    *("events", "driver", "run_name", "target", "reference", "tap", "pulse"),
 )
 ENDINGS = (".mat", ".csv", ".txt", ".dat", "")
 
-# In the order of COLUMNS: numbers, the mode, more numbers, and text.
-Row = tuple[tuple[float, ...], str, tuple[float, ...], tuple[str | None, ...]]
+# In the order of COLUMNS: numbers, the mode, more numbers, text, and the experiment's numbers.
+Numbers = tuple[float, ...]
+Row = tuple[Numbers, str, Numbers, tuple[str | None, ...], Numbers]
 
-_NUMBERS, _TEXTS = (*COLUMNS[:8], *COLUMNS[9:20]), COLUMNS[20:]
+_NUMBERS, _TEXTS = (*COLUMNS[:8], *COLUMNS[9:20], *COLUMNS[28:]), COLUMNS[20:28]
 # Where a spreadsheet would begin a formula, whichever separator its language splits on.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])")
 
@@ -61,6 +62,7 @@ def _row(tick: Tick, recording: Recording) -> Row:
         tick.mode,
         (int(tick.homed), *tick.state, zero, tick.noise, int(tick.braked), *timing),
         (*texts, " | ".join(tick.events), tick.driver, recording.about.run_name),
+        (tick.target, tick.reference, tick.tap or 0, tick.pulse or 0),
     )
 
 
@@ -68,14 +70,14 @@ def _write_csv(path: Path, rows: Iterable[Row]) -> int:
     count = 0
     with path.open("wb", buffering=1 << 16) as file:
         file.write(_text_cells(*COLUMNS) + b"\r\n")
-        for numbers, mode, more, texts in rows:
+        for numbers, mode, more, texts, last in rows:
             cells = _number_cells(numbers), mode.encode(), _number_cells(more), _text_cells(*texts)
-            file.write(b",".join(cells) + b"\r\n")
+            file.write(b",".join((*cells, _number_cells(last))) + b"\r\n")
             count += 1
     return count
 
 
-def _number_cells(numbers: tuple[float, ...]) -> bytes:
+def _number_cells(numbers: Numbers) -> bytes:
     """A JSON list without its brackets, since msgspec spells a float far faster than `repr`."""
     cells = msgspec.json.encode(numbers)[1:-1]
     return ",".join(map(repr, numbers)).encode() if b"null" in cells else cells  # NaN or infinity
@@ -95,8 +97,8 @@ def _write_mat(path: Path, rows: Iterable[Row]) -> int:
     table, pack = bytearray(), struct.Struct(f"{len(_NUMBERS)}d").pack
     wordings: dict[tuple[str | None, ...], int] = {}  # each distinct row of text, numbered
     numbered = []
-    for numbers, mode, more, texts in rows:
-        table += pack(*numbers, *more)
+    for numbers, mode, more, texts, last in rows:
+        table += pack(*numbers, *more, *last)
         numbered.append(wordings.setdefault((mode, *texts), len(wordings)))
     variables = dict(zip(_NUMBERS, np.frombuffer(table).reshape(len(numbered), -1).T, strict=True))
     for name, column in zip(("mode", *_TEXTS), zip(*wordings, strict=True), strict=True):

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +15,7 @@ import policies
 from controller.loop.modes import Mode
 from controller.recording.reader import Recording
 from controller.recording.signature import is_recording
-from sim.figure_file import check_figure, save_figure
+from sim.figure_file import check_figure, one_line, save_figure
 
 BUCKETS = 8000  # at most, along the time axis
 MARKED_EVENTS = 12  # the last so many
@@ -44,15 +43,13 @@ def plot(source: Path, output: Path) -> list[str]:
         figure, notes = _run_figure(recording), recording.notes
     else:
         figure, notes = _curve_figure(policies.load(source), source), []
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        save_figure(figure, output, "plot", dpi=130)
+    save_figure(figure, output, "plot", dpi=130)
     return notes
 
 
 def _run_figure(recording: Recording) -> Figure:
     events: deque[tuple[float, str]] = deque(maxlen=MARKED_EVENTS)
-    time, angle, x, u, late, compute, running = envelope(_rows(recording, events))
+    time, angle, x, u, late, compute, running, target = envelope(_rows(recording, events))
     rig, about = recording.rig, recording.about
     figure, panels = _panels(4, f"{recording.path.name}: {rig.name}, {about.plant}")
     wraps = np.abs(np.diff(angle, prepend=angle[0])) > 180
@@ -63,6 +60,9 @@ def _run_figure(recording: Recording) -> Figure:
     ):
         axes.plot(time, values, color=colour, linewidth=0.9)
         axes.set_ylabel(label)
+    if np.nan_to_num(target).any():
+        panels[1].plot(time, target, color=GREY, linewidth=0.9, linestyle="--", label="target")
+        panels[1].legend(loc="upper left", framealpha=0.9, edgecolor="none")
     if (run := np.abs(angle[running == 1])).size and (most := 1.1 * np.nanmax(run)) > 0:
         panels[0].set_ylim(-most, most)  # or the lifting of the pole would flatten the run
     panels[3].plot(time, late, color=AMBER, linewidth=0.7, label="lateness")
@@ -83,10 +83,11 @@ def _rows(recording: Recording, events: deque[tuple[float, str]]) -> Iterator[tu
     last = None
     for tick in recording.ticks():
         if last is not None and tick.tick != last + 1:
-            yield tick.time, *[math.nan] * 6  # a gap stays a gap
+            yield tick.time, *[math.nan] * 7  # a gap stays a gap
         last, sample = tick.tick, tick.sample
         measured = math.degrees(sample.theta), sample.x, tick.applied(recording.rig.loop.delay)
-        yield tick.time, *measured, tick.late_ms, tick.compute_ms, tick.mode is Mode.RUNNING
+        running = tick.mode is Mode.RUNNING
+        yield tick.time, *measured, tick.late_ms, tick.compute_ms, running, tick.target
         if tick.events:
             events.append((tick.time, "; ".join(tick.events)))
 
@@ -97,7 +98,7 @@ def _list_events(figure: Figure, top: Axes, events: deque[tuple[float, str]]) ->
     for number, (at, text) in enumerate(events, 1):
         labelled = max(at, labelled + room)  # the numbers of close events stand side by side
         top.text(labelled, 1.02, str(number), transform=place, ha="center", size=8, color=GREY)
-        lines.append(f"{number}. {at:.2f} s: {_line(text)}")
+        lines.append(f"{number}. {at:.2f} s: {one_line(text)}")
     figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=8, color=GREY, parse_math=False)
 
 
@@ -113,7 +114,7 @@ def _curve_figure(policy: "policies.Policy", source: Path) -> Figure:
     for axes, (name, column) in zip(panels, shown, strict=True):
         along = counts if len(counts) == len(column) else range(1, len(column) + 1)
         axes.plot(along, column, color=BLUE, marker="." if len(column) < 100 else "")
-        axes.set_ylabel(_line(name).replace("_", " "), parse_math=False)
+        axes.set_ylabel(one_line(name).replace("_", " "), parse_math=False)
         axes.margins(x=0.02)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         axes.tick_params(labelbottom=True)
@@ -128,14 +129,10 @@ def _panels(count: int, title: str, across: int = 1) -> tuple[Figure, list[Axes]
     panels = grid[:count]
     for spare in grid[count:]:
         spare.remove()
-    figure.suptitle(_line(title), x=0.01, ha="left", parse_math=False)
+    figure.suptitle(one_line(title), x=0.01, ha="left", parse_math=False)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.25)
         axes.margins(x=0)
     figure.align_ylabels(panels)
     return figure, panels
-
-
-def _line(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text[:120])

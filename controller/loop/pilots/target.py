@@ -21,7 +21,8 @@ class Target:
         scales, guard = scales_of(rig), guard_of(rig)
         # The furthest that `x` may be: beyond it there must be room to catch the pole.
         self.reach = max(min(guard.brake.edge, guard.clearance) - scales.catch, 0.0)
-        self._stride = PACE * scales.catch * scales.omega * rig.loop.period
+        self.speed = PACE * scales.catch * scales.omega  # m/s, of the reference
+        self._stride = self.speed * rig.loop.period
         self._leash = LEASH * rig.cart.travel
 
     def check(self, x: float) -> None:

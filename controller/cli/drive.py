@@ -1,0 +1,66 @@
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from controller.cli.options import Json, Key, ServiceAddress
+from controller.cli.output import progress, report, tell
+from controller.cli.wording import driver_rows
+from controller.client import Client, Reply
+
+
+def command(
+    code: Annotated[str, typer.Argument(metavar="FILE.py:NAME", help="A function or a class.")],
+    task: Annotated[str, typer.Option(help="balance or swing-up.")] = "balance",
+    seconds: Annotated[
+        float | None, typer.Option(help="The length of the run; by default, until Ctrl-C.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="For the run; by default FILE.py:NAME.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Skip the rehearsal.")] = False,
+    address: ServiceAddress = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Rehearse a Python controller, then run it on the service's plant."""
+    from controller import driving, user_code
+    from policies.python_controller import ControllerFailed
+    from sim.rig_file import parse_rig
+
+    with Client(address, key) as client:
+        rig = parse_rig(client.rig(), "the service's rig")
+        with user_code.printing_aside():
+            controller = user_code.load_controller(code)
+            if not force:
+                with progress(f"Rehearsing on {rig.name}") as update:
+                    driving.rehearse(controller, rig, task, update)
+            if not client.status()["policy"]:
+                tell("No policy is deployed as a fallback, so one late answer will end the run.")
+            try:
+                with suppress(KeyboardInterrupt):
+                    driving.drive(client, controller, rig, task, seconds, name, _Narrator())
+            except ControllerFailed as error:
+                raise RuntimeError(f"{error}. The motor is off") from None
+        status = client.status()
+    report(status, as_json, {"ended": status["outcome"], **driver_rows(status)})
+    if status["fault"]:
+        raise RuntimeError(f"fault: {status['fault']}; {status['remedy']}")
+    if not (status["succeeded"] or str(status["outcome"]).startswith("stopped by")):
+        raise RuntimeError(f"the run ended early: {status['outcome']}")
+
+
+class _Narrator:
+    """Says each thing that the user should know once, as it first happens."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def __call__(self, tick: Reply) -> None:
+        news = {
+            "Hold the pole upright.": tick["mode"] == "waiting" and "pole" in (tick["note"] or ""),
+            "Driving; Ctrl-C stops.": tick["mode"] == "running",
+            "An answer was late, and the fallback policy gave one.": tick["drivers"]["fallback"],
+        }
+        for text, true in news.items():
+            if true and text not in self._said:
+                self._said.add(text)
+                tell(text)

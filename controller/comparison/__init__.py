@@ -1,0 +1,1 @@
+"""Controllers side by side, and a recorded run beside its simulation."""

@@ -1,0 +1,79 @@
+"""The figure of a comparison: a column for each experiment, and a row for x, θ and u."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from controller.comparison.trial import Trace
+from sim.figure_file import one_line
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and dashes for a grey print.
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#777777"
+DASHES = (), (4, 1.5), (1, 1), (5, 1.2, 1, 1.2)
+RECORDED, SIMULATED = {"color": "black"}, {"color": "#b8860b", "dashes": (3, 1)}
+TARGET = {"color": "#999999", "linewidth": 0.8, "dashes": (2, 2), "zorder": 1}
+ROWS = "position x (m)", "angle θ (°)", "command u"
+
+
+class Curve(NamedTuple):
+    label: str
+    trace: Trace
+    style: Mapping[str, Any]
+
+
+class Column(NamedTuple):
+    title: str
+    curves: Sequence[Curve]
+
+
+def style_of(number: int) -> dict[str, Any]:
+    return {"color": COLOURS[number], "dashes": DASHES[number % len(DASHES)]}
+
+
+def draw(columns: Sequence[Column]) -> Figure:
+    figure = Figure(figsize=(max(3.6 * len(columns), 7.2), 6.0), layout="constrained")
+    grid = figure.subplots(len(ROWS), len(columns), sharex="col", squeeze=False)
+    legend: dict[str, Line2D] = {}
+    for column, panels in zip(columns, grid.T, strict=True):
+        panels[0].set_title(one_line(column.title), size="medium", parse_math=False, wrap=True)
+        panels[-1].set_xlabel("time (s)")
+        for curve in column.curves:
+            legend[curve.label] = _draw_curve(panels, curve)
+        longest = max((curve.trace for curve in column.curves), key=lambda trace: trace.time[-1])
+        if longest.target.any():
+            (legend["target"],) = panels[0].step(longest.time, longest.target, **TARGET)
+    for axes in grid.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", alpha=0.25)
+        axes.margins(x=0)
+    for axes, label in zip(grid[:, 0], ROWS, strict=True):
+        axes.set_ylabel(label)
+    figure.align_ylabels()
+    if any(curve.trace.failure for column in columns for curve in column.curves):
+        legend["failed"] = Line2D([], [], color="black", marker="x", linestyle="")
+    _add_legend(figure, legend)
+    return figure
+
+
+def _draw_curve(panels: Sequence[Axes], curve: Curve) -> Line2D:
+    trace = curve.trace
+    angle = np.degrees(trace.theta)
+    angle[abs(np.diff(angle, prepend=angle[0])) > 180] = np.nan  # no line across the wrap
+    for axes, values in zip(panels, (trace.x, angle, trace.u), strict=True):
+        (line,) = axes.plot(trace.time, values, linewidth=1.2, **curve.style)
+        if trace.failure:
+            axes.plot(trace.time[-1], values[-1], "x", color=line.get_color())
+    return line
+
+
+def _add_legend(figure: Figure, lines: Mapping[str, Line2D]) -> None:
+    labels = [one_line(label) for label in lines]
+    across = max(1, int(13 * figure.get_figwidth() / (max(map(len, labels)) + 6)))
+    place: dict[str, Any] = {"loc": "outside lower center", "ncols": across, "frameon": False}
+    legend = figure.legend(lines.values(), ["-"] * len(labels), **place)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)  # set late, or a name that begins with _ is dropped

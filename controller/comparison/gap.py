@@ -1,0 +1,126 @@
+"""A recorded run beside the simulation of the same policy, targets and pushes."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from controller.comparison.experiments import Contender, as_controller
+from controller.comparison.trial import Cue, Trace, simulate, trace_of
+from controller.loop.modes import Mode
+from controller.loop.tick import Tick
+from controller.recording.reader import Recording
+from policies.python_controller import Act
+from policies.rules import kinds
+from sim.dynamics import Floats, State
+from sim.rig import Rig
+from sim.takeover import LOST
+
+MOST_TICKS = 30_000  # ten minutes at 50 Hz
+
+# A recording from 0.1.0 has its taps only among its events.
+_TAP = re.compile(r"(?:.* pushed the pole|the pole was pushed) \(([-+]\d[\d.]*(?:e[-+]\d+)?)\)")
+
+
+class Gap(NamedTuple):
+    measures: dict[str, Any]
+    recorded: Trace
+    simulated: Trace
+
+
+def gap_of(recording: Recording, machine: Rig | None, others: Mapping[str, Contender]) -> Gap:
+    """`machine` is simulated in place of the recording's rig. An agent must be among `others`."""
+    rig, ticks = recording.rig, _run_in(recording)
+    if machine:
+        _check_alike(rig, machine)
+    task = "swing-up" if any(abs(tick.state[2]) > LOST for tick in ticks) else "balance"
+
+    def run(agent: Act | None) -> Trace:
+        start = State(*ticks[0].estimator[:4])
+        return simulate(rig, _cues(recording, ticks, agent), start, task, machine)
+
+    if any(tick.acting == "agent" for tick in ticks):
+        controller = as_controller(_agent_of(recording, others))
+        simulated = controller.watched(lambda: run(controller.begin(rig)))
+    else:
+        simulated = run(None)
+    recorded, notes = trace_of(ticks), recording.notes
+    if len(ticks) == MOST_TICKS:
+        notes.append(f"only its first {MOST_TICKS:,} ticks are compared")
+    if simulated.failure:
+        notes.append(f"in simulation {simulated.failure} after {simulated.time[-1]:.1f} s")
+    measures = {"rig": (machine or rig).name, **_differences(recorded, simulated), "notes": notes}
+    return Gap(measures, recorded, simulated)
+
+
+def _run_in(recording: Recording) -> list[Tick]:
+    driven = (tick for tick in recording.ticks() if tick.mode is Mode.RUNNING and tick.acting)
+    if not (ticks := list(itertools.islice(driven, MOST_TICKS))):
+        raise ValueError(f"no policy drove in {recording.path}; give the recording of a run")
+    return ticks
+
+
+def _agent_of(recording: Recording, others: Mapping[str, Contender]) -> Contender:
+    if (name := recording.about.run_name or "") not in others:
+        raise ValueError(
+            f"a program drove {recording.path}, and a recording holds no code. If that was "
+            f"`cartpole drive`, compare it with the controller that the run is named after: {name}"
+        )
+    return others[name]
+
+
+def _check_alike(rig: Rig, machine: Rig) -> None:
+    for what, ours, theirs in (
+        ("loop.period", rig.loop.period, machine.loop.period),
+        ("motor.kind", rig.motor.kind, machine.motor.kind),
+        ("having [encoders]", bool(rig.encoders), bool(machine.encoders)),
+    ):
+        if ours != theirs:
+            raise ValueError(f"{machine.name} differs from the recording's rig in {what}")
+
+
+def _cues(recording: Recording, ticks: Sequence[Tick], agent: Act | None) -> Iterator[Cue]:
+    """A cue for each period, even for those that the loop or the recorder missed."""
+    policy = cache(lambda policy_id: partial(kinds.act, recording.policy(policy_id).rule))
+    given, period = 0, recording.rig.loop.period
+    for tick in ticks:
+        cue = Cue(agent or policy(tick.policy or ""), tick.target)
+        if (due := round((tick.time - ticks[0].time) / period)) > 2 * MOST_TICKS:
+            return
+        yield from [cue] * (due - given)
+        yield cue._replace(tap=_tap_in(tick), added=tick.noise + (tick.pulse or 0.0))
+        given = max(due, given) + 1
+
+
+def _tap_in(tick: Tick) -> float:
+    if tick.tap is not None or tick.pulse:
+        return tick.tap or 0.0
+    return sum(float(told[1]) for event in tick.events if (told := _TAP.fullmatch(event)))
+
+
+def _differences(recorded: Trace, simulated: Trace) -> dict[str, float]:
+    """For as long as both ran."""
+    period = simulated.time[1] if len(simulated.time) > 1 else math.inf
+    rows = np.rint(recorded.time / period).astype(int)
+    both = rows < len(simulated.time)
+    x, theta, u = (
+        getattr(recorded, name)[both] - getattr(simulated, name)[rows[both]]
+        for name in ("x", "theta", "u")
+    )
+    degrees = np.degrees(np.angle(np.exp(1j * theta)))  # the short way round
+    return {
+        "seconds": round(float(recorded.time[both][-1]), 6),
+        "rms_x": _rms(x),
+        "max_x": float(abs(x).max()),
+        "rms_angle_deg": _rms(degrees),
+        "max_angle_deg": float(abs(degrees).max()),
+        "rms_u": _rms(u),
+    }
+
+
+def _rms(values: Floats) -> float:
+    return math.sqrt(np.mean(values**2))

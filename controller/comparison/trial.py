@@ -1,0 +1,82 @@
+"""One scripted run of the real loop on a simulated cart, and the trace that it leaves."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop, Run
+from controller.loop.modes import Trigger
+from controller.loop.pilots.pilot import Abandoned, Phase, Pilot
+from controller.loop.pilots.policy import check_pole
+from controller.loop.tick import Tick
+from controller.plants.simulated import PosedWorld, SimulatedPlant
+from policies.python_controller import Act
+from sim.dynamics import Floats, State
+from sim.rig import Rig
+from sim.world import World
+
+UPRIGHT = State(0.0, 0.0, 0.0, 0.0)
+
+
+class Cue(NamedTuple):
+    """What happens in one tick."""
+
+    act: Act
+    target: float = 0.0  # m
+    tap: float = 0.0  # the strength of a push on the pole
+    added: float = 0.0  # to the command: exploration, or a push through the motor
+
+
+class Trace(NamedTuple):
+    """A run as its sensors saw it."""
+
+    time: Floats  # s from its beginning
+    x: Floats
+    theta: Floats
+    u: Floats
+    target: Floats
+    failure: str | None = None  # why it ended early
+
+
+def trace_of(ticks: Sequence[Tick], failure: str | None = None) -> Trace:
+    rows = [(t.time - ticks[0].time, t.sample.x, t.sample.theta, t.u, t.target) for t in ticks]
+    time, x, theta, u, target = np.transpose(rows)
+    return Trace(time, x, theta, u, target, failure)
+
+
+def simulate(
+    rig: Rig,
+    cues: Iterable[Cue],
+    start: State = UPRIGHT,
+    task: str = "balance",
+    machine: Rig | None = None,
+) -> Trace:
+    """The loop believes `rig`. The cart is a `machine`, if that is another."""
+    world, clock = PosedWorld(machine or rig, start), InstantClock()
+    loop = Loop(SimulatedPlant(world, clock), rig, clock)
+    ticks: list[Tick] = []
+    now: list[Cue] = []  # holds this tick's cue, for the pilot
+    loop.begin(Run(), Phase(Trigger.DRIVE, _follow(loop, world, now, task)))
+    for cue in cues:
+        now[:] = [cue]
+        tick = loop.tick(partial(_give_orders, loop, cue))
+        if not tick.mode.busy:
+            return trace_of(ticks or [tick], tick.outcome)
+        ticks.append(tick)
+    return trace_of(ticks)
+
+
+def _give_orders(loop: Loop, cue: Cue) -> None:
+    loop.senses.target.x = cue.target
+    if cue.tap:
+        loop.push(cue.tap)
+
+
+def _follow(loop: Loop, world: World, now: list[Cue], task: str) -> Pilot:
+    while not world.impact:
+        check_pole(loop.senses, task)
+        yield now[0].act(loop.senses.seen) + now[0].added
+    raise Abandoned("the cart hit an end")

@@ -1,0 +1,75 @@
+"""Running a Python controller on a service's plant, from the user's own process."""
+
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from controller.client import Client, Reply
+from controller.errors import Refused
+from controller.loop.modes import Mode
+from policies.evaluation import REHEARSALS, check_rehearsal, summarise
+from policies.python_controller import PythonController
+from policies.rollout import Conditions, roll_out_python
+from sim.dynamics import State
+from sim.rig import Rig
+from sim.tasks import task_of
+
+HUNG = 1.0  # s for one call, after which the run is ended
+REHEARSED = 20.0  # s of balancing in each episode, since a solver may be slow
+SLOWEST = 0.75  # of a period, for a typical call: the rest is for the way there and back
+
+
+def rehearse(
+    controller: PythonController, rig: Rig, task: str, progress: Callable[[float], object]
+) -> None:
+    """Raise unless it is quick enough for the rig, and does the task on it in simulation."""
+    goal, period = task_of(task, rig), rig.loop.period
+    if (taken := controller.watched(partial(_typical_time, controller, rig))) > SLOWEST * period:
+        raise RuntimeError(
+            f"{controller.name} takes {1e3 * taken:.0f} ms for each call, and {rig.name} needs an "
+            f"answer within {1e3 * SLOWEST * period:.0f} ms; make it quicker"
+        )
+    goal = goal._replace(steps=goal.up_by + round(REHEARSED / period))
+    outcomes = roll_out_python(controller, rig, goal, Conditions(), REHEARSALS, 0, progress)
+    remedy = "mend it with the help of `cartpole eval`, or drive with --force to watch it fail"
+    check_rehearsal(summarise(outcomes, goal, period), controller.name, rig, remedy)
+
+
+def drive(
+    client: Client,
+    controller: PythonController,
+    rig: Rig,
+    task: str = "balance",
+    seconds: float | None = None,
+    name: str | None = None,
+    watch: Callable[[Reply], object] = lambda _: None,
+) -> None:
+    """Return when the run is over. However this ends, so does the run. `watch` sees each tick."""
+    act = controller.watched(partial(controller.begin, rig))
+    name = name or controller.name[-255:]
+    with client.ticks() as telemetry:
+        run = client.start(seconds, agent=True, task=task, name=name)["flight"]
+        try:
+            while (tick := telemetry.newest())["flight"] < run:
+                pass
+            while tick["flight"] == run and Mode(tick["mode"]).busy:
+                u = 0.0
+                if tick["mode"] == Mode.RUNNING:
+                    u = controller.watched(partial(act, State(*tick["agent_state"])), HUNG)
+                with suppress(Refused):  # the run has just ended, as the next tick will tell
+                    client.act(u, tick["tick"])
+                watch(tick)
+                tick = telemetry.newest()
+        finally:
+            client.end()
+
+
+def _typical_time(controller: PythonController, rig: Rig) -> float:
+    act, times = controller.begin(rig), []
+    for _ in range(9):
+        began = time.perf_counter()
+        act(State(0.01, 0.0, 0.01, 0.0))
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
