@@ -15,11 +15,12 @@ SHARED = Path("/tmp")  # not TMPDIR, or a `stop` from another shell could miss t
 PRIORITY = 40  # of SCHED_FIFO's 99: under the kernel's interrupt threads, which bring the samples
 
 
-def ask_for_real_time() -> bool:
-    """Raise this thread's priority, and say whether that was allowed."""
+def ask_for_real_time(priority: int = PRIORITY) -> bool:
+    """Raise this thread's priority, but not its children's, and say whether that was allowed."""
     if sys.platform == "linux":
         with contextlib.suppress(PermissionError):
-            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
+            policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
+            os.sched_setscheduler(0, policy, os.sched_param(priority))
             return True
     return False
 

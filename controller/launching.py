@@ -23,9 +23,12 @@ Process = subprocess.Popen[bytes]
 
 
 @contextmanager
-def serving(rig: Rig | str | Path = DEFAULT, record: str | Path | None = None) -> Iterator[Client]:
-    """Start a service on a simulated cart, at an address of its own, and give a client of it.
+def serving(
+    rig: Rig | str | Path = DEFAULT, record: str | Path | None = None, plant: str | None = None
+) -> Iterator[Client]:
+    """Start a service at an address of its own, and give a client of it.
 
+    Its cart is simulated, unless `plant` names a class as FILE.py:NAME.
     Its recordings outlast it: in `record`, or else in a new folder among the user's recordings.
     """
     with ExitStack() as stack:
@@ -34,7 +37,8 @@ def serving(rig: Rig | str | Path = DEFAULT, record: str | Path | None = None) -
             text, rig = format_rig(rig), launcher.folder / "rig.toml"
             rig.write_text(text, encoding="utf-8")
         record = record or stack.enter_context(_folder_for_recordings())
-        yield launcher.connect(launcher.serve(f"--rig={rig}", f"--record={record}"))
+        options = f"--rig={rig}", f"--record={record}", *([f"--plant={plant}"] if plant else [])
+        yield launcher.connect(launcher.serve(*options))
 
 
 class Launcher:

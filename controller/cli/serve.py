@@ -15,6 +15,12 @@ def command(
     port: Annotated[
         str | None, typer.Option(help="The board's serial device; without it, a simulated cart.")
     ] = None,
+    plant: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="A plant of your own, as a class.")
+    ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(help="A policy file to deploy at once; nothing moves yet.")
+    ] = None,
     record: Annotated[
         Path | None, typer.Option(help="The folder for recordings; by default your data folder.")
     ] = None,
@@ -27,6 +33,10 @@ def command(
     flaw: FlawSpecs = None,
 ) -> None:
     """Run the loop, and take requests until Ctrl-C."""
+    if "" in (port, plant):  # as from an unset variable, which must not mean a simulated cart
+        raise ValueError("--port or --plant is empty; give it a value, or leave it out")
+    if plant and (port or flaw):
+        raise ValueError("--plant is the whole plant, so leave out --port and --flaw")
     if port and not rig:
         raise ValueError("--port needs --rig: the file that `cartpole calibrate` wrote")
     if port and flaw:
@@ -42,4 +52,13 @@ def command(
 
     flaws = parse_flaws(flaw or [])
     announce_compiling()
-    serve(rig or DEFAULT, port, flaws, addresses, record, teller())
+    serve(
+        rig or DEFAULT,
+        port=port,
+        spec=plant,
+        flaws=flaws,
+        policy_file=policy,
+        addresses=addresses,
+        record=record,
+        say=teller(),
+    )

@@ -18,11 +18,13 @@ from controller.loop.channel import SentOrder, first_message
 from controller.loop.loop import LOCAL
 from controller.loop.orders import Order, PolicyPiece, SetModel
 from controller.loop.tick import Tick
+from controller.plants import custom_link
 from policies.policy import Policy
 from sim.flaws import Flaws
 from sim.rig import Rig
 
 ENDED = "the loop's process ended, and the motor is off; start `cartpole serve` again"
+CLOSING = 2.0  # s for the loop to end
 HEARTBEAT = 0.2  # s
 LONGEST_ORDER = 10.0  # s; `reset` takes a few, to reconnect
 PIECE = 16_384  # numbers of a policy sent in one tick, so that `stop` is never far behind
@@ -31,10 +33,11 @@ PIECE = 16_384  # numbers of a policy sent in one tick, so that `stop` is never 
 class LoopLink:
     latest: Tick  # once it is `ready`
 
-    def __init__(self, rig: Rig, port: str | None, flaws: Flaws) -> None:
+    def __init__(self, rig: Rig, port: str | None, spec: str | None, flaws: Flaws) -> None:
         self.process, self._socket = host.spawn("controller.service.loop_process")
-        setup = {"rig": rig.values(), "port": port, "flaws": flaws.model_dump()}
+        setup = {"rig": rig.values(), "port": port, "spec": spec, "flaws": flaws.model_dump()}
         self._socket.sendall(msgpack.packb(setup))
+        self._closing = CLOSING + (custom_link.ENDING if spec else 0.0)
         self.rig = rig  # the loop's model, as of the latest tick
         self.ready = asyncio.Event()
         self.heard = time.monotonic()
@@ -89,8 +92,10 @@ class LoopLink:
     def close(self) -> None:
         """The loop turns the motor off and ends as soon as it finds the socket closed."""
         self._socket.close()
+        if not self.ready.is_set():
+            self.process.terminate()  # it is not listening yet
         try:
-            self.process.wait(timeout=2 if self.ready.is_set() else 0)
+            self.process.wait(self._closing)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()

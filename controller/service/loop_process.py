@@ -17,6 +17,7 @@ from controller.loop.dispatcher import Dispatcher
 from controller.loop.loop import Loop
 from controller.loop.pilots.policy import Deployed
 from controller.loop.plant import Plant
+from controller.plants.custom import CustomPlant
 from controller.plants.simulated import SimulatedPlant, instant_loop
 from policies.rules import kinds
 from policies.rules.gains import Gains
@@ -80,7 +81,10 @@ def warm_up(rig: Rig, flaws: Flaws) -> None:
     jit.freeze()
 
 
-def open_plant(rig: Rig, port: str | None, flaws: Flaws, clock: Clock) -> Plant:
+def open_plant(rig: Rig, port: str | None, spec: str | None, flaws: Flaws, clock: Clock) -> Plant:
+    """The user's own class, if `spec` names one, or the board at `port`, or a simulated cart."""
+    if spec is not None:
+        return CustomPlant(spec, rig, clock)
     if port is None:
         return SimulatedPlant(World(rig, flaws=flaws), clock)
     from controller.plants.serial.plant import SerialPlant
@@ -98,7 +102,7 @@ def main() -> None:
     channel, clock = Channel(connection), Clock()
     rig, flaws = Rig.model_validate(setup["rig"]), Flaws.model_validate(setup["flaws"])
     try:
-        plant = open_plant(rig, setup["port"], flaws, clock)
+        plant = open_plant(rig, setup["port"], setup["spec"], flaws, clock)
     except (ValueError, RuntimeError, OSError) as error:
         channel.send({"error": str(error), "bad_input": isinstance(error, ValueError)})
         return

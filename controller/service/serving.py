@@ -10,35 +10,51 @@ import msgpack
 
 from controller import host
 from controller.address import Address
+from controller.loop.loop import LOCAL
 from controller.loop.orders import Stop
 from controller.loop.tick import Tick
 from controller.recording.recorder import Recorder
 from controller.service.endpoint import open_endpoint
 from controller.service.handler import Handler
 from controller.service.loop_link import LoopLink
+from policies.evaluation import check_period, rehearse
+from policies.policy import Policy, load
 from sim.flaws import Flaws
-from sim.rig_file import parse_rig, rig_text
+from sim.rig import Rig
+from sim.rig_file import parse_rig, rig_text, updated_rig_text
+
+# A user's plant gives no rates, so the estimator must, and it needs to know the sensors.
+FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
 
 Work = Coroutine[None, None, None]
 
 
 def serve(
     rig_source: str,
+    *,
     port: str | None,
+    spec: str | None,
     flaws: Flaws,
+    policy_file: Path | None,
     addresses: Sequence[Address],
     record: Path | None,
     say: Callable[[str], object],
 ) -> None:
-    """Serve until a signal comes. However this ends, the motor is off and the loop is gone."""
+    """Serve until a signal comes. However this ends, the motor is off and the loop is gone.
+
+    The plant is the board at `port`, or the user's class that `spec` names, or else simulated.
+    """
     text = rig_text(rig_source)
+    if spec and not parse_rig(text, rig_source).encoders:
+        text = updated_rig_text(text, FINEST_ENCODERS)
     rig = parse_rig(text, rig_source)
+    policy = _admitted(policy_file, rig) if policy_file else None
     # ZeroMQ needs a selector, which is not the default on every platform.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner, ExitStack() as parts:
         endpoints = [parts.enter_context(closing(open_endpoint(each))) for each in addresses]
-        plant = "simulated" if port is None else "serial"
+        plant = "custom" if spec else "serial" if port else "simulated"
         recorder = parts.enter_context(closing(Recorder(record, rig, plant)))
-        link = parts.enter_context(closing(LoopLink(rig, port, flaws)))
+        link = parts.enter_context(closing(LoopLink(rig, port, spec, flaws)))
         link.wait_for_plant()
         handler = Handler(link, recorder, text, plant)
 
@@ -54,8 +70,11 @@ def serve(
 
         async def answer() -> None:
             await link.ready.wait()
+            if policy and policy_file:
+                recorder.add_policy(policy.id, policy.encoded)
+                await link.deploy(policy, policy_file.name, by=LOCAL)
             places = " and ".join(map(str, addresses))
-            say(f"Serving {rig_source} on {port or 'a simulated cart'} at {places}")
+            say(f"Serving {rig_source} on {spec or port or 'a simulated cart'} at {places}")
             if not link.real_time:
                 say("Real-time priority was not granted; the loop runs without it.")
             if link.latest.fault:
@@ -63,6 +82,14 @@ def serve(
             await asyncio.gather(*(endpoint.serve(handler.answer) for endpoint in endpoints))
 
         runner.run(_until_signal(link, link.run(on_tick), answer()))
+
+
+def _admitted(file: Path, rig: Rig) -> Policy:
+    """As `deploy` would admit it."""
+    policy = load(file)
+    check_period(policy, rig)
+    rehearse(policy, rig)
+    return policy
 
 
 async def _until_signal(link: LoopLink, ticks: Work, answers: Work) -> None:
