@@ -108,13 +108,15 @@ class Client(AbstractContextManager["Client"]):
         task: str = "balance",
         name: str | None = None,
         tethered: bool = False,
+        hold: float | None = None,
     ) -> Reply:
         """Returns once the cart is centred, and the run goes on by itself unless `tethered`.
 
-        With `agent`, commands for `task` come from `act`, and the run is always tethered.
+        With `agent`, commands for `task` come from `act`, and the run is always tethered. If
+        one is late and no policy is deployed, the last one stands for `hold` seconds, up to 0.1.
         """
         status = self._move(
-            "start", seconds=seconds, explore=explore, agent=agent, task=task, name=name
+            "start", seconds=seconds, explore=explore, agent=agent, task=task, name=name, hold=hold
         )
         if self._tether and not (agent or tethered):
             try:

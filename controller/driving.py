@@ -17,6 +17,7 @@ from sim.rig import Rig
 from sim.tasks import task_of
 
 HUNG = 1.0  # s for one call, after which the run is ended
+HOLD = 0.1  # s that a busy computer may be late, where there is no fallback
 REHEARSED = 20.0  # s of balancing in each episode, since a solver may be slow
 SLOWEST = 0.75  # of a period, for a typical call: the rest is for the way there and back
 
@@ -50,7 +51,7 @@ def drive(
     act = controller.watched(partial(controller.begin, rig))
     name = name or controller.name[-255:]
     with client.ticks() as telemetry:
-        run = client.start(seconds, agent=True, task=task, name=name)["flight"]
+        run = client.start(seconds, agent=True, task=task, name=name, hold=HOLD)["flight"]
         try:
             while (tick := telemetry.newest())["flight"] < run:
                 pass

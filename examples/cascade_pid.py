@@ -4,7 +4,7 @@
     cartpole drive examples/cascade_pid.py:CascadePid    # with `cartpole serve` running
 
 A pole that leans by θ can only stay so if the cart accelerates at g θ. So to move the cart, ask
-for a lean. The gains come from the rig's own numbers, and so suit any rig.
+for a lean. The gains come from the rig's own numbers.
 """
 
 import math
@@ -36,4 +36,5 @@ class CascadePid:
         w = self.inner
         turning = w**2 * (lean - theta) - 1.6 * w * theta_dot
         acceleration = self.gravity * theta - self.length * turning
-        return self.motor.command(acceleration, x_dot)
+        u = self.motor.command(acceleration, x_dot)
+        return u + math.copysign(0.8 * self.motor.dead_band, u)  # most of what friction takes

@@ -84,6 +84,12 @@ class World:
         """What the driver is sent for the next period, if the motor is off."""
         return self._motor.stop(self._field.x_dot if self._field else 0.0)
 
+    def pose(self, state: State) -> None:
+        """Put the machine in this state, with the motor where the cart is."""
+        self.state, self._rotor = state, Rotor(state.x, state.x_dot)
+        if self._field:
+            self._field = self._field._replace(x=state.x, x_dot=state.x_dot)
+
     def count_afresh(self) -> None:
         """Forget a stepper's lost steps, as finding the ends of the track would."""
         if self._field:

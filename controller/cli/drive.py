@@ -33,8 +33,6 @@ def command(
             if not force:
                 with progress(f"Rehearsing on {rig.name}") as update:
                     driving.rehearse(controller, rig, task, update)
-            if not client.status()["policy"]:
-                tell("No policy is deployed as a fallback, so one late answer will end the run.")
             try:
                 with suppress(KeyboardInterrupt):
                     driving.drive(client, controller, rig, task, seconds, name, _Narrator())
@@ -55,10 +53,14 @@ class _Narrator:
         self._said: set[str] = set()
 
     def __call__(self, tick: Reply) -> None:
+        note = tick["note"] or ""
         news = {
-            "Hold the pole upright.": tick["mode"] == "waiting" and "pole" in (tick["note"] or ""),
+            "Hold the pole upright.": tick["mode"] == "waiting" and "pole" in note,
             "Driving; Ctrl-C stops.": tick["mode"] == "running",
             "An answer was late, and the fallback policy gave one.": tick["drivers"]["fallback"],
+            "An answer was late, and the one before was held. Deploy a policy as a fallback.": (
+                "is held" in note
+            ),
         }
         for text, true in news.items():
             if true and text not in self._said:

@@ -21,6 +21,7 @@ from sim.rig import Rig
 from sim.takeover import LOST
 
 MOST_TICKS = 30_000  # ten minutes at 50 Hz
+ALIGNED = 0.3  # s for which the simulation is held to the record: a hand misleads the estimator
 
 # A recording from 0.1.0 has its taps only among its events.
 _TAP = re.compile(r"(?:.* pushed the pole|the pole was pushed) \(([-+]\d[\d.]*(?:e[-+]\d+)?)\)")
@@ -92,7 +93,8 @@ def _cues(recording: Recording, ticks: Sequence[Tick], agent: Act | None) -> Ite
         if (due := round((tick.time - ticks[0].time) / period)) > 2 * MOST_TICKS:
             return
         yield from [cue] * (due - given)
-        yield cue._replace(tap=_tap_in(tick), added=tick.noise + (tick.pulse or 0.0))
+        pose = State(*tick.estimator[:4]) if due * period < ALIGNED else None
+        yield cue._replace(tap=_tap_in(tick), added=tick.noise + (tick.pulse or 0.0), pose=pose)
         given = max(due, given) + 1
 
 

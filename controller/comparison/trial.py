@@ -28,6 +28,7 @@ class Cue(NamedTuple):
     target: float = 0.0  # m
     tap: float = 0.0  # the strength of a push on the pole
     added: float = 0.0  # to the command: exploration, or a push through the motor
+    pose: State | None = None  # the cart is put in this state
 
 
 class Trace(NamedTuple):
@@ -62,14 +63,16 @@ def simulate(
     loop.begin(Run(), Phase(Trigger.DRIVE, _follow(loop, world, now, task)))
     for cue in cues:
         now[:] = [cue]
-        tick = loop.tick(partial(_give_orders, loop, cue))
+        tick = loop.tick(partial(_give_orders, loop, world, cue))
         if not tick.mode.busy:
             return trace_of(ticks or [tick], tick.outcome)
         ticks.append(tick)
     return trace_of(ticks)
 
 
-def _give_orders(loop: Loop, cue: Cue) -> None:
+def _give_orders(loop: Loop, world: World, cue: Cue) -> None:
+    if cue.pose:
+        world.pose(cue.pose)
     loop.senses.target.x = cue.target
     if cue.tap:
         loop.push(cue.tap)

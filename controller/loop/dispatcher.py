@@ -104,7 +104,7 @@ class Dispatcher:
         senses, slots, phases = self.loop.senses, self.slots, self._centring()
         seconds = order.seconds or math.inf
         if order.agent:
-            run.agent = agent.Agent(order.task, tethered=order.tether is not None)
+            run.agent = agent.Agent(order.task, tethered=order.tether is not None, hold=order.hold)
             phases.append(Phase(Trigger.WAIT, agent.wait_for_agent(senses, run.agent)))
             task, pilot = run.agent.task, agent.obey(senses, run.agent, slots, seconds)
         elif slots.active:

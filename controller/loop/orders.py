@@ -43,6 +43,7 @@ class Start(Request):
     explore: bool = False
     agent: bool = False
     task: Literal["balance", "swing-up"] = "balance"  # the agent's
+    hold: float = Field(default=0.0, ge=0, le=0.1, description="s")  # a late agent's last command
 
 
 class Untether(Request):

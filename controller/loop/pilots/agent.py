@@ -11,12 +11,14 @@ from controller.loop.pilots.policy import Slots, ask, check_pole
 
 FIRST_ANSWER = 10.0  # s
 LONGEST_SILENCE = 5.0  # s, after which an agent with no tether is taken for dead
+HELD = "the agent is late, so its last command is held"
 
 
 @dataclass
 class Agent:
     task: str
     tethered: bool = False  # then the service knows whether it lives
+    hold: float = 0.0  # s for which its last command stands, if it is late and has no fallback
     heard: float = 0.0  # s on the plant's clock, when its last command came, late or not
     u: float = 0.0
     answered: int = -2  # the tick that `u` answers
@@ -44,6 +46,9 @@ def obey(senses: Senses, agent: Agent, slots: Slots, seconds: float) -> Pilot:
             raise Abandoned(f"the agent sent nothing for {LONGEST_SILENCE:.0f} s")
         elif slots.active:
             yield ask(senses, slots.active)
+        elif (senses.tick - 1 - agent.answered) * senses.rig.loop.period <= agent.hold + 1e-9:
+            senses.acting, senses.note = "agent", HELD
+            yield agent.u
         else:
             raise Abandoned("the agent was late, and no policy is deployed to take over")
     return "the time was up"
