@@ -1,1 +1,133 @@
-"""How stable a linear policy is, with the estimator and the delay in its loop."""
+"""How stable a linear policy is, with the estimator and the delay in its loop.
+
+The loop is opened at the motor. The estimator still hears the commands as they were given, so a
+margin is by how much the true machine may differ from the model that the estimator has.
+"""
+
+import cmath
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from policies.policy import Policy
+from policies.rules.gains import Feedback
+from policies.rules.pump import Pumping
+from sim.dynamics import Floats, linearised
+from sim.estimator import filter_of
+from sim.rig import Rig
+from sim.scales import scales_of
+
+ESTIMATOR = slice(4, 9)  # its part of an open loop's state
+STILL = 1e-4  # 1/s: a motion that grows or dies more slowly than this does neither
+WIDEST = 1000.0  # the gain margin, either way, beyond which none is looked for
+TRIED = 2000  # gains or frequencies, between two of which each crossing is then found
+
+
+class OpenLoop(NamedTuple):
+    """w' = a w + b v, where v is what the motor does, and c w is what it is told.
+
+    w is the state, the estimate, the angle's zero if there are encoders, and the last commands.
+    """
+
+    a: Floats
+    b: Floats
+    c: Floats
+
+    def is_stable(self, gain: float) -> bool:
+        return bool(abs(np.linalg.eigvals(self.a + gain * self.b @ self.c)).max() < 1)
+
+    def response(self, turn: float) -> complex:
+        """L(z) at z = exp(i · turn), with the textbooks' sign: the loop is closed by 1 + L = 0."""
+        z = np.exp(1j * turn) * np.eye(len(self.a))
+        return complex(-(self.c @ np.linalg.solve(z - self.a, self.b)).item())
+
+
+class Margins(NamedTuple):
+    """Each is None if no such change makes the loop unstable."""
+
+    gain_down: float | None  # the factors on the motor's effort between which it is stable
+    gain_up: float | None
+    phase_deg: float | None
+    crossover_rad_s: float | None  # where the phase margin is
+    delay_s: float | None  # on top of the rig's own
+
+
+def analyse(policy: Policy) -> dict[str, Any] | None:
+    """The gains, poles and margins on the policy's own rig. None unless it is linear at upright."""
+    if not isinstance(rule := policy.rule, Feedback | Pumping):
+        return None
+    rig, gains = policy.rig, np.array(rule.gains)
+    loop, (a, b) = open_loop(gains, rig), linearised(rig)
+    # The estimator predicts through the delay, so the poles separate into these three groups.
+    poles: dict[str, Iterable[complex]] = {
+        "feedback": np.linalg.eigvals(a + b * gains),
+        "estimator": np.linalg.eigvals(loop.a[ESTIMATOR, ESTIMATOR]) if rig.encoders else [],
+        "delay": np.zeros(rig.loop.delay),
+    }
+    largest = max(abs(z) for group in poles.values() for z in group)
+    growth = math.log(largest) / rig.loop.period
+    stability = "unstable" if growth > STILL else "stable" if growth < -STILL else "marginal"
+    return {
+        "gains": gains.tolist(),
+        "poles": {name: _pairs(group) for name, group in poles.items()},
+        "stability": stability,
+        "growth_per_s": growth,
+        "margins": margins_of(loop, rig)._asdict() if stability == "stable" else None,
+    }
+
+
+def open_loop(gains: Floats, rig: Rig) -> OpenLoop:
+    """One tick, near upright. Each quantity below is a matrix that picks it out of (w, v)."""
+    (a, b), kalman, delay = linearised(rig), filter_of(rig), rig.loop.delay
+    sizes = 4, 4, 1 if kalman else 0, 1, delay, 1
+    picks = np.split(np.eye(sum(sizes)), np.cumsum(sizes)[:-1])
+    state, estimate, zero, held, in_flight, v = picks  # `held` is the command until this tick
+    if kalman:
+        guess = a @ estimate + b @ held
+        innovation = (state - guess)[[0, 2]] - [[0], [1]] @ zero
+        correction = np.transpose([kalman.from_x, kalman.from_theta]) @ innovation
+        estimate = guess + correction
+        zero = zero - kalman.zero_gain * (correction[1] + kalman.length * correction[3])
+    else:
+        estimate = state
+    ahead = estimate
+    for command in in_flight:
+        ahead = a @ ahead + b * command
+    commands = np.vstack([in_flight, gains @ ahead])  # the first takes effect now
+    following = np.vstack([a @ state + b @ v, estimate, zero, commands])
+    return OpenLoop(following[:, :-1], following[:, -1:], commands[:1, :-1])
+
+
+def margins_of(loop: OpenLoop, rig: Rig) -> Margins:
+    """Of a stable loop."""
+    down, up = (next(_changes(loop.is_stable, 1.0, end), None) for end in (1 / WIDEST, WIDEST))
+    period = rig.loop.period
+    slowest = 1e-3 * scales_of(rig).omega * period
+    turns = [*_changes(lambda turn: abs(loop.response(turn)) > 1, slowest, math.pi)]
+    if not turns:
+        return Margins(down, up, None, None, None)
+    lags = {turn: cmath.phase(-loop.response(turn)) for turn in turns}  # rad that take L to −1
+    crossover = min(turns, key=lambda turn: abs(lags[turn]))
+    delay = min(lag % math.tau / turn for turn, lag in lags.items()) * period
+    return Margins(down, up, math.degrees(abs(lags[crossover])), crossover / period, delay)
+
+
+def _changes(holds: Callable[[float], bool], start: float, end: float) -> Iterator[float]:
+    """Each place from `start` to `end` at which the answer changes."""
+    before = holds(start)
+    for near, far in itertools.pairwise(np.geomspace(start, end, TRIED).tolist()):
+        if holds(far) != before:
+            for _ in range(40):
+                middle = (near + far) / 2
+                near, far = (middle, far) if holds(middle) == before else (near, middle)
+            yield far
+            before = not before
+
+
+def _pairs(poles: Iterable[complex]) -> list[tuple[float, float]]:
+    """Real and imaginary parts, the slowest pole first."""
+    ordered = sorted(map(complex, poles), key=lambda z: (-abs(z), -z.imag))
+    return [(z.real, z.imag) for z in ordered]

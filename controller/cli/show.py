@@ -1,3 +1,5 @@
+import cmath
+import math
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +16,7 @@ def command(
     file: Annotated[Path, typer.Argument(help="A policy file or a recording.")],
     as_json: Json = False,
 ) -> None:
-    """Say what a policy file or a recording holds."""
+    """Say what a policy file or a recording holds; of a linear policy, its poles and margins."""
     if is_recording(file):
         from controller.recording.reader import Recording
         from controller.recording.summary import summarise
@@ -23,11 +25,65 @@ def command(
         report(summary, as_json, recording_rows(summary))
     else:
         from policies.evaluation import load_verified
+        from policies.margins import analyse
 
         announce_compiling()
-        values = load_verified(file).describe()
+        policy = load_verified(file)
+        values: Values = {**policy.describe(), "linear": analyse(policy)}
         settings = " ".join(f"{key}={value}" for key, value in values["settings"].items())
-        report(values, as_json, {**policy_rows(values), "settings": settings})
+        report(
+            values, as_json, {**policy_rows(values), "settings": settings, **linear_rows(values)}
+        )
+
+
+def linear_rows(policy: Values) -> dict[str, object]:
+    if not (linear := policy["linear"]):
+        return {}
+    period, poles, growth = policy["rig"]["loop"]["period"], linear["poles"], linear["growth_per_s"]
+    terms = zip(linear["gains"], ("x", "x_dot", "theta", "theta_dot"), strict=True)
+    law = " ".join(f"{gain:+.4g} {name}" for gain, name in terms)
+    doubling = math.log(2) / abs(growth) if growth else math.inf
+    verdicts = {
+        "stable": f"stable: its slowest motion halves in {doubling:.3g} s",
+        "marginal": "marginally stable, with no margins: some motion, such as a drift, never dies",
+        "unstable": f"unstable, with no margins: a small error doubles in {doubling:.3g} s",
+    }
+    catch = ", in the catch near upright" if policy["features"]["kind"] == "pump" else ""
+    return {
+        "gains": f"u = {law}{catch}",
+        "closed loop": verdicts[linear["stability"]],
+        "poles": _poles(poles["feedback"], period),
+        "estimator": _poles(poles["estimator"], period) if poles["estimator"] else None,
+        "delay": f"z = {', '.join('0' for _ in poles['delay'])}" if poles["delay"] else None,
+        **(_margin_rows(linear["margins"]) if linear["margins"] else {}),
+    }
+
+
+def _poles(pairs: list[tuple[float, float]], period: float) -> str:
+    """Each conjugate pair once: in the z-plane, and as s = ln z / period."""
+    poles = [complex(*pair) for pair in pairs if pair[1] >= 0]
+    rates = [cmath.log(z) / period if z else complex(-math.inf) for z in poles]
+
+    def listed(numbers: list[complex], digits: int) -> str:
+        return ", ".join(
+            f"{n.real:.{digits}g}" + (f" ± {n.imag:.3g}i" if n.imag else "") for n in numbers
+        )
+
+    return f"z = {listed(poles, 4)} (s = {listed(rates, 3)})"
+
+
+def _margin_rows(margins: Values) -> dict[str, object]:
+    down, up = (
+        f"×{gain:.3g} ({20 * math.log10(gain):+.1f} dB)" if gain else "any"
+        for gain in (margins["gain_down"], margins["gain_up"])
+    )
+    rows: dict[str, object] = {"gain margin": f"down to {down}, up to {up}"}
+    if margins["phase_deg"] is not None:
+        rows["phase margin"] = (
+            f"{margins['phase_deg']:.1f}° at {margins['crossover_rad_s']:.3g} rad/s"
+        )
+        rows["delay margin"] = f"{1e3 * margins['delay_s']:.3g} ms more than the rig's"
+    return rows
 
 
 def recording_rows(run: Values) -> dict[str, object]:
