@@ -4,15 +4,35 @@ from typing import Annotated
 import typer
 
 from controller.cli.options import Json
-from controller.cli.output import report, tell
+from controller.cli.output import progress, report, tell
+
+_TRIALS = {"plain": "successes", "spread": "with spread", "pushed": "and pushes"}
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A recording.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv or .mat to write.")],
+    file: Annotated[Path, typer.Argument(help="A recording, or a policy file.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="The .csv or .mat to write; for a policy, the .h."),
+    ],
+    rig: Annotated[
+        str | None, typer.Option(help="The header's rig. By default, the policy's own.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Export even a policy that fails in simulation.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a recording as CSV or for MATLAB, a row for each tick."""
+    """Write a recording as CSV or for MATLAB, or a policy as a C header for your own firmware."""
+    if output.suffix.lower() == ".h" or file.suffix.lower() == ".policy":
+        _export_policy(file, output, rig, force, as_json)
+    elif rig or force:
+        raise ValueError("--rig and --force are for a policy, whose output must end in .h")
+    else:
+        _export_recording(file, output, as_json)
+
+
+def _export_recording(file: Path, output: Path, as_json: bool) -> None:
     from controller.recording.export import export
     from controller.recording.reader import Recording
 
@@ -22,3 +42,38 @@ def command(
         tell(f"note: {note}")
     values = {"file": str(output), "rows": rows, "notes": recording.notes}
     report(values, as_json, f"Wrote {rows:,} rows to {output}.")
+
+
+def _export_policy(file: Path, output: Path, rig: str | None, force: bool, as_json: bool) -> None:
+    from policies import load
+    from policies.exchange.c_header.export import export
+    from policies.exchange.c_header.header import CODE_BYTES, HEADER_FILE
+    from sim import load_rig
+    from sim.outputs import check_output
+    from sim.storage import write_whole
+
+    policy = load(file)
+    check_output(output, HEADER_FILE)
+    world = load_rig(rig) if rig else policy.rig
+    with progress("Judging") as update:
+        header, bits, scores, original = export(policy, world, force=force, progress=update)
+    write_whole(output, header.text.encode())
+
+    values = {
+        "file": str(output),
+        "policy": policy.id,
+        "rig": world.name,
+        "bits": bits,
+        "data_bytes": header.data_bytes,
+        "flash_bytes": header.flash_bytes,
+        "scores": {name: score.model_dump() for name, score in scores.items()},
+        "original_scores": {name: score.model_dump() for name, score in original.items()},
+    }
+    stored = f"a {bits}-bit table" if bits else "weights"
+    parts = f": {header.data_bytes:,} bytes for {stored}, and up to {CODE_BYTES:,} for code"
+    flash = f"at most {header.flash_bytes / 1000:,.0f} kB" + parts * bool(header.data_bytes)
+    rows = {"policy": f"{policy.id}, {policy.task} on {world.name}", "flash": flash}
+    for name, label in _TRIALS.items():
+        before = f"; the whole table has {original[name].success_rate:.1%}" * bool(bits)
+        rows[label] = f"{scores[name].success_rate:.1%} of {scores[name].episodes:,}{before}"
+    report(values, as_json, {**rows, "written to": output})

@@ -1,0 +1,13 @@
+/* The least program that uses all of an exported header, as C or as C++. */
+#include "policy.h"
+
+volatile float x, theta, u;
+
+int main(void)
+{
+    cartpole_t c;
+    cartpole_reset(&c);
+    while (!c.stopped)
+        u = cartpole_step(&c, x, theta);
+    return *c.stopped;
+}

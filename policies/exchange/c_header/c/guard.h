@@ -1,0 +1,45 @@
+/* ---- The guard: every command is finite, within -1 to 1, and brakes before an end ---- */
+
+typedef struct {
+    float edge;     /* m from the centre, where the cart must have stopped */
+    float period;   /* s */
+    float decay;    /* over one period, the speed becomes decay * speed + gain * u */
+    float gain;     /* m/s */
+    float stopping; /* s^2/m: a stop takes stopping * speed^2 metres */
+    float halting;  /* s/m: the command that takes most of the speed away, for each m/s */
+    float coasting; /* s: with the motor off, a stop takes coasting * speed metres */
+} cartpole_brake_t;
+
+static inline float cartpole_brake(cartpole_brake_t brake, float u, cartpole_state_t s)
+{
+    u = isfinite(u) ? cartpole_clamp(u, -1, 1) : 0;
+    const float speed = brake.decay * s.x_dot + brake.gain * u;
+    const float time = cartpole_max(brake.stopping * cartpole_abs(speed), brake.coasting);
+    const float rest = s.x + speed * (brake.period + time); /* if braked after a period of u */
+    const float side = cartpole_side(rest);
+    const float braking = cartpole_clamp(-brake.halting * side * s.x_dot, -1, 0);
+    return cartpole_abs(rest) > brake.edge && side * u > braking ? side * braking : u;
+}
+
+static inline float cartpole_guard(float u, cartpole_state_t s)
+{
+    const cartpole_brake_t brake = {
+        $brake
+    };
+    u = cartpole_brake(brake, u, s);
+
+#if $limits_pushes /* Push no harder than leaves room to coast, if a fault cut the motor next. */
+    const float clearance = $clearance; /* m from the centre */
+    const float lever = $lever; /* m: the centre of mass is at x + lever * sin(theta) */
+    const float stride = $stride; /* m of room that a period of u = 1 takes */
+    const float kickback = $kickback; /* s: and that drag takes, for each m/s the other way */
+
+    const float side = cartpole_side(u);
+    const float speed = s.x_dot + lever * cartpole_cos(s.theta) * s.theta_dot;
+    const float room = clearance - side * s.x - brake.coasting * cartpole_max(side * speed, 0) -
+                       kickback * cartpole_max(-side * s.x_dot, 0);
+    const float most = cartpole_clamp(room / stride, 0, 1);
+    u = cartpole_clamp(u, -most, most);
+#endif
+    return u;
+}

@@ -1,0 +1,3 @@
+static const uint8_t $name[] CARTPOLE_FLASH = {
+    $codes
+};

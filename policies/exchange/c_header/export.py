@@ -1,0 +1,87 @@
+"""Judging a policy as its header will run it, and narrowing its table as far as that allows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from policies.evaluation import check_period, evaluate
+from policies.exchange.c_header.header import Header, as_sensed, header_of
+from policies.exchange.c_header.table import WIDTHS, Table
+from policies.features.table import TileValues
+from policies.policy import Evaluation, Policy
+from policies.training import PASS_MARK
+from sim.rig import Rig
+
+EPISODES = 4000  # in each trial: enough to tell half a point from chance, for a good policy
+WOBBLE = 0.5  # degrees that a narrower table may add to the RMS angle
+_SEED = 2**62 + 2  # `eval` is never likely to be given it
+
+
+class Trial(NamedTuple):
+    spread: float
+    push: float
+    allowance: float  # the share of the episodes that a narrower table may lose
+
+
+TRIALS = {  # the hardest first, since it is the quickest to rule a table out
+    "pushed": Trial(spread=0.15, push=0.5, allowance=0.02),
+    "spread": Trial(spread=0.15, push=0.0, allowance=0.005),
+    "plain": Trial(spread=0.0, push=0.0, allowance=0.005),
+}
+
+Scores = dict[str, Evaluation]  # by trial
+
+
+class Export(NamedTuple):
+    header: Header
+    bits: int | None  # of each value in its table, if it has one
+    scores: Scores  # of the policy as the header stores it
+    original: Scores  # and as its file does
+
+
+def export(
+    policy: Policy,
+    rig: Rig | None = None,
+    *,
+    force: bool = False,
+    episodes: int = EPISODES,
+    progress: Callable[[float, str], object] = lambda *_: None,
+) -> Export:
+    """The header for `rig`, or the policy's own. Unless forced, it must do its task there."""
+    rig = as_sensed(rig or policy.rig)
+    check_period(policy, rig)
+
+    def judge(judged: Policy, trial: Trial) -> Evaluation:
+        spread, push, _ = trial
+        return evaluate(judged, rig, episodes=episodes, seed=_SEED, spread=spread, push=push)
+
+    original = {name: judge(policy, trial) for name, trial in TRIALS.items()}
+    if (plain := original["plain"]).success_rate < PASS_MARK and not force:
+        raise RuntimeError(
+            f"only {plain.successes:,} of {episodes:,} episodes succeeded on {rig.name}, which is "
+            f"under {PASS_MARK:.0%}; train a policy for this rig, or export with --force"
+        )
+    if not isinstance(policy.rule, TileValues):
+        return Export(header_of(policy, rig), None, original, original)
+
+    for done, bits in enumerate(WIDTHS, 1):
+        progress(done / (len(WIDTHS) + 1), f"trying a {bits}-bit table")
+        table = Table.of(policy.rule, bits)
+        narrowed, scores = replace(policy, weights=table.weights, evaluation=None), {}
+        last_resort = force and bits == WIDTHS[-1]
+        for name, trial in TRIALS.items():
+            scores[name] = judge(narrowed, trial)
+            if not (_keeps(scores[name], original[name], trial) or last_resort):
+                break
+        else:
+            return Export(header_of(policy, rig, table), bits, scores, original)
+    raise RuntimeError(
+        f"no table of up to {WIDTHS[-1]} bits a value keeps the policy's score; train it again, or "
+        "export with --force to take the widest"
+    )
+
+
+def _keeps(score: Evaluation, original: Evaluation, trial: Trial) -> bool:
+    wobble = (score.rms_angle_deg or 0.0) - (original.rms_angle_deg or math.inf)
+    return score.success_rate >= original.success_rate - trial.allowance and wobble <= WOBBLE

@@ -1,0 +1,41 @@
+"""Filling a fragment of C with numbers."""
+
+import re
+from itertools import islice
+from pathlib import Path
+from string import Template
+
+import numpy as np
+
+_FOLDER = Path(__file__).parent / "c"
+_LARGEST = float(np.finfo(np.float32).max)
+_FLOATS_A_LINE, _OTHERS_A_LINE = 5, 20
+
+
+def fill(fragment: str, /, **values: object) -> str:
+    """Text goes in as it is, a number as a literal, and a sequence with commas between."""
+    template = Template((_FOLDER / f"{fragment}.h").read_text(encoding="utf-8"))
+    return template.substitute({name: _in_c(values[name]) for name in template.get_identifiers()})
+
+
+def remark(text: str) -> str:
+    """A user's text, without anything that could end a comment or a line."""
+    return re.sub(r"[^\w .,+-]", "_", text)
+
+
+def _in_c(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return _listed([_in_c(item) for item in value])
+    if isinstance(value, float):
+        if not abs(value) <= _LARGEST:
+            raise ValueError(f"the policy holds the number {value:g}, which no C float can hold")
+        return f"{np.float32(value)!s}f"
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _listed(items: list[str]) -> str:
+    width = _OTHERS_A_LINE if max(map(len, items)) <= 3 else _FLOATS_A_LINE
+    rest = iter(items)
+    return ",\n    ".join(iter(lambda: ", ".join(islice(rest, width)), ""))

@@ -1,0 +1,111 @@
+"""The header's text: what `policies.Runner` does, for one policy on one rig."""
+
+import math
+from typing import NamedTuple
+
+from policies.exchange.c_header.fragments import fill, remark
+from policies.exchange.c_header.rules import code_of
+from policies.exchange.c_header.table import Table
+from policies.policy import Policy
+from sim import estimator, takeover
+from sim.dynamics import physics_of, stepping_of
+from sim.guard import guard_of
+from sim.outputs import Kind, head_of
+from sim.rig import FALLEN, Rig, board_of
+from sim.scales import scales_of
+
+HEADER_FILE = Kind(
+    "a header written by `cartpole export`",
+    (".h",),
+    lambda old: head_of(old).startswith(b"/* Written by `cartpole export`"),
+)
+CODE_BYTES = 14_000  # at most, with the float library, on an AVR or a Cortex-M; a test holds it
+
+
+class Header(NamedTuple):
+    text: str
+    data_bytes: int  # of the policy's table or weights
+
+    @property
+    def flash_bytes(self) -> int:
+        return self.data_bytes + CODE_BYTES
+
+
+def as_sensed(rig: Rig) -> Rig:
+    """A header is told no speeds, even on a rig that names no encoders. That gets fine ones."""
+    finest = dict.fromkeys(("counts_per_metre", "counts_per_turn"), 1e8)
+    return rig if rig.encoders else rig.changed({"encoders": finest})
+
+
+def header_of(policy: Policy, rig: Rig, table: Table | None = None) -> Header:
+    """A policy that looks its values up needs them as a `table`."""
+    rig, code = as_sensed(rig), code_of(policy, table)
+    fragments = [_opening(policy, rig), fill("arithmetic"), _model(rig), _estimator(rig)]
+    fragments += [_guard(rig), *code.fragments, _runner(rig)]
+    return Header("\n".join(fragments), code.data_bytes)
+
+
+def _opening(policy: Policy, rig: Rig) -> str:
+    assert rig.encoders
+    board = board_of(rig)
+    return fill(
+        "opening",
+        policy_id=policy.id,
+        algorithm=remark(policy.algorithm),
+        task=policy.task,
+        rig_name=remark(rig.name),
+        period=rig.loop.period,
+        delay=rig.loop.delay,
+        travel=rig.cart.travel,
+        swing_up=policy.task == "swing-up",
+        stepper=rig.motor.kind == "stepper",
+        max_acceleration=rig.motor.max_acceleration,
+        max_speed=rig.motor.max_speed,
+        max_duty=rig.max_duty,
+        has_board=rig.board is not None,
+        driver=board.driver,
+        angle_sensor=rig.encoders.angle,
+        counts_per_metre=rig.counts_per_metre,
+        counts_per_turn=rig.encoders.counts_per_turn,
+        motor_direction=board.motor_direction or 1,
+        cart_direction=board.cart_direction or 1,
+        pole_direction=board.pole_direction or 1,
+    )
+
+
+def _model(rig: Rig) -> str:
+    return fill(
+        "model",
+        **physics_of(rig)._asdict(),
+        **stepping_of(rig, estimator.COARSE)._asdict(),
+        rk4=rig.loop.integrator == "rk4",
+        semi_implicit=rig.loop.integrator == "semi-implicit",
+    )
+
+
+def _estimator(rig: Rig) -> str:
+    kalman = estimator.filter_of(rig)
+    assert kalman
+    limits = {"upright": estimator.UPRIGHT, "max_zero_error": estimator.MAX_ZERO_ERROR}
+    return fill("estimator", **kalman._asdict(), **limits)
+
+
+def _guard(rig: Rig) -> str:
+    guard = guard_of(rig)
+    limits_pushes = guard.clearance < math.inf
+    numbers = guard if limits_pushes else guard._replace(clearance=0.0)  # then it goes unused
+    return fill("guard", **numbers._asdict(), limits_pushes=limits_pushes)
+
+
+def _runner(rig: Rig) -> str:
+    return fill(
+        "runner",
+        scales=scales_of(rig),
+        dead_zone=rig.motor.dead_zone,
+        fallen=FALLEN,
+        taken_within=takeover.TAKEN_WITHIN,
+        steady=takeover.STEADY,
+        lost=takeover.LOST,
+        longest_swing=round(takeover.LONGEST_SWING / rig.loop.period),
+        longest_swing_s=round(takeover.LONGEST_SWING),
+    )

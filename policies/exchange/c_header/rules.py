@@ -1,0 +1,113 @@
+"""Each kind of policy as C: the fragments that end in `cartpole_act`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from policies.exchange.c_header.fragments import fill
+from policies.exchange.c_header.table import Table
+from policies.features.basis import Basis
+from policies.features.bins import Bins
+from policies.features.swing import TWO_WAY_LEADS, SwingTiles
+from policies.features.tiles import TILINGS, Tiles
+from policies.policy import Policy
+from policies.rules import pump
+from policies.rules.gains import Gains
+from policies.rules.network import Network
+from policies.rules.quadratic import Quadratic
+from sim.dynamics import Floats
+from sim.scales import LEAST_LEAD, MOST_LEAD
+
+PAGE_BYTES = 16_384
+
+
+class Code(NamedTuple):
+    fragments: list[str]
+    data_bytes: int = 0  # of its arrays in flash
+
+
+def code_of(policy: Policy, table: Table | None) -> Code:
+    """`table` stands for the weights of a policy that looks its values up."""
+    kind = policy.features.kind
+    if kind not in _KINDS:
+        raise ValueError(f"a policy of kind {kind!r} cannot be exported; these can: {_NAMES}")
+    code = _KINDS[kind](policy.features, policy.weights if table is None else table)
+    in_flash = [fill("flash", data_bytes=code.data_bytes)] if code.data_bytes else []
+    return code._replace(fragments=in_flash + code.fragments)
+
+
+def _gains(features: Gains | Quadratic, weights: Floats) -> Code:
+    return Code([fill("gains", gains=features.rule(weights).gains)])
+
+
+def _pump(features: pump.Pump, weights: Floats) -> Code:
+    limits = {"catch_angle": pump.CATCH_ANGLE, "catch_lead": pump.CATCH_LEAD}
+    return Code([fill("pump", **features.rule(weights)._asdict(), **limits, at_rest=pump.AT_REST)])
+
+
+def _network(features: Network, weights: Floats) -> Code:
+    act = fill("network", hidden=features.hidden, gives_odds=features.output == "odds")
+    return _weighted(features, weights, act)
+
+
+def _basis(features: Basis, weights: Floats) -> Code:
+    return _weighted(features, weights, fill("basis", terms=features.terms))
+
+
+def _tiles(features: Tiles, table: Table) -> Code:
+    tiling = fill("tiling", tilings=TILINGS, counts=features.counts)
+    return _looked_up(features.actions, table, tiling, fill("tiles", scales=features.scales))
+
+
+def _swing(features: SwingTiles, table: Table) -> Code:
+    least, most = TWO_WAY_LEADS if features.two_way else (LEAST_LEAD, MOST_LEAD)
+    tiling = fill("tiling", tilings=TILINGS, counts=features.counts)
+    act = fill("swing", **dict(features), least_lead=least, most_lead=most)
+    return _looked_up(features.actions, table, tiling, act)
+
+
+def _bins(features: Bins, table: Table) -> Code:
+    edges = [edge for axis in features.edges for edge in axis]
+    act = fill("bins", edges=[*edges, 0.0], counts=[len(axis) for axis in features.edges])
+    return _looked_up(features.actions, table, act)
+
+
+def _weighted(features: Network | Basis, weights: Floats, act: str) -> Code:
+    axes = dict(zip(("first", "second", "third", "fourth"), features.axes, strict=True))
+    actions = _actions(features.actions, "float")
+    fragments = [actions, fill("weights", weights=weights), fill("axes", **axes), act]
+    return Code(fragments, 4 * weights.size)
+
+
+def _looked_up(actions: tuple[float, ...], table: Table, *act: str) -> Code:
+    arrays = table.packed()
+    pieces = np.split(arrays["codes"], range(PAGE_BYTES, len(arrays["codes"]), PAGE_BYTES))
+    pages = {f"cartpole_page_{n}": piece for n, piece in enumerate(pieces)}
+    look_up = fill(
+        "table",
+        **arrays,
+        bits=table.bits,
+        page_bytes=PAGE_BYTES,
+        pages="".join(fill("page", name=name, codes=codes) for name, codes in pages.items()),
+        page_names=list(pages),
+    )
+    size = sum(array.nbytes for array in arrays.values())
+    return Code([_actions(actions, "int32_t"), look_up, *act], size)
+
+
+def _actions(actions: tuple[float, ...], value_type: str) -> str:
+    return fill("actions", actions=actions, count=len(actions), value_type=value_type)
+
+
+_KINDS: dict[str, Callable[[Any, Any], Code]] = {
+    "basis": _basis,
+    "bins": _bins,
+    "gains": _gains,
+    "network": _network,
+    "pump": _pump,
+    "quadratic": _gains,
+    "swing": _swing,
+    "tiles": _tiles,
+}
+_NAMES = ", ".join(_KINDS)
