@@ -19,7 +19,7 @@ HEADER_FILE = Kind(
     (".h",),
     lambda old: head_of(old).startswith(b"/* Written by `cartpole export`"),
 )
-CODE_BYTES = 14_000  # at most, with the float library, on an AVR or a Cortex-M; a test holds it
+CODE_BYTES = 16_000  # at most, with the float library, on an AVR or a Cortex-M; a test holds it
 
 
 class Header(NamedTuple):

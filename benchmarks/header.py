@@ -1,0 +1,91 @@
+"""Each kind of policy beside its compiled header, in closed loop; and the sketch on an Uno.
+
+A header passes if it fits 1 MB, and is within a point of its policy with and without spread.
+"""
+
+import itertools
+import sys
+from typing import Annotated
+
+import typer
+
+import policies
+from benchmarks.robustness import SPREAD
+from benchmarks.swing_up import random_rigs
+from harness.header import compiled, successes
+from harness.standalone import Standalone, image_with
+from policies.exchange.c_header.export import export
+from policies.training import passes
+from sim import load_rig
+
+LEARNERS = {  # by the kind of policy that each gives
+    "gains": ("lqr", "balance", {}),
+    "quadratic": ("lspi", "balance", {}),
+    "pump": ("lqr", "swing-up", {}),
+    "network": ("actor-critic", "balance", {}),
+    "basis": ("sarsa", "balance", {"approximator": "radial"}),
+    "bins": ("q-learning", "balance", {"features": "high-bins"}),
+    "tiles": ("q-learning", "balance", {}),
+    "swing": ("q-learning", "swing-up", {}),
+}
+SHIPPED = ("pendule-pi", "quanser-ip02", "nema17", "gym", "kim")
+
+
+def judge(policy, episodes):
+    """Print a row, and return whether the header passes."""
+    label = f"{policy.rig.name:14}{policy.features.kind:11}"
+    if not passes(policy):
+        print(f"{label}`train` did not pass it", flush=True)
+        return True
+    header, bits, *_ = export(policy)
+    c, pairs = compiled(header), []
+    for spread in (0.0, SPREAD):
+        theirs = policies.evaluate(policy, episodes=episodes, spread=spread).successes
+        pairs.append((theirs, successes(c, policy.task, policy.rig, episodes, spread)))
+    passed = header.flash_bytes <= 1e6 and all(abs(a - b) <= episodes / 100 for a, b in pairs)
+    scores = "".join(f"{theirs:9}{ours:8}" for theirs, ours in pairs)
+    print(f"{label}{bits or '':4}{header.flash_bytes / 1e3:6.0f}{scores}", "FAIL" * (not passed))
+    sys.stdout.flush()
+    return passed
+
+
+def on_an_uno(name):
+    policy = policies.train("lspi", rig := load_rig(name))
+    cart = Standalone(image := image_with(export(policy).header), rig)
+    cart.show_the_track()
+    cart.run(6)
+    cart.longest_lit = 0
+    for push in (0.5, -0.5) * 6:
+        cart.world.push(push)
+        cart.run(5)
+    print(
+        f"{name:14}{len(image):,} bytes; the longest step of a minute took {cart.longest_lit:,} "
+        f"cycles, {cart.load:.0%} of a period; it last said {cart.said.splitlines()[-1]!r}"
+    )
+    return "stopped" not in cart.said and cart.load < 0.5
+
+
+def main(
+    names: Annotated[list[str] | None, typer.Argument(help="rigs, or policy files")] = None,
+    kind: Annotated[list[str] | None, typer.Option(help="only these kinds of policy")] = None,
+    rigs: Annotated[int, typer.Option(help="use so many random rigs instead")] = 0,
+    episodes: int = 1000,
+    sketch: Annotated[bool, typer.Option(help="run the sketch instead")] = False,
+) -> None:
+    if sketch:
+        sys.exit(not all([on_an_uno(name) for name in names or SHIPPED[:2]]))  # noqa: C419
+    names = names or (() if rigs else SHIPPED)
+    files = [name for name in names if name.endswith(".policy")]
+    worlds = [load_rig(name) for name in names if name not in files]
+    worlds += itertools.islice(random_rigs(100), rigs)
+    print(f"{'rig':14}{'kind':11}bits    kB   policy  header   spread  header")
+    results = [judge(policies.load(file), episodes) for file in files]
+    for rig, name in itertools.product(worlds, kind or LEARNERS):
+        algorithm, task, settings = LEARNERS[name]
+        policy = policies.train(algorithm, rig, task=task, settings=settings)
+        results.append(judge(policy, episodes))
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    typer.run(main)
