@@ -5,6 +5,7 @@ A header passes if it fits 1 MB, and is within a point of its policy with and wi
 
 import itertools
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,27 +16,37 @@ from benchmarks.swing_up import random_rigs
 from harness.header import compiled, successes
 from harness.standalone import Standalone, image_with
 from policies.exchange.c_header.export import export
+from policies.exchange.network import from_onnx
 from policies.training import passes
 from sim import load_rig
 
 LEARNERS = {  # by the kind of policy that each gives
-    "gains": ("lqr", "balance", {}),
-    "quadratic": ("lspi", "balance", {}),
-    "pump": ("lqr", "swing-up", {}),
-    "network": ("actor-critic", "balance", {}),
-    "basis": ("sarsa", "balance", {"approximator": "radial"}),
-    "bins": ("q-learning", "balance", {"features": "high-bins"}),
-    "tiles": ("q-learning", "balance", {}),
-    "swing": ("q-learning", "swing-up", {}),
+    "gains": ("lqr", "balance"),
+    "quadratic": ("lspi", "balance"),
+    "pump": ("lqr", "swing-up"),
+    "network": ("actor-critic", "balance"),
+    "basis": ("sarsa", "balance"),
+    "tiles": ("q-learning", "balance"),
+    "swing": ("q-learning", "swing-up"),
 }
+PPO = Path(__file__).parent.parent / "tests/policies/samples/onnx/ppo-vecnormalize.onnx"
 SHIPPED = ("pendule-pi", "quanser-ip02", "nema17", "gym", "kim")
+
+
+def policy_of(kind, rig):
+    if kind == "graph":
+        return from_onnx(PPO, rig)
+    if kind == "bins":
+        return policies.train("q-learning", rig, preset="kim", seed=1)
+    algorithm, task = LEARNERS[kind]
+    return policies.train(algorithm, rig, task=task)
 
 
 def judge(policy, episodes):
     """Print a row, and return whether the header passes."""
     label = f"{policy.rig.name:14}{policy.features.kind:11}"
     if not passes(policy):
-        print(f"{label}`train` did not pass it", flush=True)
+        print(f"{label}not judged: the policy has {policy.evaluation.success_rate:.0%}", flush=True)
         return True
     header, bits, *_ = export(policy)
     c, pairs = compiled(header), []
@@ -44,8 +55,8 @@ def judge(policy, episodes):
         pairs.append((theirs, successes(c, policy.task, policy.rig, episodes, spread)))
     passed = header.flash_bytes <= 1e6 and all(abs(a - b) <= episodes / 100 for a, b in pairs)
     scores = "".join(f"{theirs:9}{ours:8}" for theirs, ours in pairs)
-    print(f"{label}{bits or '':4}{header.flash_bytes / 1e3:6.0f}{scores}", "FAIL" * (not passed))
-    sys.stdout.flush()
+    size = f"{bits or '':4}{header.flash_bytes / 1e3:6.0f}"
+    print(f"{label}{size}{scores}", "FAIL" * (not passed), flush=True)
     return passed
 
 
@@ -73,17 +84,16 @@ def main(
     sketch: Annotated[bool, typer.Option(help="run the sketch instead")] = False,
 ) -> None:
     if sketch:
-        sys.exit(not all([on_an_uno(name) for name in names or SHIPPED[:2]]))  # noqa: C419
+        results = [on_an_uno(name) for name in names or SHIPPED[:2]]
+        sys.exit(not all(results))
     names = names or (() if rigs else SHIPPED)
     files = [name for name in names if name.endswith(".policy")]
     worlds = [load_rig(name) for name in names if name not in files]
     worlds += itertools.islice(random_rigs(100), rigs)
     print(f"{'rig':14}{'kind':11}bits    kB   policy  header   spread  header")
     results = [judge(policies.load(file), episodes) for file in files]
-    for rig, name in itertools.product(worlds, kind or LEARNERS):
-        algorithm, task, settings = LEARNERS[name]
-        policy = policies.train(algorithm, rig, task=task, settings=settings)
-        results.append(judge(policy, episodes))
+    for rig, name in itertools.product(worlds, kind or (*LEARNERS, "bins", "graph")):
+        results.append(judge(policy_of(name, rig), episodes))
     sys.exit(not all(results))
 
 

@@ -26,8 +26,9 @@ def installed(tmp_path_factory):
         path.chmod(0o755)
 
 
-def test_the_wheel_carries_the_rigs_the_firmware_and_the_page(installed):
-    for folder in ("sim/rigs", "firmware_bridge/firmware", "controller/monitor/page"):
+def test_the_wheel_carries_the_rigs_the_c_and_the_page(installed):
+    c_folders = "firmware_bridge/firmware", "policies/exchange/c_header/c"
+    for folder in ("sim/rigs", *c_folders, "controller/monitor/page"):
         assert sorted(os.listdir(installed / folder)) == sorted(os.listdir(ROOT / folder))  # noqa: PTH208
 
 

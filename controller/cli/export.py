@@ -47,7 +47,7 @@ def _export_recording(file: Path, output: Path, as_json: bool) -> None:
 def _export_policy(file: Path, output: Path, rig: str | None, force: bool, as_json: bool) -> None:
     from policies import load
     from policies.exchange.c_header.export import export
-    from policies.exchange.c_header.header import CODE_BYTES, HEADER_FILE
+    from policies.exchange.c_header.header import HEADER_FILE
     from sim import load_rig
     from sim.outputs import check_output
     from sim.storage import write_whole
@@ -70,7 +70,7 @@ def _export_policy(file: Path, output: Path, rig: str | None, force: bool, as_js
         "original_scores": {name: score.model_dump() for name, score in original.items()},
     }
     stored = f"a {bits}-bit table" if bits else "weights"
-    parts = f": {header.data_bytes:,} bytes for {stored}, and up to {CODE_BYTES:,} for code"
+    parts = f": {header.data_bytes:,} bytes for {stored}, and up to {header.code_bytes:,} for code"
     flash = f"at most {header.flash_bytes / 1000:,.0f} kB" + parts * bool(header.data_bytes)
     rows = {"policy": f"{policy.id}, {policy.task} on {world.name}", "flash": flash}
     for name, label in _TRIALS.items():

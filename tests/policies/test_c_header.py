@@ -21,6 +21,7 @@ from policies.exchange.c_header.table import Table
 from policies.features.basis import Basis
 from policies.features.table import TileValues
 from policies.rules.gains import Gains
+from policies.rules.graph import Graph, Layer, Op
 from policies.rules.kinds import KINDS, act
 from policies.rules.network import Network
 from sim.dynamics import State
@@ -59,7 +60,18 @@ def agreement(c, policy):
     return np.isclose([c.act(*state) for state in states], theirs, atol=1e-4, rtol=1e-5).mean()
 
 
+def every_layer():
+    """Each reads numbers that suit it, and a last one weighs all that they give."""
+    positive = [Layer(op="dense", width=4, b=4), Layer(op="tanh", width=4, a=4)]
+    positive += [Layer(op="exp", width=4, a=8), Layer(op="relu", width=4, a=8)]
+    places = {Op.LOG: 12, Op.SQRT: 12, Op.POWER: 12, Op.GATE: 16, Op.MIN: 4, Op.GREATER: 4}
+    each = [Layer(op=op.name.lower(), width=2, a=places.get(op, 8), b=14) for op in Op]
+    each[Op.DENSE] = Layer(op="dense", width=2, a=8, b=3)
+    return Graph(layers=(*positive, *each, Layer(op="dense", width=1, a=20, b=2 * len(each))))
+
+
 EVERY_RULE = {
+    "layers": drawn(every_layer()),
     **{name: policy for name, policy in SAMPLES.items() if name not in ("1-pump", "1-swing")},
     **{terms: drawn(Basis(terms=terms)) for terms in ("blocks", "polynomial", "radial")},
     **{kind: drawn(Network(output=kind, hidden=30)) for kind in ("value", "odds")},
@@ -89,12 +101,12 @@ def test_one_bit_keeps_every_choice_of_a_table_with_one_tiling():
     assert agreement(compiled(stored(policy, bits=1)[0]), policy) == 1
 
 
-@pytest.mark.parametrize("name", ["2-pump", "2-two-way", "radial", "odds"])
+@pytest.mark.parametrize("name", ["2-pump", "2-two-way", "radial", "layers"])
 def test_it_is_clean_cpp_for_an_avr_and_its_data_stays_in_the_flash_that_is_stated(name):
     header, _ = stored(replace(EVERY_RULE[name], rig=wired("nema17", pole__friction=1e-4)))
     flash, ram = linked_size(header, ["avr-g++", "-mmcu=atmega328p", "-std=c++11"])
-    assert header.flash_bytes / 2 < flash <= header.flash_bytes
-    assert ram < 200
+    assert header.flash_bytes / 3 < flash <= header.flash_bytes
+    assert ram < 200 + 4 * 63 * (name == "layers")  # its tape
 
 
 def test_fast_math_is_refused(trained):

@@ -19,16 +19,16 @@ HEADER_FILE = Kind(
     (".h",),
     lambda old: head_of(old).startswith(b"/* Written by `cartpole export`"),
 )
-CODE_BYTES = 16_000  # at most, with the float library, on an AVR or a Cortex-M; a test holds it
 
 
 class Header(NamedTuple):
     text: str
     data_bytes: int  # of the policy's table or weights
+    code_bytes: int  # at most
 
     @property
     def flash_bytes(self) -> int:
-        return self.data_bytes + CODE_BYTES
+        return self.data_bytes + self.code_bytes
 
 
 def as_sensed(rig: Rig) -> Rig:
@@ -42,7 +42,7 @@ def header_of(policy: Policy, rig: Rig, table: Table | None = None) -> Header:
     rig, code = as_sensed(rig), code_of(policy, table)
     fragments = [_opening(policy, rig), fill("arithmetic"), _model(rig), _estimator(rig)]
     fragments += [_guard(rig), *code.fragments, _runner(rig)]
-    return Header("\n".join(fragments), code.data_bytes)
+    return Header("\n".join(fragments), code.data_bytes, code.code_bytes)
 
 
 def _opening(policy: Policy, rig: Rig) -> str:

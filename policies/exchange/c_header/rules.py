@@ -14,17 +14,22 @@ from policies.features.tiles import TILINGS, Tiles
 from policies.policy import Policy
 from policies.rules import pump
 from policies.rules.gains import Gains
+from policies.rules.graph import Graph
 from policies.rules.network import Network
 from policies.rules.quadratic import Quadratic
 from sim.dynamics import Floats
 from sim.scales import LEAST_LEAD, MOST_LEAD
 
 PAGE_BYTES = 16_384
+# The most that a header's code takes, with the float library, on an AVR or a Cortex-M.
+CODE_BYTES = 16_000
+GRAPH_BYTES, LAYER_BYTES = 8_000, 60  # more, for any function that a layer may use, and each call
 
 
 class Code(NamedTuple):
     fragments: list[str]
     data_bytes: int = 0  # of its arrays in flash
+    code_bytes: int = CODE_BYTES
 
 
 def code_of(policy: Policy, table: Table | None) -> Code:
@@ -49,6 +54,19 @@ def _pump(features: pump.Pump, weights: Floats) -> Code:
 def _network(features: Network, weights: Floats) -> Code:
     act = fill("network", hidden=features.hidden, gives_odds=features.output == "odds")
     return _weighted(features, weights, act)
+
+
+def _graph(features: Graph, weights: Floats) -> Code:
+    calls, end, first = [], 4, 0  # places on the tape, and among the weights
+    for layer in features.layers:
+        numbers = dict(layer) | ({"a": 0, "b": 0} if layer.op == "constant" else {})  # all bias
+        form = "dense" if layer.size else "repeat" if layer.op == "repeat" else "each"
+        calls.append(fill(f"layer_{form}", **numbers, end=end, first=first))
+        end, first = end + layer.width, first + layer.size
+    weights = np.append(weights, 0.0)  # C has no empty arrays
+    act = fill("graph", layers="".join(calls).rstrip(), length=end)
+    code_bytes = CODE_BYTES + GRAPH_BYTES + LAYER_BYTES * len(calls)
+    return Code([fill("weights", weights=weights), act], 4 * weights.size, code_bytes)
 
 
 def _basis(features: Basis, weights: Floats) -> Code:
@@ -104,6 +122,7 @@ _KINDS: dict[str, Callable[[Any, Any], Code]] = {
     "basis": _basis,
     "bins": _bins,
     "gains": _gains,
+    "graph": _graph,
     "network": _network,
     "pump": _pump,
     "quadratic": _gains,

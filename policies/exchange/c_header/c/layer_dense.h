@@ -1,0 +1,1 @@
+    cartpole_dense(tape + $end, $width, tape + $a, $b, $first);

@@ -1,0 +1,1 @@
+    cartpole_each(tape + $end, $width, cartpole_op_$op, tape + $a, tape + $b);

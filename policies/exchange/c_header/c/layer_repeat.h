@@ -1,0 +1,1 @@
+    cartpole_repeat(tape + $end, $width, tape[$a]);
