@@ -4,6 +4,7 @@ The policy is shown x as measured from a reference point. That point travels to 
 gentle pace, since a policy that met the whole step at once might drop the pole.
 """
 
+from sim.actuators import actuator_of
 from sim.arithmetic import clamp
 from sim.dynamics import State
 from sim.guard import guard_of
@@ -13,16 +14,18 @@ from sim.takeover import LOST
 
 PACE = 0.4  # to set off at the reference's speed is like a push of this strength
 LEASH = 0.25  # of the travel: the reference waits for a cart that is so far behind
+WANDERING = 0.5  # of half the travel, if friction took all of the motor's force
+LEAST_REACH = 0.1  # of half the travel
 
 
 class Target:
     def __init__(self, rig: Rig) -> None:
         self.x = self.reference = 0.0  # m from the centre
-        scales, guard = scales_of(rig), guard_of(rig)
-        # The furthest that `x` may be: beyond it there must be room to catch the pole.
-        self.reach = max(min(guard.brake.edge, guard.clearance) - scales.catch, 0.0)
+        scales = scales_of(rig)
         self.speed = PACE * scales.catch * scales.omega  # m/s, of the reference
+        self.reach = _reach(rig, self.speed)  # m, the furthest target
         self._stride = self.speed * rig.loop.period
+        self._too_far = self.reach + scales.catch / 4
         self._leash = LEASH * rig.cart.travel
 
     def check(self, x: float) -> None:
@@ -35,7 +38,9 @@ class Target:
 
     def advance(self, s: State) -> None:
         """Call it once a tick."""
-        stride = clamp(self.x - self.reference, -self._stride, self._stride)
+        # A policy knows to keep off the ends only as seen from the centre.
+        goal = 0.0 if s.x * self.x > 0 and abs(s.x) > self._too_far else self.x
+        stride = clamp(goal - self.reference, -self._stride, self._stride)
         if abs(s.theta) > LOST:
             self.reference = 0.0  # a swing needs the track on both sides
         elif stride * (self.reference - s.x) < abs(stride) * self._leash:
@@ -43,6 +48,15 @@ class Target:
 
     def forget(self) -> None:
         self.x = self.reference = 0.0
+
+
+def _reach(rig: Rig, speed: float) -> float:
+    """Beyond a target the cart must have room to wander, and then to catch the pole."""
+    scales, guard = scales_of(rig), guard_of(rig)
+    wandering = WANDERING * actuator_of(rig).dead_band * scales.half_travel
+    held_back = guard.stride + guard.brake.coasting * speed  # so near, a board's guard limits u
+    edge = min(guard.brake.edge, guard.clearance)
+    return max(edge - wandering - max(scales.catch, held_back), LEAST_REACH * scales.half_travel)
 
 
 def seen_from(reference: float, s: State) -> State:

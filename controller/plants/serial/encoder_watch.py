@@ -7,6 +7,7 @@ part and the motor did. While a count stands, the motion that it fails to show i
 import math
 from collections import deque
 
+from controller.loop.pilots.target import Target
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp, shrunk
 from sim.estimator import Reading
@@ -22,7 +23,7 @@ PLAY = 0.001  # m by which the encoder may turn in a tick, and the cart not
 UNSEEN = 0.005  # m by which a part may be reckoned to have moved without a count
 RINGING = 0.07  # s for which a soft belt may feign a motion of the cart
 DRIFT = 0.03  # of the travel: the same for a cart that balances far from an end
-GLIDE = 0.15  # of the travel: no live pole keeps one count while the cart goes so far,
+GLIDE = 0.15  # of the travel: no live pole keeps one count while the cart strays so far,
 GLIDE_TIME = 0.16  # s, and for so long
 
 
@@ -60,6 +61,7 @@ class EncoderWatch:
     def __init__(self, rig: Rig) -> None:
         self._rig, self._guard, self._count = rig, guard_of(rig), resolution_of(rig)
         self._motor = actuator_of(rig)
+        self._pace = 1.5 * Target(rig).speed  # m/s: a cart overtakes its reference at times
         self._readings: deque[Reading] = deque(maxlen=3)
         self.forget()
 
@@ -71,6 +73,7 @@ class EncoderWatch:
         blur = 3 * count.theta + 6 * noise  # two counts as it came to stand, and one of flicker
         self._pole = Reckoning(length * count.theta, length * blur, period)
         self._glided = 0.0  # m that the cart has gone since the pole's count changed
+        self._cruise = 0.0  # m/s of that which a move to a target may explain
         self._ringing = 0.0  # m/s by which the last shove that was counted missed the pole
 
     def update(self, reading: Reading) -> None:
@@ -95,7 +98,8 @@ class EncoderWatch:
     def pole_is_frozen(self) -> bool:
         rounding = 4 * self._count.theta * self._rig.pole.length + 2 * self._count.x
         far = max(GLIDE * self._rig.cart.travel, 10 * rounding)  # a coarse count stands for longer
-        glided = abs(self._glided) > far and self._pole.stood > GLIDE_TIME
+        strayed = min(abs(self._glided), abs(self._glided - self._cruise * self._pole.stood))
+        glided = strayed > far and self._pole.stood > GLIDE_TIME
         unseen = abs(self._pole.distance) > UNSEEN + rounding and self._pole.stood > RINGING
         return unseen or (glided and self._rig.motor.kind == "dc")  # a stepper truly glides
 
@@ -129,6 +133,8 @@ class EncoderWatch:
         self._pole.update(length * now.theta, unexplained, allowance, self._ringing)
         self._ringing = abs(shrunk(unexplained, allowance))
         self._glided = self._glided + now.x - last.x if self._pole.stood else 0.0
+        if not self._pole.stood:  # a cart that keeps its speed keeps its pole still
+            self._cruise = clamp((now.x - last.x) / rig.loop.period, -self._pace, self._pace)
 
     def _change(self, before: float, last: float, now: float) -> float:
         """How much the speed changed from one period to the next."""

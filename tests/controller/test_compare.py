@@ -1,0 +1,119 @@
+"""Controllers side by side, and a run beside its simulation."""
+
+import math
+from pathlib import Path
+
+import control
+import nbclient
+import nbformat
+import numpy as np
+import pytest
+
+import controller
+import policies
+import sim
+from controller.comparison.experiments import step_response
+from controller.comparison.trial import Trace
+from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
+from controller.plants.simulated import SimulatedPlant
+from harness.running import cartpole, cartpole_json
+from sim.world import World
+from tests.controller.recording.taping import Tape, rewritten
+
+RIG = sim.load_rig("quanser-ip02")
+NOTEBOOK = Path(__file__).parents[2] / "examples" / "lqr_against_lspi.ipynb"
+
+
+@pytest.mark.parametrize("step", [0.2, -0.1])
+def test_a_step_is_measured_as_python_control_measures_it(step):
+    system, time = control.tf([4], [1, 1.2, 4]), np.arange(0, 20, 0.002)
+    x, zeros = step * control.step_response(system, time).outputs, 0 * time
+    theirs = control.step_info(system, time, SettlingTimeThreshold=0.1)
+    trace = Trace(time, x, zeros, 0.5 * np.sin(math.tau * time), zeros + step)
+    ours = step_response(trace, step, band=0.1 * abs(step))
+    assert ours["settling_s"] == pytest.approx(theirs["SettlingTime"], abs=0.003)
+    assert 100 * ours["overshoot"] == pytest.approx(theirs["Overshoot"])
+    assert ours["effort"] == pytest.approx(0.5 / math.sqrt(2))
+    assert step_response(trace, step, band=1e-6)["settling_s"] is None
+
+
+def test_the_same_law_gets_the_same_row_and_no_law_fails_everything(trained):
+    policy = trained("lqr", RIG.name)
+    entries = {"policy": policy, "function": lambda s: policy.weights @ s, "none": lambda s: 0}
+    first, second, none = controller.compare(entries, episodes=20).values()["controllers"]
+    for key in ("successes", "settling_s", "overshoot", "effort", "largest_push"):
+        assert first[key] == pytest.approx(second[key], rel=0.01)  # the sums round differently
+    assert first["success_interval"] == pytest.approx([20 / (20 + 1.96**2), 1], abs=1e-4)  # Wilson
+    assert 0.5 < first["largest_push"] < 2  # 1 is what the motor can catch with 12° of lean
+    assert (none["successes"], none["largest_push"], none["settling_s"]) == (0, 0, None)
+
+
+def test_swing_up_policies_are_compared_at_swinging_up(trained):
+    comparison = controller.compare({"pump": trained("lqr", task="swing-up")}, episodes=20)
+    assert 1 < comparison.values()["controllers"][0]["median_rise_s"] < 15
+    assert "Swing-up" in [axes.get_title() for axes in comparison.figure().axes]
+
+
+def recorded(policy, machine, path):
+    """A run with a step and a push, on a machine that may not be as the policy's rig says."""
+    clock = InstantClock()
+    tape = Tape(RIG, Loop(SimulatedPlant(World(machine), clock), RIG, clock))
+    tape.give(policy)
+    tape.start()
+    tape.until("running")
+    tape.run(50)
+    tape.move(0.2)
+    tape.run(250)
+    tape.ticks.append(tape.loop.tick(lambda: tape.push(-0.5)))
+    tape.run(150)
+    return tape.save(path)
+
+
+def gap(file, rig=None):
+    return controller.compare({"run": file}, rig).values()["recordings"][0]
+
+
+def test_the_gap_shows_a_wrong_rig_file_and_closes_with_the_right_one(trained, tmp_path):
+    policy, weak = trained("lqr", RIG.name), RIG.changed({"motor.max_force": 13.0})
+    assert gap(recorded(policy, RIG, tmp_path / "right.mcap"))["max_x"] < 0.01
+    file = recorded(policy, weak, tmp_path / "wrong.mcap")
+    assert gap(file)["max_x"] > 0.03
+    assert gap(file, weak)["max_x"] < 0.01
+    with pytest.raises(ValueError, match=r"differs from the recording's rig in motor\.kind"):
+        gap(file, sim.load_rig("nema17"))
+
+
+def test_lost_ticks_and_taps_that_are_only_events_change_little(trained, tmp_path):
+    def older(tick):
+        return None if 150 < tick["tick"] < 170 else {k: v for k, v in tick.items() if k != "tap"}
+
+    file = recorded(trained("lqr", RIG.name), RIG, tmp_path / "run.mcap")
+    assert gap(rewritten(file, tmp_path / "older.mcap", older))["max_x"] < 0.01
+
+
+def test_the_command_draws_each_format_and_replaces_only_its_own(trained, tmp_path):
+    trained("lqr", RIG.name).save(tmp_path / "_$x$.policy")
+    trained().save(tmp_path / "other.policy")
+    both = "compare", "_$x$.policy", "other.policy"
+    assert "name one with --rig" in cartpole(*both, code=2, cwd=tmp_path).stderr
+    values = cartpole_json(*both, "--rig", RIG.name, "--episodes", 9, "-o", "a.svg", cwd=tmp_path)
+    assert [each["episodes"] for each in values["controllers"]] == [9, 9]
+    assert "<!-- _$x$.policy -->" in (tmp_path / "a.svg").read_text()
+
+    comparison = controller.compare({"a": policies.load(tmp_path / "other.policy")}, episodes=1)
+    for name, magic in (("a.svg", b"<?xml"), ("a.png", b"\x89PNG"), *2 * [("a.pdf", b"%PDF")]):
+        comparison.save(tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(magic)
+    (tmp_path / "report.pdf").write_bytes(b"%PDF-1.5\n" + (tmp_path / "a.pdf").read_bytes())
+    with pytest.raises(ValueError, match="left alone"):
+        comparison.save(tmp_path / "report.pdf")
+
+
+def test_the_notebook_runs(short_folder):
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    nbclient.execute(notebook, cwd=str(short_folder), timeout=280)
+    *_, table, figure = notebook.cells[-1].outputs
+    assert "The live step against the simulation" in table["text"]
+    assert "image/png" in figure["data"]
+    assert (short_folder / "lqr-against-lspi.pdf").exists()
