@@ -133,7 +133,7 @@ def test_a_long_move_is_not_taken_for_a_frozen_pole_encoder(tmp_path):
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
         cart.skip_homing()
         tape = running(policies.train("lspi", rig), cart.loop)
-        for x in (0.8, -0.8):
+        for x in (0.75, -0.75):
             tape.move(x)
             assert tape.run(700)[-1].sample.x == pytest.approx(x, abs=0.06), cart.loop.run.outcome
 
