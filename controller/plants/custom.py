@@ -1,7 +1,9 @@
 """A plant of the user's own: a class with `read`, `write` and `close`, for which we keep time."""
 
 import math
+import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -32,7 +34,15 @@ class CustomPlant(Plant):
 
     homed = True
 
-    def __init__(self, spec: str, rig: Rig, clock: Clock, stall: float = STALL) -> None:
+    def __init__(
+        self,
+        spec: str,
+        rig: Rig,
+        clock: Clock,
+        stall: float = STALL,
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`meanwhile` is called while the user's class is built, and may raise to end that."""
         assert rig.encoders, "the plant gives no rates, so the estimator has to"
         self._spec, self._rig, self._clock = spec, rig, clock
         self._period, self._scales = rig.loop.period, scales_of(rig)
@@ -46,11 +56,7 @@ class CustomPlant(Plant):
         self._spent, self._slow_ticks = 0.0, 0  # s in the calls of this tick
         self._link = PlantLink(spec, rig, self._patience)
         try:
-            if not self._link.opened(OPENING):
-                raise RuntimeError(
-                    f"{spec} did not start within {OPENING:.0f} s; see what its constructor, or "
-                    "its first read() or write(), is waiting for"
-                )
+            self._wait_until_open(meanwhile)
         except BaseException:
             self.close()
             raise
@@ -94,6 +100,16 @@ class CustomPlant(Plant):
 
     def close(self) -> None:
         self._link.close()
+
+    def _wait_until_open(self, meanwhile: Callable[[], object]) -> None:
+        deadline = time.monotonic() + OPENING
+        while not self._link.opened(seconds=0.1):
+            meanwhile()
+            if time.monotonic() > deadline:
+                raise RuntimeError(
+                    f"{self._spec} did not start within {OPENING:.0f} s; see what its constructor, "
+                    "or its first read() or write(), is waiting for"
+                )
 
     def _wait(self) -> tuple[int, float]:
         """Until the next deadline. Returns the ticks missed and the lateness."""

@@ -78,7 +78,7 @@ class UsersPlant:
         return self._motor.stop(self._speed) if abs(self._speed) > AT_REST else 0.0
 
     def halt(self) -> None:
-        while self.object is not None:
+        while hasattr(self.object, "write"):
             self.write(None)
             if self.on_since is None:
                 return
@@ -86,7 +86,7 @@ class UsersPlant:
 
     def close(self) -> None:
         closing, self.object = self.object, None
-        if closing is not None:
+        if hasattr(closing, "close"):
             self._called(f"{self._name}.close()", lambda: closing.close())
 
     def _called(self, what: str, call: Callable[[], Any]) -> Any:

@@ -81,10 +81,14 @@ def warm_up(rig: Rig, flaws: Flaws) -> None:
     jit.freeze()
 
 
-def open_plant(rig: Rig, port: str | None, spec: str | None, flaws: Flaws, clock: Clock) -> Plant:
+def open_plant(
+    rig: Rig, port: str | None, spec: str | None, flaws: Flaws, clock: Clock, channel: Channel
+) -> Plant:
     """The user's own class, if `spec` names one, or the board at `port`, or a simulated cart."""
     if spec is not None:
-        return CustomPlant(spec, rig, clock)
+        return CustomPlant(
+            spec, rig, clock, meanwhile=channel.receive
+        )  # raises if the service ends
     if port is None:
         return SimulatedPlant(World(rig, flaws=flaws), clock)
     from controller.plants.serial.plant import SerialPlant
@@ -102,7 +106,7 @@ def main() -> None:
     channel, clock = Channel(connection), Clock()
     rig, flaws = Rig.model_validate(setup["rig"]), Flaws.model_validate(setup["flaws"])
     try:
-        plant = open_plant(rig, setup["port"], setup["spec"], flaws, clock)
+        plant = open_plant(rig, setup["port"], setup["spec"], flaws, clock, channel)
     except (ValueError, RuntimeError, OSError) as error:
         channel.send({"error": str(error), "bad_input": isinstance(error, ValueError)})
         return

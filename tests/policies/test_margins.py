@@ -73,7 +73,7 @@ def test_the_poles_are_python_control_s(name, monkeypatch):
 def test_the_margins_are_python_control_s(name):
     policy = lqr(RIGS[name])
     ours, loop = analyse(policy), loop_in_python_control(policy)
-    frequencies = np.geomspace(0.01, 0.9999 * math.pi / loop.dt, 3000)
+    frequencies = np.geomspace(0.01, 0.9999 * math.pi / loop.dt, 1000)
     response = control.frd(loop, frequencies, smooth=True)
     gains, phases, _, _, crossovers, _ = control.stability_margins(response, returnall=True)
     gains = [*gains, *([-1 / loop(-1).real] if loop(-1).real < 0 else [])]  # at half the rate

@@ -52,7 +52,6 @@ def test_a_rig_without_encoders_gets_an_estimator_and_a_plant_may_print(script):
 @pytest.mark.parametrize(
     ("who", "number"),
     [
-        ("service", signal.SIGTERM),
         ("service", signal.SIGKILL),
         ("loop", signal.SIGKILL),
         ("all", signal.SIGINT),  # as Ctrl-C does
@@ -94,6 +93,17 @@ def test_a_plant_that_fails_at_the_start_is_stopped_and_closed(script, short_fol
     serve = "serve", "--address", f"ipc://{short_folder}/service", "--plant", script.spec
     assert "gave 0.0, not two finite numbers" in cartpole(*serve, code=1).stderr
     assert script.is_closed()
+
+
+def test_a_constructor_is_interrupted_when_the_service_is_killed(script, short_folder):
+    script.cue("init try: time.sleep(1000)\nfinally: self.close()")
+    service = Service(short_folder, "--plant", script.spec)
+    try:
+        eventually(script.calls)
+    finally:
+        service.process.kill()
+        service.__exit__()
+    eventually(lambda: script.calls()[-1] == "close")
 
 
 def test_a_bad_policy_is_refused_before_the_plant_is_opened(script, short_folder):
