@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from policies.advice import remedies
 from policies.algorithms.learner import Job, Trial, learner_of, make_job
+from policies.algorithms.own_reward import OWN, RewardFunction
 from policies.evaluation import final_score, summarise
 from policies.policy import Evaluation, Policy
 from policies.rollout import Conditions, roll_out
@@ -35,10 +36,21 @@ def train(
     settings: Mapping[str, object] | None = None,
     logs: Sequence[Log] = (),
     keep_last: bool = False,
+    reward: RewardFunction | None = None,
 ) -> Policy:
-    """Learn a policy for `rig`. Its `evaluation` says how well it does."""
+    """Learn a policy for `rig`. Its `evaluation` says how well it does.
+
+    `reward(state, u)`, if it is given, is maximised in place of the algorithm's own.
+    """
     job = make_job(
-        algorithm, rig, task=task, seed=seed, preset=preset, settings=settings, logs=logs
+        algorithm,
+        rig,
+        task=task,
+        seed=seed,
+        preset=preset,
+        settings=settings,
+        logs=logs,
+        reward=reward,
     )
     return run(job, keep_last)
 
@@ -55,6 +67,8 @@ def run(
     kept: Policy | None = None
     tried = 0
     settings = job.settings.model_dump(mode="json", by_alias=True)
+    if job.reward:
+        settings.pop("effort", None)  # part of a reward that is not used
     with threadpool_limits(1):  # threads would change the order of BLAS's sums
         for checkpoint in learner_of(job.algorithm).learn(job):
             if diverged := not np.isfinite(checkpoint.weights).all():
@@ -124,6 +138,8 @@ def _merit(policy: Policy) -> tuple[float, ...]:
     """Successes first, then time survived, then how still, central and quick it is."""
     if (trial := policy.evaluation) is None:
         return ()
+    if policy.settings.get("reward") == OWN:  # our taste has no say, and the later one wins a tie
+        return trial.successes, trial.mean_steps
     ranges = scales_of(policy.rig).ranges
     lean = np.radians(trial.rms_angle_deg or 0.0) / ranges.theta
     rise = (trial.median_rise_s or 0.0) / 10

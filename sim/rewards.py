@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple, Protocol
 
 from sim.arithmetic import clamp, sin_cos
-from sim.dynamics import State
+from sim.dynamics import Floats, State
 from sim.guard import Brake
 from sim.jit import compiled, inline
 from sim.rig import FALLEN
@@ -36,6 +36,21 @@ class QuadraticCost(NamedTuple):
 
 
 @compiled
+class QuadraticForm(NamedTuple):
+    """LSPI's, for a reward of the user's own: z · matrix · z, where z is the state and then u."""
+
+    matrix: Floats
+
+    def earned(self, step: Transition) -> float:
+        s, total = step.before, 0.0
+        z = s.x, s.x_dot, s.theta, s.theta_dot, step.u
+        for i in range(5):
+            for j in range(5):
+                total += z[i] * self.matrix[i, j] * z[j]
+        return total
+
+
+@compiled
 class BoundedCost(NamedTuple):
     """Q-learning's for balance: a regulator's cost, and more for nearing an end of the track."""
 
@@ -62,6 +77,21 @@ class SwingCost(NamedTuple):
         cost = _unrest(scales, s, step.u / self.effort) + 4 * _trespass(scales, self.brake, s, 0.9)
         cost += 3 * abs(1 - _swing_size(scales, s)) + 3 * min(abs(s.theta), 1.0)
         return -900.0 if step.failed else -cost  # failing is worse than hanging for ever
+
+
+@compiled
+class Penalties(NamedTuple):
+    """What Q-learning adds to a reward of the user's own: for nearing an end, and for failing."""
+
+    scales: Scales
+    brake: Brake
+    clear: float  # the share of the track that costs nothing
+    trespassing: float
+    failing: float
+
+    def earned(self, step: Transition) -> float:
+        cost = self.trespassing * _trespass(self.scales, self.brake, step.after, self.clear)
+        return -self.failing if step.failed else -cost
 
 
 @inline

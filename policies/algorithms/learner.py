@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar, get_o
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
+from policies.algorithms.own_reward import OWN, RewardFunction
 from policies.features.base import Features
 from sim.checked import Checked, check, suggest
 from sim.dynamics import Floats
@@ -60,6 +61,7 @@ class BaseSettings(Checked):
     tasks: ClassVar[dict[str, dict[str, Any]]] = {"balance": {}}  # each with its own defaults
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     learns_from_logs: ClassVar[bool] = False
+    own_reward: ClassVar[dict[str, Any] | None] = None  # the defaults for one, if it can use one
 
     @field_validator("*", mode="before")
     @classmethod
@@ -95,6 +97,7 @@ class Job(Generic[S]):
     settings: S
     seed: int
     logs: Sequence[Log] = ()  # if there are any, learn from these and not from the simulator
+    reward: RewardFunction | None = None  # the user's own
 
 
 class Trial(NamedTuple):
@@ -143,6 +146,7 @@ def make_job(
     preset: str | None = None,
     settings: Mapping[str, object] | None = None,
     logs: Sequence[Log] = (),
+    reward: RewardFunction | None = None,
 ) -> Job[Any]:
     """Check a request to train. `settings` override the preset, and that the task's defaults."""
     kind = learner_of(algorithm).settings
@@ -157,8 +161,26 @@ def make_job(
         raise ValueError(f"{algorithm} cannot learn from recordings; use lspi")
     if not 0 <= seed <= MAX_SEED:
         raise ValueError(f"the seed must be from 0 to {MAX_SEED}, not {seed}")
-    values = {**kind.tasks[task], **kind.presets.get(preset or "", {}), **(settings or {})}
-    return Job(algorithm, rig, task, check(kind, values), seed, logs)
+    values = {**kind.tasks[task], **kind.presets.get(preset or "", {})}
+    if reward is not None:
+        if kind.own_reward is None:
+            raise ValueError(f"{algorithm} cannot use a reward of your own; use lspi or q-learning")
+        _check_reward(reward, settings or {})
+        values |= {**kind.own_reward, "reward": OWN}
+    values |= settings or {}
+    if reward is None and kind.own_reward is not None and values.get("reward") == OWN:
+        raise ValueError("a reward of your own is given from Python: policies.train(..., reward=f)")
+    return Job(algorithm, rig, task, check(kind, values), seed, logs, reward)
+
+
+def _check_reward(reward: object, settings: Mapping[str, object]) -> None:
+    if not callable(reward):
+        raise ValueError(
+            "reward must be a function (state, u) -> number; one of ours is chosen by its name, "
+            'in settings={"reward": NAME}'
+        )
+    if settings.get("reward", OWN) != OWN or settings.get("effort") is not None:
+        raise ValueError("your reward replaces ours, so leave out the settings reward and effort")
 
 
 def parse_settings(pairs: Sequence[str]) -> dict[str, str]:

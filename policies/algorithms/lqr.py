@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationError, field_validator
 from scipy.linalg import solve_discrete_are
 
 from policies.algorithms.learner import BaseSettings, Checkpoint, Job
@@ -22,12 +22,17 @@ Candidates = Annotated[
     tuple[Annotated[float, Field(ge=0, le=100)], ...], Field(min_length=1, max_length=8)
 ]
 
+Weight = Annotated[float, Field(ge=0, le=1e9)]
+
 CLEAR = 0.85  # of the track, within which a swing keeps the cart
 
 
 class Settings(BaseSettings):
     """A swing is tried with every combination of the last four."""
 
+    q: tuple[Weight, Weight, Weight, Weight] | None = Field(
+        default=None, description="the costs of x², x_dot², theta² and theta_dot², in SI units"
+    )
     effort: float = Field(default=1.0, gt=0, le=1e6, description="the cost of u²")
     push: Candidates = Field(default=(1, 2), description="swing-up: in full forces, of 2 g at most")
     gain: Candidates = Field(default=(8, 32), description="swing-up: pushes for a unit of energy")
@@ -40,10 +45,23 @@ class Settings(BaseSettings):
 
     tasks: ClassVar[dict[str, dict[str, Any]]] = {"balance": {}, "swing-up": {}}
 
+    @field_validator("q", mode="wrap")
+    @classmethod
+    def _four_costs(cls, q: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            q = validate(q)
+        except ValidationError:
+            raise ValueError(
+                "give Q's diagonal: four numbers from 0 to 1e9, as in 10,0,100,0"
+            ) from None
+        if q and not q[0]:
+            raise ValueError("the first, the cost of x², must be above 0, or the cart would drift")
+        return q
+
 
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     rig, settings = job.rig, job.settings
-    gains = regulator(rig, settings.effort)
+    gains = regulator(rig, settings.effort, settings.q)
     if job.task == "balance":
         yield Checkpoint(Gains(), gains, progress=1.0)
         return
@@ -67,10 +85,16 @@ def pumping(rig: Rig, push: float, gain: float, doubt: float, centring: float) -
     return [push * strongest, gain, doubt, spring, damper, motor.dead_band, reaction]
 
 
-def regulator(rig: Rig, effort: float) -> Floats:
-    """The gains that minimise x² + θ² + effort · u², with x and θ as fractions of their ranges."""
+def regulator(rig: Rig, effort: float, q: Sequence[float] | None = None) -> Floats:
+    """The gains that minimise the sum of q · state² + effort · u².
+
+    By default the state's part is x² + θ², with each as a fraction of its range.
+    """
     a, b = linearised(rig)
     ranges = scales_of(rig).ranges
-    cost = np.diag([ranges.x**-2, 0.0, ranges.theta**-2, 0.0])
-    value = solve_discrete_are(a, b, cost, effort)
+    cost = np.diag(q or [ranges.x**-2, 0.0, ranges.theta**-2, 0.0])
+    try:
+        value = solve_discrete_are(a, b, cost, effort)
+    except ValueError:
+        raise ValueError("q and effort are too far apart to solve for; bring them nearer") from None
     return np.asarray(-(b.T @ value @ a) / (effort + b.T @ value @ b)).ravel()

@@ -8,7 +8,8 @@ With λ above 0 this is Watkins's Q(λ) (their section 12.10), and G is the λ-r
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from pydantic import Field
 from policies.algorithms import learner
 from policies.algorithms.learner import ROUGH_TRIAL, BaseSettings, Checkpoint, Job
 from policies.algorithms.mdp import MDP, Worlds, hold_for
+from policies.algorithms.online_reward import OnlineReward, penalties
 from policies.algorithms.rounds import NARROWING, SURE, SWING_TRIAL, rounds_of
 from policies.features.base import greedy
 from policies.features.bins import Bins
@@ -26,7 +28,7 @@ from policies.features.tiles import Tiles
 from sim import rewards, starts
 from sim.actuators import actuator_of
 from sim.dynamics import State
-from sim.jit import kernel, subroutine
+from sim.jit import inline, kernel, subroutine
 from sim.lanes import LANES, chain_of
 from sim.rig import FALLEN, Rig
 from sim.rng import choice, seeded, uniform
@@ -53,7 +55,7 @@ class Settings(BaseSettings):
         max_length=16,
         description="the commands to choose among; by default seven, to suit the rig",
     )
-    reward: Literal["cost", "failure"] = Field(
+    reward: Literal["cost", "failure", "own"] = Field(
         default="cost", description="a cost at every step, or -1 for failing and nothing else"
     )
     episodes: Annotated[
@@ -83,6 +85,7 @@ class Settings(BaseSettings):
     worlds: learner.WorldCount = LANES
     halt: learner.Halt = False
 
+    own_reward: ClassVar[dict[str, Any] | None] = {}
     tasks: ClassVar[dict[str, dict[str, Any]]] = {
         "balance": {},
         "swing-up": {
@@ -130,6 +133,10 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     features = _features(job)
     q = features.rule(np.zeros(features.size))
     mdp = _mdp(job, effort=max(*map(abs, features.actions), 1e-6))
+    play: Callable[..., None] = _play
+    if job.reward:
+        mdp = mdp._replace(reward=penalties(mdp, scales_of(job.rig), settings.gamma))
+        play = partial(_play_for, OnlineReward.of(job.reward, mdp, features.actions))
     trial, unripe = TRIALS[job.task], UNRIPE[job.task]
     rounds = [settings.episodes] if settings.episodes else rounds_of(job.rig, mdp, STAGES - unripe)
     worlds = Worlds.of(mdp, settings.worlds, sum(rounds), seeded(job.seed), settings.halt)
@@ -142,7 +149,7 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
             until = sum(rounds[:number]) + done
             if worlds.finished or worlds.ended >= until:
                 continue
-            stats = worlds.train(until, _play, q, _rates(settings, stage), memory, remembered)
+            stats = worlds.train(until, play, q, _rates(settings, stage), memory, remembered)
             if worlds.finished or stage >= unripe:
                 stats["longest"] = float(worlds.now["longest"])
                 progress = 1.0 if worlds.finished else done / episodes
@@ -162,31 +169,47 @@ def _rates(settings: Settings, stage: int) -> Rates:
 def _play(
     worlds: Worlds, q: TileValues, rates: Rates, memory: np.ndarray, remembered: np.ndarray
 ) -> None:
-    """Act ε-greedily. A world learns when its memory is full or its episode ends."""
     while worlds.step():
-        for i in worlds.playing():
-            step, reward = worlds.transition(i), worlds.reward_of(i)
-            tiles = q.encode(step.after)
-            if worlds.is_first(i):
-                remembered[i] = 0
-            elif worlds.is_last(i) or remembered[i] == memory.shape[1]:
-                # A time limit is not the end of the world, so there the last state keeps its value.
-                target = reward if step.failed else reward + rates.gamma * greedy(q, tiles)[1]
-                update(q, rates, memory[i, : remembered[i]], target)
-                remembered[i] = 0
+        _respond(worlds, q, rates, memory, remembered)
 
-            action, best = greedy(q, tiles)
-            gap = 0.0
-            if uniform(worlds.rng) < rates.epsilon:
-                action = choice(worlds.rng, len(q.actions))
-                gap = best - q.value(tiles, action)
-            worlds.apply(i, q.command(step.after, action))
 
-            made = memory[i, remembered[i]]
-            made.reward, made.best, made.action, made.gap = reward, best, action, gap
-            for n in range(len(tiles)):
-                made.tiles[n] = tiles[n]
-            remembered[i] += 1
+@inline
+def _respond(
+    worlds: Worlds, q: TileValues, rates: Rates, memory: np.ndarray, remembered: np.ndarray
+) -> None:
+    """Act ε-greedily. A world learns when its memory is full or its episode ends."""
+    for i in worlds.playing():
+        step, reward = worlds.transition(i), worlds.reward_of(i)
+        tiles = q.encode(step.after)
+        if worlds.is_first(i):
+            remembered[i] = 0
+        elif worlds.is_last(i) or remembered[i] == memory.shape[1]:
+            # A time limit is not the end of the world, so there the last state keeps its value.
+            target = reward if step.failed else reward + rates.gamma * greedy(q, tiles)[1]
+            update(q, rates, memory[i, : remembered[i]], target)
+            remembered[i] = 0
+
+        action, best = greedy(q, tiles)
+        gap = 0.0
+        if uniform(worlds.rng) < rates.epsilon:
+            action = choice(worlds.rng, len(q.actions))
+            gap = best - q.value(tiles, action)
+        worlds.apply(i, q.command(step.after, action))
+
+        made = memory[i, remembered[i]]
+        made.reward, made.best, made.action, made.gap = reward, best, action, gap
+        for n in range(len(tiles)):
+            made.tiles[n] = tiles[n]
+        remembered[i] += 1
+
+
+_respond_once = kernel(_respond)
+
+
+def _play_for(own: OnlineReward, worlds: Worlds, *learning: Any) -> None:
+    """`_play`, with a return to Python at each step, for the user's reward."""
+    while own.step(worlds):
+        _respond_once(worlds, *learning)
 
 
 @subroutine

@@ -6,16 +6,19 @@ The preset `thesis` is Panyakaew's (2019): two actions, eight features and a sha
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Literal, Protocol, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from policies.algorithms import learner
 from policies.algorithms.learner import BaseSettings, Checkpoint, Job
+from policies.algorithms.lspi.fitted_reward import fitted
 from policies.algorithms.lspi.lstdq import Rows, Sums, summed, within_reach
 from policies.algorithms.lspi.sampling import Simulated, Transitions
 from policies.algorithms.mdp import MDP, bare
+from policies.algorithms.own_reward import OWN
 from policies.features.basis import LeftRight
 from policies.rules.quadratic import Quadratic, has_peak
 from sim.actuators import actuator_of
@@ -28,7 +31,11 @@ from sim.scales import scales_of
 from sim.starts import Box
 from sim.tasks import task_of
 
+if TYPE_CHECKING:
+    from policies.algorithms.lspi.offline import Recorded
+
 START = 0.25  # of the rig's ranges. Farther out the plant is not linear enough for quadratics
+NEARER = 0.1  # of that, for a user's reward: the plant's curvature would swamp its smallest terms
 HIGH_FRICTION = 0.15  # of the motor's force. If friction takes more, effort is made cheaper
 RETURN = 0.5  # of the guard's coasting time: the least in which the cart returns to the centre
 MAX_SAMPLE = 10**9  # transitions
@@ -51,7 +58,7 @@ class Settings(BaseSettings):
     features: Literal["quadratic", "thesis"] = Field(
         default="quadratic", description="quadratic with any command, or the thesis's eight"
     )
-    reward: Literal["quadratic", "R1", "R2", "R3", "R4", "R5", "R6"] = Field(
+    reward: Literal["quadratic", "R1", "R2", "R3", "R4", "R5", "R6", "own"] = Field(
         default="quadratic", description="a quadratic cost, or the thesis's R1 to R6"
     )
     effort: float = Field(
@@ -82,6 +89,8 @@ class Settings(BaseSettings):
     epsilon_decay: float = Field(default=1.0, ge=0, le=1, description="ε's factor an iteration")
 
     learns_from_logs: ClassVar[bool] = True
+    # One term of a user's cost may dwarf the rest, whose weights then settle unnoticed.
+    own_reward: ClassVar[dict[str, Any] | None] = {"threshold": 1e-7, "iterations": 100}
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "thesis": {
             "features": "thesis",
@@ -110,6 +119,17 @@ class Settings(BaseSettings):
             raise ValueError(f"episodes × episode_steps must be at most {MAX_SAMPLE:,}")
         return self
 
+    @model_validator(mode="after")
+    def _suits_the_reward(self) -> Self:
+        if self.reward == OWN and self.features != "quadratic":
+            raise ValueError("features must be quadratic, for a reward of your own")
+        return self
+
+    @property
+    def has_a_cost(self) -> bool:
+        """Whether the reward is a quadratic one, which is never above 0."""
+        return self.reward in ("quadratic", OWN)
+
 
 class Experience(Protocol):
     def __iter__(self) -> Iterator[Transitions]: ...
@@ -119,22 +139,25 @@ class Experience(Protocol):
 
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     settings, mdp = job.settings, mdp_of(job)
-    if not job.logs:
-        yield from iterate(job, mdp, _simulated(job, mdp, COLLECTORS[settings.initial], 0))
-        return
-    from policies.algorithms.lspi.offline import Recorded  # which loads much of scipy
-
-    if (settings.features, settings.reward, settings.lambda_) != ("quadratic", "quadratic", 0):
+    if job.logs and (
+        settings.features != "quadratic" or not settings.has_a_cost or settings.lambda_
+    ):
         raise ValueError("with recordings, features and reward must be quadratic and lambda 0")
-    sample = Recorded(job.logs, job.rig, mdp.reward)
-    yield sample.for_the_estimator(list(iterate(job, mdp, sample)))
+    sample = _first_sample(job, mdp)
+    checkpoints = iterate(job, mdp, sample, _balancing(job) if job.reward else None)
+    if isinstance(sample, Simulated):
+        yield from checkpoints
+    else:
+        yield sample.for_the_estimator(list(checkpoints))
 
 
-def iterate(job: Job[Settings], mdp: MDP, sample: Experience) -> Iterator[Checkpoint]:
+def iterate(
+    job: Job[Settings], mdp: MDP, sample: Experience, start: Floats | None = None
+) -> Iterator[Checkpoint]:
     """Figure 2.4 of the thesis. The policy is always the one that is greedy in Q = weights · φ."""
     settings, ranges = job.settings, scales_of(job.rig).ranges
     features = LeftRight() if settings.features == "thesis" else Quadratic(ranges=ranges)
-    weights = np.zeros(features.size)
+    weights = np.zeros(features.size) if start is None else start
     sums = lstdq_sums(sample, features, weights, settings)
     details = {f"first_{name}": np.array(value) for name, value in sample.stats().items()}
 
@@ -153,7 +176,8 @@ def iterate(job: Job[Settings], mdp: MDP, sample: Experience) -> Iterator[Checkp
 
         last = change < settings.threshold or iteration == settings.iterations
         # An early policy may have wild gains that win a trial in simulation and shake a real cart.
-        if last or settings.offer_below is None or change < settings.offer_below:
+        near = settings.offer_below is None or change < settings.offer_below
+        if last or (near and not job.reward):  # the user asked for the best under that reward
             stats = {"iteration": iteration, "change": change, **played.stats()}
             progress = 1.0 if last else iteration / settings.iterations
             yield Checkpoint(features, weights, progress, stats, details)
@@ -171,7 +195,7 @@ def lstdq_sums(
             phi = features.phi(t.before, t.u)
             phi_next = features.phi(t.after, features.greedy(weights, t.after))
             # Under a cost, a failure that ended all costs would be worth seeking.
-            terminal = t.failed & (settings.reward != "quadratic")
+            terminal = t.failed & (not settings.has_a_cost)
             yield Rows(phi, phi_next, t.reward, terminal, t.last, t.world)
 
     if not settings.cautious:
@@ -189,13 +213,16 @@ def mdp_of(job: Job[Settings]) -> MDP:
     settings, ranges, chain = job.settings, scales_of(job.rig).ranges, bare(chain_of(job.rig))
     task = task_of("balance", job.rig)._replace(steps=settings.episode_steps)
     reward: Reward = QuadraticCost(_unhurried(ranges, job.rig), settings.effort * _easing(job.rig))
-    if settings.reward != "quadratic":
+    sizes = State(*(settings.start_range or [START * size for size in ranges]))
+    if job.reward:
+        reward = fitted(job.reward, sizes)
+        sizes = State(*(NEARER * size for size in sizes))
+    elif settings.reward != "quadratic":
         reward = ThesisReward(int(settings.reward[1:]), task.half_travel)
     # Coulomb friction's jump at rest is beyond both kinds of features, and would only bend the
     # fit. The trials that choose among the checkpoints have it.
     smooth = chain._replace(physics=chain.physics.smooth())
-    sizes = settings.start_range or [START * size for size in ranges]
-    return MDP(smooth, Box(State(*sizes)), reward, task)
+    return MDP(smooth, Box(sizes), reward, task)
 
 
 def _easing(rig: Rig) -> float:
@@ -210,6 +237,25 @@ def _unhurried(ranges: State, rig: Rig) -> State:
     """
     time = RETURN * guard_of(rig).brake.coasting
     return ranges._replace(x=max(ranges.x, rig.gravity * ranges.theta * time**2))
+
+
+def _balancing(job: Job[Settings]) -> Floats | None:
+    """The weights that our own reward gives, from which to begin on the user's.
+
+    From a falling pole, a cost that minds the lean little would settle for letting it fall.
+    """
+    ours = replace(job, settings=Settings(), reward=None)
+    mdp = mdp_of(ours)
+    checkpoints = list(iterate(ours, mdp, _first_sample(ours, mdp)))
+    return checkpoints[-1].weights if checkpoints else None
+
+
+def _first_sample(job: Job[Settings], mdp: MDP) -> "Simulated | Recorded":
+    if not job.logs:
+        return _simulated(job, mdp, COLLECTORS[job.settings.initial], 0)
+    from policies.algorithms.lspi.offline import Recorded  # which loads much of scipy
+
+    return Recorded(job.logs, job.rig, mdp.reward)
 
 
 def _simulated(job: Job[Settings], mdp: MDP, gains: Sequence[Any], iteration: int) -> Simulated:

@@ -1,0 +1,77 @@
+"""A reward that the user wrote in Python. It is called as it is, and never compiled or stored."""
+
+import math
+import reprlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim.dynamics import Floats, State
+from sim.user_errors import described
+
+RewardFunction = Callable[[State, float], Any]
+
+OWN = "own"  # what the setting `reward` says when the reward is the user's
+LOPSIDED = 0.05  # the share of a reward's variation that may differ between left and right
+
+
+def rewards_of(function: RewardFunction, states: Floats, commands: Floats) -> Floats:
+    """One for each row. It raises ValueError unless each is a finite number."""
+    rewards = []
+    for row, u in zip(states.tolist(), commands.tolist(), strict=True):
+        state = State(*row)
+        try:
+            given = function(state, u)
+        except Exception as error:
+            raise ValueError(f"reward({_worded(state, u)}) raised {described(error)}") from error
+        reward = given if isinstance(given, float) else _number(given)
+        if not math.isfinite(reward):
+            raise ValueError(
+                f"reward({_worded(state, u)}) gave {reprlib.repr(given)}, and must give one finite "
+                "number for any state"
+            )
+        rewards.append(reward)
+    return np.array(rewards)
+
+
+class Survey(NamedTuple):
+    """What a reward is like over the states that a learner will meet."""
+
+    at_rest: float  # upright, at the centre
+    rewards: Floats
+    lopsided: bool  # it tells a state from its mirror image
+
+    @classmethod
+    def of(cls, function: RewardFunction, states: Floats, commands: Floats) -> "Survey":
+        """It raises ValueError for a reward from which no policy could learn to balance."""
+        (at_rest,) = rewards_of(function, np.zeros((1, 4)), np.zeros(1))
+        rewards, mirrored = (rewards_of(function, s * states, s * commands) for s in (1, -1))
+        if at_rest <= rewards.min() < rewards.max():
+            raise ValueError(
+                "the reward is least with the pole upright and at rest; it is maximised, so give "
+                "a cost a minus sign"
+            )
+        odd, whole = abs(rewards - mirrored).mean(), abs(rewards - rewards.mean()).mean()
+        return cls(at_rest, rewards, bool(odd > LOPSIDED * whole))
+
+    def require_symmetry(self, reason: str) -> None:
+        if self.lopsided:
+            raise ValueError(
+                f"the reward tells left from right, but {reason} and cannot; make it the same for "
+                "-state and -u, and choose the cart's place with `move`"
+            )
+
+
+def _number(given: object) -> float:
+    """NaN unless it is a real number, or an array of one."""
+    try:
+        number = np.asarray(given).item()
+        return math.nan if isinstance(number, str | bytes) else float(number)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _worded(state: State, u: float) -> str:
+    named = ", ".join(f"{name}={value:.3g}" for name, value in state._asdict().items())
+    return f"State({named}), u={u:.3g}"
