@@ -7,17 +7,19 @@ if TYPE_CHECKING:
     from policies.algorithms.lspi.lstdq import lstdq
     from policies.evaluation import evaluate
     from policies.exchange.gains import from_gains
+    from policies.exchange.network import from_onnx
     from policies.policy import Policy, load
     from policies.runner import Runner
     from policies.training import train
 
-__all__ = ["Policy", "Runner", "evaluate", "from_gains", "load", "lstdq", "train"]
+__all__ = ["Policy", "Runner", "evaluate", "from_gains", "from_onnx", "load", "lstdq", "train"]
 
 _HOMES = {
     "Policy": "policy",
     "Runner": "runner",
     "evaluate": "evaluation",
     "from_gains": "exchange.gains",
+    "from_onnx": "exchange.network",
     "load": "policy",
     "lstdq": "algorithms.lspi.lstdq",
     "train": "training",

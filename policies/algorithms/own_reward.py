@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from sim.dynamics import Floats, State
 from sim.user_errors import described
@@ -16,11 +17,21 @@ OWN = "own"  # what the setting `reward` says when the reward is the user's
 LOPSIDED = 0.05  # the share of a reward's variation that may differ between left and right
 
 
+class Observation(NDArrayOperatorsMixin, State):
+    """A state that also does arithmetic as an array would: `state**2`, `state.T @ q @ state`."""
+
+    __slots__ = ()
+
+    @property
+    def T(self) -> Floats:
+        return np.array(self)
+
+
 def rewards_of(function: RewardFunction, states: Floats, commands: Floats) -> Floats:
     """One for each row. It raises ValueError unless each is a finite number."""
     rewards = []
     for row, u in zip(states.tolist(), commands.tolist(), strict=True):
-        state = State(*row)
+        state = Observation(*row)  # type: ignore[abstract]
         try:
             given = function(state, u)
         except Exception as error:

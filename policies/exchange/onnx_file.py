@@ -142,7 +142,7 @@ class _Folder:
             raise ValueError("its weights are damaged or cut short; export it again") from None
 
     def _read(self, where: dict[str, str]) -> bytes:
-        name = where.get("location", "")
+        name = str(where.get("location", ""))
         file = (self._path / name).resolve()
         if not file.is_relative_to(self._path):
             raise ValueError(f"it asks for {name!r}, which is outside its folder")

@@ -142,3 +142,13 @@ def test_a_log_that_cannot_serve_is_refused(explored, spoil, named):
 def test_the_thesis_settings_are_refused(explored):
     with pytest.raises(ValueError, match="must be quadratic"):
         learn(explored[0], features="thesis")
+
+
+def test_a_reward_of_the_users_own_outlasts_the_tuning_for_the_estimator(explored):
+    for q in ((3, 0, 100, 0), (60, 0, 100, 0)):
+
+        def reward(state, u, q=q):
+            return -(state**2 @ q + u**2)
+
+        policy = policies.train("lspi", TRUE, logs=[explored[0]], reward=reward)
+        assert policy.rule.gains.x == pytest.approx(lqr.regulator(TRUE, 1, q)[0], rel=0.3)
