@@ -15,6 +15,8 @@ from sim.rig import MAX_DELAY, Rig
 from sim.rng import MAX_SEED
 from sim.tasks import ENDINGS, TIME, Task, task_of
 
+Progress = Callable[[float], object]  # is told the share of the work that is done
+
 MAX_EPISODES = 20_000_000
 EPISODES, PYTHON_EPISODES = 1000, 100  # by default; Python is slower
 FINAL_EPISODES = 1000
@@ -34,7 +36,7 @@ def evaluate(
     lag: int = 0,
     zero_error: float = 0.0,
     braking_zone: bool = True,
-    progress: Callable[[float], object] = lambda _: None,
+    progress: Progress = lambda _: None,
 ) -> Evaluation:
     """Run the policy's task on `rig`, or on its own. `Conditions` explains the departures.
 
@@ -82,9 +84,9 @@ def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
     )
 
 
-def final_score(policy: Policy) -> Evaluation:
+def final_score(policy: Policy, progress: Progress = lambda _: None) -> Evaluation:
     """The score that `train` gives: on the rig as written, in episodes new to the policy."""
-    return evaluate(policy, episodes=FINAL_EPISODES, seed=_FINAL_SEED)
+    return evaluate(policy, episodes=FINAL_EPISODES, seed=_FINAL_SEED, progress=progress)
 
 
 def load_verified(path: str | Path) -> Policy:

@@ -16,8 +16,9 @@ from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from sim.dynamics import State
+from sim.dynamics import Floats, State
 from sim.jit import compiled
 from sim.rig import Rig
 from sim.user_errors import described, own_line
@@ -32,6 +33,16 @@ _FROM_C = ctypes.CFUNCTYPE(*5 * [ctypes.c_double])  # u, from the state's four n
 
 class ControllerFailed(ValueError):
     """It raised, hung or returned nonsense."""
+
+
+class Observation(NDArrayOperatorsMixin, State):
+    """A state that also does arithmetic as an array would: `state**2`, `state.T @ q @ state`."""
+
+    __slots__ = ()
+
+    @property
+    def T(self) -> Floats:
+        return np.array(self)
 
 
 class PythonController:
@@ -53,7 +64,7 @@ class PythonController:
     def begin(self, rig: Rig) -> Act:
         """The controller for a new run."""
         act = self._call(self._code, rig).act if isinstance(self._code, type) else self._code
-        return lambda state: self._as_command(self._call(act, state), state)
+        return lambda s: self._as_command(self._call(act, Observation(*s)), s)  # type: ignore[abstract]
 
     def watched(self, work: Callable[[], Result], patience: float | None = None) -> Result:
         """Do work that calls this controller, and raise if one call takes over `patience` s.
@@ -93,9 +104,7 @@ class PythonController:
             self._called = math.inf
 
     def _as_command(self, answer: Any, state: State) -> float:
-        """An array of one number will do, since `-K @ state` is one."""
-        u = answer if isinstance(answer, float) else _only_number(answer)
-        if not math.isfinite(u):
+        if not math.isfinite(u := as_number(answer)):
             at = ", ".join(f"{value:.3g}" for value in state)
             raise ControllerFailed(
                 f"{self.name} returned {reprlib.repr(answer)} for the state ({at}); it must return "
@@ -104,12 +113,15 @@ class PythonController:
         return u
 
 
-def _only_number(answer: object) -> float:
+def as_number(given: object) -> float:
+    """NaN unless it is a real number, or an array of one, as `-K @ state` is."""
+    if isinstance(given, float):
+        return given
     try:
-        number = np.asarray(answer).item()
-    except (ValueError, TypeError, RuntimeError):
+        number = np.asarray(given).item()
+        return math.nan if isinstance(number, str | bytes) else float(number)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
         return math.nan
-    return float(number) if isinstance(number, int | float) else math.nan
 
 
 @compiled

@@ -35,9 +35,9 @@ def command(
     if gains is not None and task != "balance":
         raise ValueError("four gains can only balance; leave out --task")
     destination, world = Destination(output), load_rig(rig)
-    with progress("Judging"):
+    with progress("Judging") as update:
         if file:
-            policy, remedies = network.from_onnx(file, world, task), network.remedies
+            policy, remedies = network.from_onnx(file, world, task, update), network.remedies
         else:
             policy, remedies = linear.from_gains(_numbers(gains or ""), world), linear.remedies
         shortfall = None if training.passes(policy) else training.failure(policy, remedies(policy))

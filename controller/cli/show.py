@@ -32,7 +32,9 @@ def command(
         values: Values = {**policy.describe(), "linear": analyse(policy)}
         settings = " ".join(f"{key}={value}" for key, value in values["settings"].items())
         report(
-            values, as_json, {**policy_rows(values), "settings": settings, **linear_rows(values)}
+            values,
+            as_json,
+            {**policy_rows(values), "settings": settings or None, **linear_rows(values)},
         )
 
 

@@ -79,7 +79,7 @@ def measure(
 
 def as_controller(contender: Contender) -> PythonController:
     if isinstance(contender, Policy):
-        return PythonController(partial(kinds.act, contender.rule), contender.id)
+        return PythonController(lambda s: kinds.act(contender.rule, State(*s)), contender.id)
     return contender
 
 

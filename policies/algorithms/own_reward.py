@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from policies.python_controller import Observation, as_number
 from sim.dynamics import Floats, State
 from sim.user_errors import described
 
@@ -15,16 +15,6 @@ RewardFunction = Callable[[State, float], Any]
 
 OWN = "own"  # what the setting `reward` says when the reward is the user's
 LOPSIDED = 0.05  # the share of a reward's variation that may differ between left and right
-
-
-class Observation(NDArrayOperatorsMixin, State):
-    """A state that also does arithmetic as an array would: `state**2`, `state.T @ q @ state`."""
-
-    __slots__ = ()
-
-    @property
-    def T(self) -> Floats:
-        return np.array(self)
 
 
 def rewards_of(function: RewardFunction, states: Floats, commands: Floats) -> Floats:
@@ -36,7 +26,7 @@ def rewards_of(function: RewardFunction, states: Floats, commands: Floats) -> Fl
             given = function(state, u)
         except Exception as error:
             raise ValueError(f"reward({_worded(state, u)}) raised {described(error)}") from error
-        reward = given if isinstance(given, float) else _number(given)
+        reward = as_number(given)
         if not math.isfinite(reward):
             raise ValueError(
                 f"reward({_worded(state, u)}) gave {reprlib.repr(given)}, and must give one finite "
@@ -72,15 +62,6 @@ class Survey(NamedTuple):
                 f"the reward tells left from right, but {reason} and cannot; make it the same for "
                 "-state and -u, and choose the cart's place with `move`"
             )
-
-
-def _number(given: object) -> float:
-    """NaN unless it is a real number, or an array of one."""
-    try:
-        number = np.asarray(given).item()
-        return math.nan if isinstance(number, str | bytes) else float(number)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
 
 
 def _worded(state: State, u: float) -> str:

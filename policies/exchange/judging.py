@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from policies.evaluation import final_score
+from policies.evaluation import Progress, final_score
 from policies.features.base import Features
 from policies.policy import Policy
 from sim.dynamics import Floats
@@ -12,6 +12,12 @@ from sim.tasks import TaskName
 IMPORTED = "imported"  # in place of an algorithm's name
 
 
-def judged(features: Features, weights: Floats, rig: Rig, task: TaskName = "balance") -> Policy:
+def judged(
+    features: Features,
+    weights: Floats,
+    rig: Rig,
+    task: TaskName = "balance",
+    progress: Progress = lambda _: None,
+) -> Policy:
     policy = Policy(IMPORTED, task, rig, features, weights)
-    return replace(policy, evaluation=final_score(policy))
+    return replace(policy, evaluation=final_score(policy, progress))

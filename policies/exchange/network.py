@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
 
+from policies.evaluation import Progress
 from policies.exchange.judging import judged
 from policies.policy import Policy
 from policies.rules import kinds
@@ -14,7 +15,9 @@ from sim.rig import Rig
 from sim.tasks import TaskName, task_of
 
 
-def from_onnx(path: str | Path, rig: Rig, task: str = "balance") -> Policy:
+def from_onnx(
+    path: str | Path, rig: Rig, task: str = "balance", progress: Progress = lambda _: None
+) -> Policy:
     """The network is given the state, and gives u first. Its `evaluation` says how it does."""
     task_of(task, rig)
     if not find_spec("onnx"):
@@ -24,7 +27,7 @@ def from_onnx(path: str | Path, rig: Rig, task: str = "balance") -> Policy:
     graph, weights = read_network(Path(path))
     if not math.isfinite(kinds.act(graph.rule(weights), State(0.0, 0.0, 0.0, 0.0))):
         raise ValueError(f"cannot import {path}: its command is not finite for a state of zeros")
-    return judged(graph, weights, rig, cast(TaskName, task))
+    return judged(graph, weights, rig, cast(TaskName, task), progress)
 
 
 def remedies(policy: Policy) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import random
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.replay import replay
 from harness.driving import bench_of, cart_on, wired
+from harness.random_rigs import random_rig
 from harness.running import cartpole, cartpole_json
 from tests.controller.recording.taping import Tape, rewritten
 
@@ -129,13 +131,15 @@ def test_a_physical_pole_is_pushed_through_the_motor_and_all_replays(tmp_path):
 
 def test_a_long_move_is_not_taken_for_a_frozen_pole_encoder(tmp_path):
     """At a steady speed, the pole keeps one count."""
-    rig = wired(cart__travel=2.0, encoders__counts_per_turn=2400)
+    rig = random_rig(random.Random(2))
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
         cart.skip_homing()
         tape = running(policies.train("lspi", rig), cart.loop)
-        for x in (0.75, -0.75):
+        for x in (0.6, -0.6, 0.6):
             tape.move(x)
-            assert tape.run(700)[-1].sample.x == pytest.approx(x, abs=0.06), cart.loop.run.outcome
+            assert tape.run(round(10 / rig.loop.period))[-1].sample.x == pytest.approx(
+                x, abs=0.06
+            ), cart.loop.run.outcome
 
 
 def test_the_command_takes_a_negative_target_and_calls_a_far_one_bad_input(service, trained):

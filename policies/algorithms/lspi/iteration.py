@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 START = 0.25  # of the rig's ranges. Farther out the plant is not linear enough for quadratics
 NEARER = 0.1  # of that, for a user's reward: the plant's curvature would swamp its smallest terms
 HIGH_FRICTION = 0.15  # of the motor's force. If friction takes more, effort is made cheaper
+FIRMEST = 0.8  # the least share of its range that friction leaves to x, in the cost
 RETURN = 0.5  # of the guard's coasting time: the least in which the cart returns to the centre
 MAX_SAMPLE = 10**9  # transitions
 
@@ -212,7 +213,9 @@ def lstdq_sums(
 def mdp_of(job: Job[Settings]) -> MDP:
     settings, ranges, chain = job.settings, scales_of(job.rig).ranges, bare(chain_of(job.rig))
     task = task_of("balance", job.rig)._replace(steps=settings.episode_steps)
-    reward: Reward = QuadraticCost(_unhurried(ranges, job.rig), settings.effort * _easing(job.rig))
+    reward: Reward = QuadraticCost(
+        _cost_ranges(ranges, job.rig), settings.effort * _easing(job.rig)
+    )
     sizes = State(*(settings.start_range or [START * size for size in ranges]))
     if job.reward:
         reward = fitted(job.reward, sizes)
@@ -230,13 +233,15 @@ def _easing(rig: Rig) -> float:
     return float((HIGH_FRICTION / max(actuator_of(rig).dead_band, HIGH_FRICTION)) ** 1.5)
 
 
-def _unhurried(ranges: State, rig: Rig) -> State:
-    """The guard cuts off a cart that hurries back to the centre faster than it could coast to rest.
+def _cost_ranges(ranges: State, rig: Rig) -> State:
+    """The cost brings the cart back to the centre in about √(x / g θ), since ẍ = g θ.
 
-    Since ẍ = g θ, the cost brings it back in about √(x / g θ), with these ranges of x and θ.
+    With friction it wanders as far as it takes x to beat that, so x counts for more. But the guard
+    cuts off a cart that hurries back faster than it could coast to rest.
     """
+    firm = ranges.x * max(1 - 3 * actuator_of(rig).dead_band, FIRMEST)
     time = RETURN * guard_of(rig).brake.coasting
-    return ranges._replace(x=max(ranges.x, rig.gravity * ranges.theta * time**2))
+    return ranges._replace(x=max(firm, rig.gravity * ranges.theta * time**2))
 
 
 def _balancing(job: Job[Settings]) -> Floats | None:
