@@ -31,11 +31,8 @@ def command(
         policy = load_verified(file)
         values: Values = {**policy.describe(), "linear": analyse(policy)}
         settings = " ".join(f"{key}={value}" for key, value in values["settings"].items())
-        report(
-            values,
-            as_json,
-            {**policy_rows(values), "settings": settings or None, **linear_rows(values)},
-        )
+        rows = {**policy_rows(values), "settings": settings or None, **linear_rows(values)}
+        report(values, as_json, rows)
 
 
 def linear_rows(policy: Values) -> dict[str, object]:

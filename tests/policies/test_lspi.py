@@ -69,7 +69,8 @@ def test_the_defaults_balance_rigs_unlike_those(changes):
 
 
 def test_no_seed_strays_far_from_the_regulator_of_the_linearised_rig():
-    regulator = lqr.regulator(PENDULE, effort=0.3)
+    cost = lspi.mdp_of(make_job("lspi", PENDULE)).reward
+    regulator = lqr.regulator(PENDULE, 0.3, [cost.ranges.x**-2, 0, cost.ranges.theta**-2, 0])
     for seed in range(50):
         *_, last = lspi.learn(make_job("lspi", PENDULE, seed=seed))
         assert last.features.gains(last.weights) == pytest.approx(regulator, rel=0.15)

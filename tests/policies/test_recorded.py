@@ -11,6 +11,7 @@ from policies.advice import remedies
 from policies.algorithms import lqr
 from policies.algorithms.learner import learner_of, make_job
 from policies.algorithms.lspi import motion, sampling
+from policies.algorithms.lspi.iteration import mdp_of
 from sim.dynamics import State
 from sim.estimator import Estimator, Reading
 from sim.log import Log
@@ -79,7 +80,9 @@ def test_any_45_seconds_give_the_policy_that_two_minutes_do(explored):
 def test_45_seconds_are_enough_under_a_policy_that_shakes_the_cart(first):
     """The state's parts then move together, and say little of what causes what."""
     policy = policies.train("lspi", TRUE, logs=[fly(first, 2250, shaking=True)[0]])
-    assert policy.weights == pytest.approx(lqr.regulator(TRUE, 0.3), rel=0.25)
+    ranges = mdp_of(make_job("lspi", TRUE)).reward.ranges
+    regulator = lqr.regulator(TRUE, 0.3, [ranges.x**-2, 0, ranges.theta**-2, 0])
+    assert policy.weights == pytest.approx(regulator, rel=0.25)
     assert policy.evaluation.successes == 1000
 
 
