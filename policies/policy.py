@@ -19,6 +19,7 @@ from sim.outputs import Kind, check_output, head_of
 from sim.rig import Rig
 from sim.storage import write_whole
 from sim.tasks import TaskName
+from sim.version import VERSION
 
 POLICY_FILE = Kind(
     "a policy file", (".policy",), lambda old: bool(re.match(file.BEGINNING, head_of(old), re.S))
@@ -54,6 +55,8 @@ class Policy:
     seed: int = 0
     curve: dict[str, list[float]] = field(default_factory=dict)  # columns, a row a checkpoint
     evaluation: Evaluation | None = None
+
+    version = VERSION  # of the cartpole that wrote its file; None if the file does not say
 
     def __post_init__(self) -> None:
         weights = np.asarray(self.weights, np.float64)
@@ -115,6 +118,7 @@ class Policy:
             "seed": self.seed,
             "curve": self.curve,
             "evaluation": score and {**score.model_dump(), "earned_by": score.earned_by},
+            "version": self.version,
         }
 
 
@@ -128,6 +132,7 @@ class _Content(Checked):
     seed: int
     curve: dict[str, list[float]]
     evaluation: Evaluation | None
+    version: str | None = Field(default=None, max_length=100)
 
 
 def load(path: str | Path) -> Policy:
@@ -142,7 +147,7 @@ def decode(sealed: bytes, source: str = "the policy") -> Policy:
         features = kinds.features_of(dict(content.features))
         weights = _weights(content.weights, features)
         parts: dict[str, Any] = {"features": features, "weights": weights, "evaluation": None}
-        policy = Policy(**dict(content) | parts)
+        policy = Policy(**{key: value for key, value in content if key != "version"} | parts)
         if score := content.evaluation:
             policy = _scored(policy, score, stored=file.fingerprint(values))
         with np.errstate(all="ignore"):
@@ -150,7 +155,7 @@ def decode(sealed: bytes, source: str = "the policy") -> Policy:
                 raise ValueError("its action rule is not finite")
     except ValueError as error:
         raise ValueError(f"cannot use {source}: {error}") from None
-    vars(policy).update(encoded=sealed, id=digest[:12])  # as written, whichever release wrote it
+    vars(policy).update(encoded=sealed, id=digest[:12], version=content.version)  # as written
     return policy
 
 

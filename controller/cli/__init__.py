@@ -2,7 +2,7 @@
 
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from controller.cli.output import tell
 
@@ -31,7 +31,15 @@ def build(only: str | None = None) -> "typer.Typer":
     import typer
 
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Train a cart-pole policy, deploy it, and watch it balance.")(lambda: None)
+
+    @app.callback()
+    def cartpole(
+        _: Annotated[
+            bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+        ] = False,
+    ) -> None:
+        """Train a cart-pole policy, deploy it, and watch it balance."""
+
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [only] if only in panels else panels:
         home = next((module for module, names in SHARED.items() if name in names), name)
@@ -43,6 +51,14 @@ def build(only: str | None = None) -> "typer.Typer":
             signed = {"ignore_unknown_options": name == "move"}  # or -0.2 would be an option
             app.command(name, rich_help_panel=panels[name], context_settings=signed)(command)
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from sim.version import VERSION
+
+        print(f"cartpole {VERSION}")
+        sys.exit()
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ def command(
         values: Values = {**policy.describe(), "linear": analyse(policy)}
         settings = " ".join(f"{key}={value}" for key, value in values["settings"].items())
         rows = {**policy_rows(values), "settings": settings or None, **linear_rows(values)}
-        report(values, as_json, rows)
+        report(values, as_json, rows | {"written by": _release(values)})
 
 
 def linear_rows(policy: Values) -> dict[str, object]:
@@ -106,4 +106,9 @@ def recording_rows(run: Values) -> dict[str, object]:
         "ended": run["ending"],
         "fault": run["fault"] and f"{run['fault']}; {run['remedy']}",
         "note": "; ".join(run["notes"]) or None,
+        "written by": _release(run),
     }
+
+
+def _release(file: Values) -> str:
+    return f"cartpole {file['version'] or '0.1.0'}"  # which did not say

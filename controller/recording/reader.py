@@ -35,6 +35,7 @@ class About(BaseModel):
 
     format: int
     rig: str
+    version: str | None = None  # of the cartpole that wrote it
     guard: int = 1
     estimator: int = 1
     plant: str

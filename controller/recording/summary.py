@@ -102,6 +102,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
     period, mean_square = recording.rig.loop.period, tally.squares / max(tally.upright, 1)
     return {
         "format": about.format,
+        "version": about.version,
         "rig": recording.rig.name,
         "plant": about.plant,
         "period": period,

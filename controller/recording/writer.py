@@ -12,6 +12,7 @@ from controller.loop.tick import Tick
 from controller.recording import schema
 from controller.recording.container import Container, Entry
 from sim.rig import Rig
+from sim.version import VERSION
 
 BATCH = 500  # ticks in a chunk, where nothing asks for them to be written sooner
 _TICKS, _EVENTS = 1, 2  # the ids of the channels and of their schemas
@@ -25,7 +26,8 @@ class Writer:
         self._described = False
         self._attached: set[str] = set()
         facts = {"format": schema.FORMAT, "rig": schema.encode(rig.values()).decode()}
-        facts |= {"guard": schema.GUARD, "estimator": schema.ESTIMATOR, "started": started, **about}
+        facts |= {"guard": schema.GUARD, "estimator": schema.ESTIMATOR, "version": VERSION}
+        facts |= {"started": started, **about}
         metadata = mcap.Metadata(schema.ABOUT, {key: str(fact) for key, fact in facts.items()})
         self._container = Container(path, [metadata])
 

@@ -1,7 +1,10 @@
 """The command as a user meets it."""
 
+import dataclasses
+import importlib.metadata
 import math
 import os
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +13,8 @@ import sim
 from controller.cli import COMMANDS
 from controller.cli.live import picture
 from harness.running import cartpole, cartpole_json, eventually
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_help_lists_every_command():
@@ -68,3 +73,15 @@ def test_the_terminal_picture_leans_as_the_pole_does():
     left, upright, right = (len(lines[1]) - len(lines[1].lstrip()) for lines in tips[:3])
     assert left < upright < right
     assert not tips[3][1].strip() and tips[3][-2].strip()
+
+
+def test_one_version_is_printed_cited_and_stored(trained, tmp_path):
+    version = importlib.metadata.version("cartpole-hil")
+    assert cartpole("--version").stdout == f"cartpole {version}\n"
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
+    trained().save(tmp_path / "new.policy")
+    cartpole("eval", "new.policy", "--episodes", 1, "--record", "new.mcap", cwd=tmp_path)
+    for file in ("new.policy", "new.mcap"):
+        assert cartpole_json("show", tmp_path / file)["version"] == version
+    old = policies.load(ROOT / "tests/policies/samples/format-1-gains.policy")
+    assert (old.version, dataclasses.replace(old, seed=1).version) == (None, version)
