@@ -96,10 +96,12 @@ class Loop:
             self._end(Trigger.END, reason)
 
     def fail(self, fault: Fault) -> None:
-        """Latch a fault. The first cause is the one kept."""
+        """Latch a fault. The first cause is the one kept, with its latest remedy."""
         if Trigger.FAIL in NEXT[self.mode]:
             self.fault = fault
             self._end(Trigger.FAIL, f"fault: {fault.cause}")
+        elif self.fault and self.fault.cause == fault.cause:
+            self.fault = fault
 
     def reset(self, by: str) -> None:
         """Leave `fault` if the plant is well again, or raise what is wrong with it now."""

@@ -49,6 +49,7 @@ class Handler:
         self._link, self._recorder = link, recorder
         self._tethers = Tethers(link)
         self._rig_text, self._plant = rig_text, plant
+        self._names: dict[str | None, str | None] = {}  # by id, since a tick names only one policy
         self._turns = {op: asyncio.Lock() for op in messages.REQUESTS}
         self._waiting = dict.fromkeys(messages.REQUESTS, 0)
         self._stopped = -math.inf  # when the last `stop` came
@@ -70,7 +71,8 @@ class Handler:
             logging.getLogger(__name__).exception("a request failed")
             return {"ok": False, "error": f"the service failed: {error!r}", "bad_input": False}
         if reply is None:
-            reply = {**self._status(), "telemetry": telemetry, "role": holder.role}
+            asker = {"role": holder.role, "holder": holder.name}
+            reply = {**self._status(), "telemetry": telemetry, **asker}
         return {"ok": True, **reply}
 
     async def _carry_out(self, request: orders.Request, by: str, send: Send) -> Reply | None:
@@ -113,7 +115,7 @@ class Handler:
                 policy = await asyncio.to_thread(self._admit, request)
                 name = request.name or f"{policy.algorithm} for {policy.rig.name}"
                 self._recorder.add_policy(policy.id, policy.encoded)
-                await self._link.deploy(policy, name, by)
+                await self._deploy(policy, name, by)
             case messages.Adopt():
                 text, rig = await asyncio.to_thread(self._remodelled, request.text)
                 await self._link.ask(orders.SetModel(rig=rig), by)
@@ -134,6 +136,13 @@ class Handler:
             case messages.Query(op="recordings"):
                 return {"recordings": await asyncio.to_thread(library.listing, folder)}
         return None
+
+    async def _deploy(self, policy: Policy, name: str, by: str) -> None:
+        before = self._link.latest
+        self._names[before.policy] = before.policy_name  # `serve --policy` does not come this way
+        await self._link.deploy(policy, name, by)
+        previous = self._link.latest.previous_policy
+        self._names = {previous: self._names.get(previous), policy.id: name}
 
     def _admit(self, request: messages.Deploy) -> Policy:
         policy = decode(request.policy, request.name or "the policy")
@@ -196,6 +205,7 @@ class Handler:
             status |= {"mode": "fault", "fault": "the loop is not responding", "remedy": remedy}
         return status | {
             "clock": time.monotonic(),
+            "previous_policy_name": self._names.get(tick.previous_policy),
             "run_began": self._link.run_began,
             "rig": self._link.rig.name,
             "period": self._link.rig.loop.period,

@@ -1,4 +1,7 @@
-"""Each thing that can go wrong with a physical cart, in words, with its remedy."""
+"""Each thing that can go wrong with a physical cart, in words, with its remedy.
+
+A fault is shown until the reset, so a cause that can pass is told in the past tense.
+"""
 
 import math
 from collections.abc import Mapping
@@ -6,7 +9,7 @@ from collections.abc import Mapping
 from controller.errors import Fault
 from controller.plants.serial.limits import CALIBRATE, WATCH, Hardware
 from firmware_bridge import wire
-from firmware_bridge.port import LinkError
+from firmware_bridge.port import LinkError, NoSuchPort
 
 LOST_DISTANCE = 0.005  # m that illegal transitions may have cost since homing
 LOST_ANGLE = math.radians(1)
@@ -24,8 +27,9 @@ _LATCHED: dict[int, tuple[str, str]] = {
     wire.Fault.LEFT_SWITCH: ("the left limit switch opened", _SWITCH),
     wire.Fault.RIGHT_SWITCH: ("the right limit switch opened", _SWITCH),
     wire.Fault.EMERGENCY_STOP: (
-        "the emergency stop is open",
-        'release it (it is a closed contact to GND; with none, set board.pins.stop = "none")',
+        "the emergency stop opened",
+        "it is still open: release it (it is a closed contact to GND; with none, set "
+        'board.pins.stop = "none")',
     ),
     wire.Fault.TRAVEL: (
         "the board braked, or the cart could not have stopped within its travel",
@@ -44,6 +48,15 @@ def of_board(code: int) -> Fault:
     return _recoverable(*_LATCHED.get(code, unknown))
 
 
+def updated(fault: Fault, flags: int) -> Fault:
+    """A latched fault, with the remedy that fits the board's inputs now."""
+    cause, while_open = _LATCHED[wire.Fault.EMERGENCY_STOP]
+    if fault.cause != cause:
+        return fault
+    closed = "it is closed again: see that the track is clear"
+    return _recoverable(cause, while_open if flags & wire.Flag.EMERGENCY else closed)
+
+
 def of_travel(braking: float) -> Fault:
     if braking >= WEAK_BRAKING:
         return of_board(wire.Fault.TRAVEL)
@@ -56,21 +69,22 @@ def of_travel(braking: float) -> Fault:
 def of_angle_sensor(kind: str, flags: int) -> Fault:
     if kind == "analog":
         return _recoverable(
-            "the potentiometer reads one end of its range",
+            "the potentiometer read one end of its range",
             f"check its three wires under {WATCH}; if the pole hangs in its dead arc, turn its "
             "body by a quarter of a turn",
         )
     if flags & wire.Flag.NO_MAGNET:
         remedy = "fix one that is magnetised across its diameter 0.5 to 3 mm from the chip"
-        return _recoverable("the AS5600 finds no magnet", remedy)
+        return _recoverable("the AS5600 found no magnet", remedy)
     return _recoverable(
-        "the AS5600 does not answer, or its I²C bus is stuck",
+        "the AS5600 did not answer, or its I²C bus was stuck",
         f"check its four wires under {WATCH}, and keep them from the motor's",
     )
 
 
 def of_link(error: LinkError) -> Fault:
-    return _recoverable(error.cause, error.remedy)
+    when = " (when last tried)" if isinstance(error, NoSuchPort) else ""
+    return _recoverable(error.cause + when, error.remedy)
 
 
 def of_lost_counts(

@@ -97,6 +97,7 @@ class SerialPlant(Plant):
         time = round(self._sample.time + elapsed_ms / 1000, 3)
         reading = self._reading(missed=max(elapsed_ms // self._settings.period_ms - 1, 0))
         self._latch(self._find_fault(report, reading))
+        self._fault = self._fault and faults.updated(self._fault, report.flags)
         # The two clocks drift apart, so lateness counts from the promptest of the last few samples.
         self._offsets.append(self.board.host.now() - time)
         late = self._offsets[-1] - min(self._offsets)

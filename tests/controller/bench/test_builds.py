@@ -95,9 +95,9 @@ def test_an_l298_and_a_potentiometer_on_a_mega_swing_up_through_the_dead_arc(tmp
         (STEPPER, HOST_FROZEN, "no command in time", 0.085),
         (STEPPER, Mishap.EMERGENCY_STOP, "emergency stop", 0.01),
         (STEPPER, Mishap.LOST_STEPS, "lost steps", 1.5),
-        (STEPPER, Mishap.STUCK_BUS, "AS5600 does not answer", 0.1),
+        (STEPPER, Mishap.STUCK_BUS, "AS5600 did not answer", 0.1),
         (STEPPER, Mishap.NO_MAGNET, "no magnet", 0.1),
-        (wired(**POTENTIOMETER), Mishap.ANGLE_WIRE, "potentiometer reads one end", 0.05),
+        (wired(**POTENTIOMETER), Mishap.ANGLE_WIRE, "potentiometer read one end", 0.05),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
