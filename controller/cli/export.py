@@ -76,4 +76,7 @@ def _export_policy(file: Path, output: Path, rig: str | None, force: bool, as_js
     for name, label in _TRIALS.items():
         before = f"; the whole table has {original[name].success_rate:.1%}" * bool(bits)
         rows[label] = f"{scores[name].success_rate:.1%} of {scores[name].episodes:,}{before}"
+    narrow, whole = (each["spread"].rms_angle_deg for each in (scores, original))
+    if bits and narrow and whole:
+        rows["RMS angle"] = f"{narrow:.2f}° with spread; the whole table has {whole:.2f}°"
     report(values, as_json, {**rows, "written to": output})

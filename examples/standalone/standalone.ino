@@ -110,6 +110,8 @@ void find_hanging() {
     }
   }
   hanging = (low + high) / 2;
+  // A pole that is held up is still too. It would get the motor when it next came to hang.
+  if (cos(hanging) < 0.5) halt("the pole must hang, both at the reset and now");
 }
 
 void setup() {

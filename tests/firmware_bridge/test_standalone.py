@@ -75,6 +75,14 @@ def test_a_cart_encoder_that_counts_backward_never_gets_the_motor(image):
     assert "stopped: the track does not measure" in cart.said
 
 
+def test_a_pole_that_is_held_upright_is_not_taken_for_a_hanging_one(image):
+    cart = Standalone(image, RIG)
+    cart.show_the_track()
+    cart.machine.lift, cart.world.held = False, True
+    cart.run(5)
+    assert "stopped: the pole must hang" in cart.said
+
+
 @pytest.mark.parametrize("part", ["motor", "pole"])
 def test_another_part_that_is_wired_backward_ends_in_a_stop_and_no_blow(image, part):
     cart = balancing(image, wired(backward=[part]))

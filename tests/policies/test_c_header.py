@@ -184,6 +184,11 @@ def test_a_learned_swing_up_fits_a_megabyte_and_keeps_its_score(trained):
         linked_size(header, ["avr-gcc", "-mmcu=atmega2560"])
 
 
+def test_with_exact_readings_it_balances_a_rig_that_names_no_encoders(trained):
+    policy = trained(rig="gym")
+    assert successes(compiled(header_of(policy, policy.rig)), "balance", policy.rig, 16, 0.15) == 16
+
+
 def test_a_table_that_loses_its_score_is_passed_over(trained):
     policy = trained("q-learning")
     result = export(policy, episodes=128)

@@ -1,4 +1,4 @@
-"""Judging a policy as its header will run it, and narrowing its table as far as that allows."""
+"""Judging a policy for export, and narrowing its table as far as its score allows."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from policies.evaluation import check_period, evaluate
-from policies.exchange.c_header.header import Header, as_sensed, header_of
+from policies.exchange.c_header.header import Header, header_of
 from policies.exchange.c_header.table import WIDTHS, Table
 from policies.features.table import TileValues
 from policies.policy import Evaluation, Policy
@@ -49,7 +49,7 @@ def export(
     progress: Callable[[float, str], object] = lambda *_: None,
 ) -> Export:
     """The header for `rig`, or the policy's own. Unless forced, it must do its task there."""
-    rig = as_sensed(rig or policy.rig)
+    rig = rig or policy.rig
     check_period(policy, rig)
 
     def judge(judged: Policy, trial: Trial) -> Evaluation:

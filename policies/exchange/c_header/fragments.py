@@ -9,7 +9,7 @@ import numpy as np
 
 _FOLDER = Path(__file__).parent / "c"
 _LARGEST = float(np.finfo(np.float32).max)
-_FLOATS_A_LINE, _OTHERS_A_LINE = 5, 20
+_FLOATS_A_LINE, _OTHERS_A_LINE = 7, 20
 
 
 def fill(fragment: str, /, **values: object) -> str:

@@ -19,6 +19,9 @@ HEADER_FILE = Kind(
     (".h",),
     lambda old: head_of(old).startswith(b"/* Written by `cartpole export`"),
 )
+# In m and rad. A rig that names no encoders is read exactly, and its policy has only ever seen the
+# true state. So its filter trusts the readings, and allows for little but a float's rounding.
+EXACT_FLOOR = (3e-6, 2e-5)
 
 
 class Header(NamedTuple):
@@ -39,8 +42,8 @@ def as_sensed(rig: Rig) -> Rig:
 
 def header_of(policy: Policy, rig: Rig, table: Table | None = None) -> Header:
     """A policy that looks its values up needs them as a `table`."""
-    rig, code = as_sensed(rig), code_of(policy, table)
-    fragments = [_opening(policy, rig), fill("arithmetic"), _model(rig), _estimator(rig)]
+    code = code_of(policy, table)
+    fragments = [_opening(policy, as_sensed(rig)), fill("arithmetic"), _model(rig), _estimator(rig)]
     fragments += [_guard(rig), *code.fragments, _runner(rig)]
     return Header("\n".join(fragments), code.data_bytes, code.code_bytes)
 
@@ -84,7 +87,8 @@ def _model(rig: Rig) -> str:
 
 
 def _estimator(rig: Rig) -> str:
-    kalman = estimator.filter_of(rig)
+    floor = estimator.NOISE_FLOOR if rig.encoders else EXACT_FLOOR
+    kalman = estimator.filter_of(as_sensed(rig), floor)
     assert kalman
     limits = {"upright": estimator.UPRIGHT, "max_zero_error": estimator.MAX_ZERO_ERROR}
     return fill("estimator", **kalman._asdict(), **limits)
