@@ -1,9 +1,8 @@
 """Finding the function or class that a user names as FILE.py:NAME."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, redirect_stdout
-from importlib.machinery import SourceFileLoader
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,8 @@ from sim.user_errors import described
 
 if TYPE_CHECKING:
     from policies.python_controller import PythonController
+
+_folders: set[str] = set()  # those that we have put on sys.path
 
 
 def names_code(argument: str) -> bool:
@@ -51,9 +52,26 @@ def _run(path: Path) -> ModuleType:
     """Under a name of its own, so that a file called sim.py or random.py hides no package."""
     module = sys.modules[f"user_{path.stem}"] = ModuleType(f"user_{path.stem}")
     module.__file__ = str(path)
-    sys.path.append(str(path.resolve().parent))  # for the modules beside it
     try:
-        SourceFileLoader(module.__name__, str(path)).exec_module(module)
+        with _importing_from(path.resolve().parent):
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))  # never stale bytecode
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot load {path}: {described(error)}") from error
     return module
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """The modules beside a file are its own: another student's may have the same names."""
+    known = set(sys.modules)
+    sys.path[:] = [entry for entry in sys.path if entry not in _folders]
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+        _folders.add(str(folder))
+    try:
+        yield
+    finally:
+        for name in sys.modules.keys() - known:
+            top, file = name.partition(".")[0], getattr(sys.modules[name], "__file__", None) or ""
+            if top not in known and file.startswith(str(folder / top)):
+                del sys.modules[name]

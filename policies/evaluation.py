@@ -12,6 +12,7 @@ from policies.policy import Evaluation, Policy, load
 from policies.python_controller import PythonController
 from policies.rollout import Conditions, roll_out, roll_out_python
 from sim.rig import MAX_DELAY, Rig
+from sim.rig_file import load_rig
 from sim.rng import MAX_SEED
 from sim.tasks import ENDINGS, TIME, Task, task_of
 
@@ -26,7 +27,7 @@ REHEARSALS, REHEARSALS_TO_PASS = 20, 18
 
 def evaluate(
     policy: Policy | PythonController | Callable[..., Any],
-    rig: Rig | None = None,
+    rig: Rig | str | Path | None = None,
     *,
     task: str | None = None,
     episodes: int | None = None,
@@ -42,6 +43,7 @@ def evaluate(
 
     A Python controller has no rig of its own, and its task is to balance unless another is given.
     """
+    rig = None if rig is None else load_rig(rig)
     if episodes is None:
         episodes = EPISODES if isinstance(policy, Policy) else PYTHON_EPISODES
     for name, value, low, high in (
@@ -65,7 +67,7 @@ def evaluate(
         goal, earned_by = task_of(task or "balance", rig), None
         outcomes = roll_out_python(controller, rig, goal, conditions, episodes, seed, progress)
     else:
-        raise ValueError('a Python controller needs a rig, such as sim.load_rig("pendule-pi")')
+        raise ValueError('a Python controller needs a rig, such as rig="pendule-pi"')
     return summarise(outcomes, goal, rig.loop.period).model_copy(update={"earned_by": earned_by})
 
 
@@ -109,9 +111,10 @@ def check_period(policy: Policy, rig: Rig) -> None:
 
 def rehearse(policy: Policy, rig: Rig) -> None:
     """Raise unless the policy does its task on `rig` in simulation."""
-    other = "deploy one that `cartpole train` passed"
-    other = other if policy.rig == rig else "train one for this rig"
-    remedy = f"{other}, or deploy with --force to watch it fail"
+    remedy = "deploy one that `cartpole train` passed"
+    if policy.rig != rig:
+        remedy = f"it was made for another rig, named {policy.rig.name}, so train one for this rig"
+    remedy += ", or use `cartpole deploy --force` to watch it fail"
     check_rehearsal(evaluate(policy, rig, episodes=REHEARSALS), "the policy", rig, remedy)
 
 

@@ -17,6 +17,7 @@ from policies.rollout import Conditions, roll_out
 from sim import feasibility
 from sim.log import Log
 from sim.rig import Rig
+from sim.rig_file import load_rig
 from sim.scales import scales_of
 from sim.tasks import task_of
 
@@ -28,7 +29,7 @@ OnCheckpoint = Callable[[Policy, float], object]  # each checkpoint, tried, and 
 
 def train(
     algorithm: str,
-    rig: Rig,
+    rig: Rig | str,
     *,
     task: str = "balance",
     seed: int = 0,
@@ -44,7 +45,7 @@ def train(
     """
     job = make_job(
         algorithm,
-        rig,
+        load_rig(rig),
         task=task,
         seed=seed,
         preset=preset,

@@ -34,7 +34,7 @@ def step(
 
 
 def linearise(
-    rig: Rig, continuous: bool = False
+    rig: Rig | str, continuous: bool = False
 ) -> "tuple[NDArray[np.float64], NDArray[np.float64]]":
     """A (4×4) and B (4×1) about upright: s' = A s + B u for one period, or else ṡ = A s + B u.
 
@@ -42,6 +42,7 @@ def linearise(
     """
     from sim import dynamics
 
+    rig = load_rig(rig)
     a, b = dynamics.linearised_rates(rig) if continuous else dynamics.linearised(rig)
     if rig.motor.kind == "stepper":
         a[:2, 2:] = 0.0  # the pole cannot move it at all, though its mass here is only enormous

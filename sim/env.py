@@ -123,7 +123,7 @@ class _Episodes:
             raise ValueError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {count}")
         if not 0 <= spread < 1:
             raise ValueError(f"spread is a fraction, at least 0 and below 1, not {spread}")
-        self.rig = rig if isinstance(rig, Rig) else load_rig(rig)
+        self.rig = load_rig(rig)
         goal = _with_limit(task_of(task, self.rig), checked_limit(steps))
         self.now = np.zeros(count, _EPISODE)
         self.begun = False

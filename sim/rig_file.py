@@ -17,9 +17,9 @@ RIG_ENDINGS = (".toml", ".txt")
 SHIPPED = {file.stem: file for file in sorted((Path(__file__).parent / "rigs").glob("*.toml"))}
 
 
-def load_rig(source: str | Path) -> Rig:
-    """The rig with this shipped name, or in the file at this path."""
-    return parse_rig(rig_text(source), str(source))
+def load_rig(source: Rig | str | Path) -> Rig:
+    """The rig with this shipped name, or in the file at this path. A `Rig` is left as it is."""
+    return source if isinstance(source, Rig) else parse_rig(rig_text(source), str(source))
 
 
 def rig_text(source: str | Path) -> str:

@@ -16,7 +16,7 @@ def command(
     ] = Path("compare.png"),
     rig: Annotated[str | None, typer.Option(help="By default, the one they were made for.")] = None,
     task: Annotated[
-        str | None, typer.Option(help="balance, or swing-up if every policy can.")
+        str | None, typer.Option(help="balance; swing-up if all are swing-up policies.")
     ] = None,
     step: Annotated[
         float | None, typer.Option(help="In metres; by default a quarter of the track.")

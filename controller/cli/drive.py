@@ -33,6 +33,7 @@ def command(
             if not force:
                 with progress(f"Rehearsing on {rig.name}") as update:
                     driving.rehearse(controller, rig, task, update)
+                controller = user_code.load_controller(code)  # with its global variables afresh
             try:
                 with suppress(KeyboardInterrupt):
                     driving.drive(client, controller, rig, task, seconds, name, _Narrator())

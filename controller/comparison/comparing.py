@@ -71,7 +71,7 @@ class Comparison:
 
 def compare(
     entries: Mapping[str, Entry],
-    rig: Rig | None = None,
+    rig: Rig | str | Path | None = None,
     *,
     task: str | None = None,
     step: float | None = None,
@@ -82,7 +82,10 @@ def compare(
     progress: Callable[[float], object] = lambda _: None,
 ) -> Comparison:
     """Each entry is a name, with a policy, a Python controller, or a path as the command takes."""
-    opened = {name: _opened(name, entry) for name, entry in entries.items()}
+    if not isinstance(entries, Mapping):
+        raise ValueError('give each entry a name, as in {"LQR": lqr, "LSPI": lspi}')
+    rig = None if rig is None else load_rig(rig)
+    opened = {str(name): _opened(str(name), entry) for name, entry in entries.items()}
     recordings = {name: each for name, each in opened.items() if isinstance(each, Recording)}
     contenders = {name: each for name, each in opened.items() if not isinstance(each, Recording)}
     if not opened or len(contenders) > MOST_CONTROLLERS or len(recordings) > MOST_RECORDINGS:
@@ -98,7 +101,7 @@ def compare(
     rig = rig or _common_rig(policies or recordings)
     for policy in policies.values():
         evaluation.check_period(policy, rig)
-    all_swing = {policy.task for policy in policies.values()} == {"swing-up"}
+    all_swing = policies == contenders and all(p.task == "swing-up" for p in policies.values())
     if episodes is None:
         episodes = evaluation.EPISODES if policies == contenders else evaluation.PYTHON_EPISODES
     plan = Experiments(

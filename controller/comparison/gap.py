@@ -14,7 +14,7 @@ from controller.comparison.trial import Cue, Trace, simulate, trace_of
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
 from controller.recording.reader import Recording
-from policies.python_controller import Act
+from policies.python_controller import Act, PythonController
 from policies.rules import kinds
 from sim.dynamics import Floats, State
 from sim.rig import Rig
@@ -52,6 +52,8 @@ def gap_of(recording: Recording, machine: Rig | None, others: Mapping[str, Conte
     recorded, notes = trace_of(ticks), recording.notes
     if len(ticks) == MOST_TICKS:
         notes.append(f"only its first {MOST_TICKS:,} ticks are compared")
+    if covered := sum(tick.driver == "fallback" for tick in ticks):
+        notes.append(f"the fallback policy drove {covered:,} of its {len(ticks):,} ticks, in both")
     if simulated.failure:
         notes.append(f"in simulation {simulated.failure} after {simulated.time[-1]:.1f} s")
     measures = {"rig": (machine or rig).name, **_differences(recorded, simulated), "notes": notes}
@@ -66,12 +68,16 @@ def _run_in(recording: Recording) -> list[Tick]:
 
 
 def _agent_of(recording: Recording, others: Mapping[str, Contender]) -> Contender:
-    if (name := recording.about.run_name or "") not in others:
+    """The controller that the run is named after, or else the only one in Python."""
+    if (name := recording.about.run_name or "") in others:
+        return others[name]
+    python = [each for each in others.values() if isinstance(each, PythonController)]
+    if len(python) != 1:
         raise ValueError(
-            f"a program drove {recording.path}, and a recording holds no code. If that was "
-            f"`cartpole drive`, compare it with the controller that the run is named after: {name}"
+            f"a program drove {recording.path}, in the run {name!r}, and a recording holds no "
+            "code; give that one controller beside it, as FILE.py:NAME"
         )
-    return others[name]
+    return python[0]
 
 
 def _check_alike(rig: Rig, machine: Rig) -> None:
@@ -89,7 +95,8 @@ def _cues(recording: Recording, ticks: Sequence[Tick], agent: Act | None) -> Ite
     policy = cache(lambda policy_id: partial(kinds.act, recording.policy(policy_id).rule))
     given, period = 0, recording.rig.loop.period
     for tick in ticks:
-        cue = Cue(agent or policy(tick.policy or ""), tick.target)
+        act = agent if agent and tick.acting == "agent" else policy(tick.policy or "")
+        cue = Cue(act, tick.target)
         if (due := round((tick.time - ticks[0].time) / period)) > 2 * MOST_TICKS:
             return
         yield from [cue] * (due - given)

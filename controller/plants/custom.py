@@ -24,6 +24,7 @@ SLOW_TICKS = 10  # in a row, whose calls take more than the period
 OPENING = 120.0  # s for the plant to be built, which leaves it time to home its cart
 REOPENING = 4.0  # s for which a `reset` waits for that
 OVERRUN = 1.1  # of half the travel: the furthest that a cart is believed to be
+AT_END, PINNED = 0.96, 1.0  # of half the travel, and s for which a driven cart may stay beyond it
 FASTEST = 10.0  # the pole's speed that is believed, in units of ω; a fall from upright reaches 2
 MOST_TURNS = 4  # in the first angle; more are taken for degrees or counts
 UNITS = "see that read() gives metres from the centre of the track and radians from upright"
@@ -51,7 +52,7 @@ class CustomPlant(Plant):
         self._u: float | None = None  # the loop's last command, or None for a motor that is off
         self._last: Reading | None = None  # the last that was believed
         self._fault: Fault | None = None
-        self._fresh = False
+        self._fresh, self._pinned = False, 0.0
         self._tick, self._origin = -1, math.nan
         self._spent, self._slow_ticks = 0.0, 0  # s in the calls of this tick
         self._link = PlantLink(spec, rig, self._patience)
@@ -151,6 +152,10 @@ class CustomPlant(Plant):
         if abs(x) > OVERRUN * half:
             cause = f"the plant gave x = {x:.4g}, but the track ends at ±{half:.4g} m"
             raise Fault(cause, f"{UNITS}, and check cart.travel")
+        self._pinned = self._pinned + seconds if self._u and abs(x) > AT_END * half else 0.0
+        if self._pinned > PINNED:
+            remedy = "see that a positive u moves it toward +x, and check cart.travel"
+            raise Fault("the cart stayed at an end of the track with its motor on", remedy)
         if not self._last and abs(theta) > MOST_TURNS * math.tau:
             raise Fault(f"the plant began at theta = {theta:.4g}, which is many turns", UNITS)
         if self._last and self._u is not None:

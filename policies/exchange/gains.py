@@ -14,11 +14,12 @@ from sim import feasibility
 from sim.actuators import actuator_of
 from sim.dynamics import Floats
 from sim.rig import Rig
+from sim.rig_file import load_rig
 
 MAX_GAIN = 1e9
 
 
-def from_gains(gains: Sequence[float] | Floats, rig: Rig) -> Policy:
+def from_gains(gains: Sequence[float] | Floats, rig: Rig | str) -> Policy:
     """The policy u = gains · (x, x_dot, theta, theta_dot). Its `evaluation` says how it does."""
     try:
         k = np.asarray(gains).ravel().astype(np.float64, casting="same_kind")
@@ -29,7 +30,7 @@ def from_gains(gains: Sequence[float] | Floats, rig: Rig) -> Policy:
             f"the gains must be four numbers within ±{MAX_GAIN:g}, for x, x_dot, theta and "
             f"theta_dot, not {reprlib.repr(gains)}"
         )
-    return judged(Gains(), k, rig)
+    return judged(Gains(), k, load_rig(rig))
 
 
 def remedies(policy: Policy) -> list[str]:

@@ -117,3 +117,34 @@ def test_the_notebook_runs(short_folder):
     assert "The live step against the simulation" in table["text"]
     assert "image/png" in figure["data"]
     assert (short_folder / "lqr-against-lspi.pdf").exists()
+
+
+def test_two_students_keep_their_own_modules_and_an_edit_is_seen(tmp_path):
+    law = "from gains import K\ndef f(s): return {sign}(s @ K)"
+    for student, gains in (("alice", (2, 4, 11, 2)), ("bob", (0, 0, 0, 0))):
+        (tmp_path / student).mkdir()
+        (tmp_path / student / "gains.py").write_text(f"K = {gains}")
+        (tmp_path / student / "law.py").write_text(law.format(sign="+"))
+
+    def successes():
+        entries = {name: f"{tmp_path / name}/law.py:f" for name in ("alice", "bob")}
+        rows = controller.compare(entries, "pendule-pi", episodes=2).values()["controllers"]
+        return [row["successes"] for row in rows]
+
+    assert successes() == [2, 0]
+    (tmp_path / "alice" / "law.py").write_text(law.format(sign="-"))
+    assert successes() == [0, 0]
+
+
+def test_each_tick_of_an_agents_run_is_simulated_with_whoever_drove_it(trained, tmp_path):
+    tape = Tape(RIG)
+    tape.give(trained("lqr", RIG.name))
+    tape.start_agent("balance", name="Group 3")
+    while not tape.ticks or tape.ticks[-1].mode != "running":
+        tape.act(0.0, tape.run(1)[0].tick)
+    tape.run(200)
+    file = tape.save(tmp_path / "run.mcap")
+    with pytest.raises(ValueError, match="holds no code"):
+        gap(file)
+    (found,) = controller.compare({"run": file, 0: lambda s: 0}, episodes=1).values()["recordings"]
+    assert found["max_x"] < 0.01 and "fallback policy drove 199 of" in found["notes"][0]

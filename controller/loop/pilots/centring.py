@@ -8,6 +8,7 @@ from sim.arithmetic import sign
 from sim.guard import guard_of
 
 TIMEOUT = 30.0  # s
+STALL = 3.0  # s for which the cart may get no nearer
 NEAR = 0.005  # of the travel
 APPROACH = 3.0  # 1/s: near the centre, the speed for each metre to go
 STEPPER_CRUISE = 0.18  # m/s, under the speed to which a board holds a stepper outside a run
@@ -21,8 +22,16 @@ def centre(senses: Senses) -> Pilot:
     trim, most_trim = 0.0, 0.5  # makes up for whatever the rig file has wrong
     if rig.motor.kind == "stepper":  # it moves as it is told, so a trim would only overshoot
         cruise, most_trim = min(cruise, STEPPER_CRUISE), 0.0
+    nearest, since = math.inf, senses.sample.time
     for _ in senses.lasting(TIMEOUT):
         x, x_dot, _, _ = senses.state
+        if abs(x) < max(nearest - NEAR * cart.travel, 10 * NEAR * cart.travel):
+            nearest, since = abs(x), senses.sample.time
+        if senses.sample.time - since > STALL:
+            raise Abandoned(
+                f"the cart got no nearer to the centre in {STALL:.0f} s; see that the motor has "
+                "power, that a positive command moves it toward +x, and that its position is read"
+            )
         if abs(x) < NEAR * cart.travel and abs(x_dot) < 0.1 * cruise:
             return "centred"
         speed = -sign(x) * min(cruise, APPROACH * abs(x), math.sqrt(2 * braking * abs(x)))

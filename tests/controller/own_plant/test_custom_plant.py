@@ -211,3 +211,14 @@ def test_a_stepper_is_told_zero_only_at_rest(script, loop_on):
         assert written[:8] == pytest.approx([1, 1, 0.5, 0, -1, -1, -0.5, 0], abs=1e-9)
         assert all(written[:7]) and not any(written[7:])
     assert script.is_closed()
+
+
+def test_a_cart_that_does_not_follow_its_motor_is_not_driven_for_long(script, loop_on):
+    operator = Operator(loop_on(script.spec))
+    for x, seconds, cause in ((0.2, 3, "got no nearer"), (0.42, 1, "stayed at an end")):
+        script.cue(f"read self.reading = {x}, 3.14")
+        eventually(lambda x=x: operator.tick().sample.x == x)
+        operator.home()
+        ticks = [operator.tick() for _ in range(50 * (seconds + 1))]
+        assert ticks[50 * seconds - 5].u and not ticks[-1].u
+        assert cause in ticks[-1].outcome

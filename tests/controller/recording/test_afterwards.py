@@ -108,7 +108,7 @@ def test_mat_holds_what_csv_does(recorded, tmp_path):
     assert variables["event_times"][:, 0].tolist() == times != []
 
 
-def test_export_ends_with_who_drove_and_the_name_of_the_run(recorded, tmp_path):
+def test_export_gives_who_drove_and_the_name_of_the_run(recorded, tmp_path):
     def in_an_agents_run(tick):
         acting = "agent" if tick["tick"] % 2 else "policy"
         return tick | {"acting": acting, "agent_state": tick["state"]}
@@ -117,7 +117,7 @@ def test_export_ends_with_who_drove_and_the_name_of_the_run(recorded, tmp_path):
     export(Recording(named), tmp_path / "a.csv")
     for row in table(tmp_path / "a.csv"):
         driver = "agent" if int(row["tick"]) % 2 else "fallback"
-        assert list(row.items())[-2:] == [("driver", driver), ("run_name", "heavy pole")]
+        assert (row["driver"], row["run_name"]) == (driver, "heavy pole")
 
 
 @pytest.mark.parametrize(
