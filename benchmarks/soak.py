@@ -1,7 +1,8 @@
-"""Abuse the emulated rig: a simulated day in lockstep, then ten minutes with the real service.
+"""Abuse emulated rigs: a simulated day in lockstep, then twelve minutes with the real service.
 
-Both get pushes, deploys and link noise; the second also gets clients that come and go. Most pushes
-are ones that a policy must survive. A few knock the pole down, and only those may end a run.
+The time is shared among a DC rig, a stepper, and a DC rig with a hobby build's flaws. Each gets
+pushes, moves, deploys and link noise; in real time, also clients that come and go. Most pushes are
+ones that a policy must survive. A few knock the pole down, and only those may end a run.
 """
 
 import argparse
@@ -13,28 +14,61 @@ import time
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgpack
 import psutil
 import zmq
+from joblib import Parallel, delayed
 
 import policies
 from controller import Client, Refused, host
 from controller.loop.modes import Mode
 from controller.loop.pilots.policy import Deployed
+from controller.loop.pilots.target import Target
 from controller.recording.reader import Recording
 from controller.recording.recorder import Recorder
 from controller.recording.replay import replay
 from firmware_bridge.emulator import realtime
-from harness.driving import bench_of, cart_on, wired
+from harness.driving import bench_of, calibrated, cart_on, sketch, wired
 from harness.running import Service, eventually
-from sim.rig_file import format_rig
+from sim.flaws import Flaws, parse_flaws
+from sim.rig import Rig
+from sim.rig_file import format_rig, load_rig
 
-RIG = wired("pendule-pi")
+MACHINES = {"dc": ("pendule-pi", []), "stepper": ("nema17", []), "hobby": ("pendule-pi", ["hobby"])}
 NOISE = 0.01
 GENTLE, HARD = 0.25, 4.0
 EXPLAINED = 3.0  # s after a hard push
 GROWTH = 10e6  # bytes that a process may gain over the second half
+
+
+class Machine(NamedTuple):
+    name: str
+    true_rig: Rig
+    flaws: Flaws
+    rig: Rig  # as its owner knows it
+    pair: list[policies.Policy]
+
+    def bench(self, folder):
+        return bench_of(self.true_rig, folder, flaws=self.flaws)
+
+    def any_target(self, rng):
+        return rng.uniform(-0.5, 0.5) * Target(self.rig).reach
+
+
+def machine_of(name):
+    """One with flaws is calibrated first, as it would be."""
+    rig = true_rig = wired(MACHINES[name][0])
+    flaws = parse_flaws(MACHINES[name][1])
+    if MACHINES[name][1]:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder) / "rig.toml").write_text(sketch(true_rig), encoding="utf-8")
+            with bench_of(true_rig, Path(folder), flaws=flaws) as bench:
+                calibrated(bench, path)
+            rig = load_rig(path)
+    pair = [policies.train(algorithm, rig) for algorithm in ("lspi", "q-learning")]
+    return Machine(name, true_rig, flaws, rig, pair)
 
 
 class Pusher:
@@ -85,22 +119,27 @@ class Audit:
                 self.problems.append(f"{file.name}: {result['first_mismatch']}")
         if not self.counts["ticks replayed"]:
             self.problems.append("nothing was recorded")
-        print(f"{title}: {dict(self.counts)}", *self.problems or ["no problem"], sep="\n  ")
+        print(
+            f"{title}: {dict(self.counts)}",
+            *self.problems or ["no problem"],
+            sep="\n  ",
+            flush=True,
+        )
         return not self.problems
 
 
-def in_lockstep(hours, folder, pair):
+def in_lockstep(hours, folder, machine):
     audit, rng = Audit(multiprocessing.RawValue("d", -EXPLAINED)), random.Random(1)
     with (
-        bench_of(RIG, folder) as bench,
-        cart_on(bench, RIG) as cart,
-        closing(Recorder(folder, RIG, "serial")) as recorder,
+        machine.bench(folder) as bench,
+        cart_on(bench, machine.rig) as cart,
+        closing(Recorder(folder, machine.rig, "serial")) as recorder,
     ):
         Pusher(bench, 1800, audit.knocked, lambda: bench.time)
         orders, loop = cart.orders, cart.loop
-        for n in range(round(hours * 3600 / RIG.loop.period)):
+        for n in range(round(hours * 3600 / machine.rig.loop.period)):
             if n == 0 or rng.random() < 1 / 3000:
-                policy = rng.choice(pair)
+                policy = rng.choice(machine.pair)
                 recorder.add_policy(policy.id, policy.encoded)
                 orders.deploy(Deployed(policy.id, policy.algorithm, policy.task, policy.rule))
                 audit.counts["deploys"] += 1
@@ -108,6 +147,9 @@ def in_lockstep(hours, folder, pair):
                 orders.reset()
             elif loop.mode is Mode.IDLE:
                 orders.start() if cart.plant.homed else orders.home()
+            elif loop.mode is Mode.RUNNING and rng.random() < 1 / 3000:
+                orders.move(machine.any_target(rng))
+                audit.counts["moves"] += 1
             before = loop.mode
             recorder.add_tick(orders.tick())
             if before.busy and not loop.mode.busy and not loop.run.succeeded:
@@ -119,11 +161,11 @@ def in_lockstep(hours, folder, pair):
             if n % 180_000 == 0:
                 print(f"{bench.time / 3600:.0f} h", *audit.problems[-3:], file=sys.stderr)
         audit.counts["frames damaged"] = (bench.to_board.damaged + bench.to_host.damaged).total()
-    return audit.close(f"{hours:g} h in lockstep", folder)
+    return audit.close(f"{machine.name}, {hours:g} h in lockstep", folder)
 
 
-def emulate(folder, knocked):
-    bench = bench_of(RIG, folder)
+def emulate(machine, folder, knocked):
+    bench = machine.bench(folder)
     with realtime.powered(bench, None):
         Pusher(bench, 150, knocked, time.monotonic)
         host.ask_for_real_time()
@@ -144,16 +186,16 @@ def visit(address, rng):
             )
 
 
-def in_real_time(minutes, folder, pair):
+def in_real_time(minutes, folder, machine):
     spawning = multiprocessing.get_context("spawn")
     audit, rng = Audit(spawning.RawValue("d", 0.0)), random.Random(2)
-    emulator = spawning.Process(target=emulate, args=(folder, audit.knocked), daemon=True)
+    emulator = spawning.Process(target=emulate, args=(machine, folder, audit.knocked), daemon=True)
     emulator.start()
-    (file := folder / "rig.toml").write_text(format_rig(RIG), encoding="utf-8")
+    (file := folder / "rig.toml").write_text(format_rig(machine.rig), encoding="utf-8")
     eventually((folder / "board").exists)
     with Service(folder, "--rig", file, "--port", folder / "board") as service:
         client, end, running = service.client, time.monotonic() + 60 * minutes, False
-        client.deploy(pair[0])
+        client.deploy(machine.pair[0])
         while time.monotonic() < end:
             if not Mode((status := client.status())["mode"]).busy:
                 if running:
@@ -163,7 +205,10 @@ def in_real_time(minutes, folder, pair):
                 running = bool(client.start())
             if rng.random() < 0.02:
                 with suppress(Refused):
-                    audit.counts["deploys"] += client.deploy(rng.choice(pair))["ok"]
+                    audit.counts["deploys"] += client.deploy(rng.choice(machine.pair))["ok"]
+            if rng.random() < 0.01:
+                with suppress(Refused):
+                    audit.counts["moves"] += client.move(machine.any_target(rng))["ok"]
             visit(service.address, rng)
             audit.counts["clients"] += 1
             audit.weigh(psutil.Process(service.process.pid), service.loop_process)
@@ -171,20 +216,24 @@ def in_real_time(minutes, folder, pair):
         audit.counts["ticks missed"] = status["timing"]["missed"]
     emulator.terminate()
     emulator.join()
-    return audit.close(f"{minutes:g} min in real time", service.recordings)
+    return audit.close(f"{machine.name}, {minutes:g} min in real time", service.recordings)
+
+
+def soak(way, length, machine):
+    with tempfile.TemporaryDirectory() as folder:
+        return way(length, Path(folder), machine) if length else True
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=float, default=24, help="in lockstep")
-    parser.add_argument("--minutes", type=float, default=10, help="in real time")
+    parser.add_argument("--hours", type=float, default=8, help="in lockstep, for each machine")
+    parser.add_argument("--minutes", type=float, default=4, help="in real time, for each")
+    parser.add_argument("--machines", nargs="+", choices=MACHINES, default=list(MACHINES))
     options = parser.parse_args()
-    pair, passed = [policies.train(name, RIG) for name in ("lspi", "q-learning")], True
-    for soak, length in ((in_lockstep, options.hours), (in_real_time, options.minutes)):
-        if length:
-            with tempfile.TemporaryDirectory() as folder:
-                passed &= soak(length, Path(folder), pair)
-    sys.exit(not passed)
+    machines = [machine_of(name) for name in options.machines]
+    passed = Parallel(len(machines))(delayed(soak)(in_lockstep, options.hours, m) for m in machines)
+    passed += [soak(in_real_time, options.minutes, machine) for machine in machines]
+    sys.exit(not all(passed))
 
 
 if __name__ == "__main__":

@@ -25,8 +25,9 @@ def centre(senses: Senses) -> Pilot:
     nearest, since = math.inf, senses.sample.time
     for _ in senses.lasting(TIMEOUT):
         x, x_dot, _, _ = senses.state
-        if abs(x) < max(nearest - NEAR * cart.travel, 10 * NEAR * cart.travel):
-            nearest, since = abs(x), senses.sample.time
+        away = abs(senses.sample.reading.x)  # the estimate would follow the command a little
+        if away < max(nearest - NEAR * cart.travel, 10 * NEAR * cart.travel):
+            nearest, since = away, senses.sample.time
         if senses.sample.time - since > STALL:
             raise Abandoned(
                 f"the cart got no nearer to the centre in {STALL:.0f} s; see that the motor has "
