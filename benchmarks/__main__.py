@@ -1,4 +1,4 @@
-"""Every measure of speed, one after another. docs/performance.md explains them."""
+"""Every measure of speed, one after another. docs/reference/performance.md explains them."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""The tables in docs/safety.md: each fault strikes a cart in each thing that it does."""
+"""The tables in docs/reference/safety.md: each fault strikes a cart in each thing that it does."""
 
 import argparse
 import itertools

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Limits(NamedTuple):
-    """What a port keeps up with, in a second. docs/safety.md has the measurements."""
+    """What a port keeps up with, in a second. docs/reference/safety.md has the measurements."""
 
     edges: int  # of both encoders together
     steps: int

@@ -1,4 +1,4 @@
-"""Messages to bytes and back, with no I/O. docs/wire.md explains every byte."""
+"""Messages to bytes and back, with no I/O. docs/reference/firmware.md explains every byte."""
 
 import binascii
 import struct

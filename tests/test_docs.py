@@ -16,8 +16,8 @@ from controller import cli
 from harness.running import Service, eventually
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
-SERVED = ("protocol.md", "recordings.md", "gymnasium.md")
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+SERVED = ("protocol.md", "recordings.md", "own-controller.md")
 
 
 def blocks(page, *languages):

@@ -1,6 +1,7 @@
 """The record of one tick, as the loop makes it, the service sends it and a recording stores it.
 
-docs/protocol.md says what each field holds. A later field needs a default, so that old files open.
+docs/reference/protocol.md says what each field holds. A later field needs a default, so that old
+files open.
 """
 
 from typing import Annotated, Any

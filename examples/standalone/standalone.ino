@@ -1,4 +1,4 @@
-// Balances a cart-pole with an Uno alone. docs/standalone.md says what it needs and what it lacks.
+// Balances a cart-pole with an Uno alone. docs/guides/standalone.md says what it needs and lacks.
 //
 //     cartpole export balance.policy -o examples/standalone/policy.h
 //

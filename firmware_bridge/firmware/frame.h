@@ -1,4 +1,4 @@
-/* Frames on the wire: 0, COBS(message, CRC-16), 0. See docs/wire.md. */
+/* Frames on the wire: 0, COBS(message, CRC-16), 0. See docs/reference/firmware.md. */
 #ifndef FRAME_H
 #define FRAME_H
 

@@ -1,4 +1,4 @@
-/* The messages, as they lie on the wire. docs/wire.md explains each field; wire.py is the twin. */
+/* The messages on the wire, as in wire.py. docs/reference/firmware.md explains each field. */
 #ifndef MESSAGES_H
 #define MESSAGES_H
 

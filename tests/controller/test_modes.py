@@ -3,7 +3,7 @@ from pathlib import Path
 
 from controller.loop.modes import NEXT
 
-ARCHITECTURE = Path(__file__).parents[2] / "docs" / "architecture.md"
+ARCHITECTURE = Path(__file__).parents[2] / "docs/reference/architecture.md"
 
 
 def test_the_table_in_the_docs_is_the_one_that_the_loop_follows():

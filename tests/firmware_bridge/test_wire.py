@@ -1,4 +1,4 @@
-"""The two codecs, held to the examples in docs/wire.md and to each other."""
+"""The two codecs, held to the examples in docs/reference/firmware.md and to each other."""
 
 import ast
 import re
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from firmware_bridge import wire
 from harness.hosted import hosted_core, python_payloads
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "wire.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/firmware.md").read_text(encoding="utf-8")
 VECTORS = [
     (getattr(wire, name)(*ast.literal_eval(f"[{fields}]")), bytes.fromhex(frame))
     for name, fields, frame in re.findall(

@@ -12,7 +12,7 @@ from sim.flaws import HOBBY, Flaws, parse_flaws
 from sim.world import World
 
 RIG = sim.load_rig("pendule-pi")
-ROTOR, RAIL = 0.35, 0.2  # shares of the cart's mass and of its drag, as docs/emulator.md has them
+ROTOR, RAIL = 0.35, 0.2  # of the cart's mass and of its drag, as in docs/reference/firmware.md
 
 
 def in_mujoco(rig, flaws, start, commands):

@@ -16,7 +16,7 @@ LOST_ANGLE = math.radians(1)
 WEAK_BRAKING = 0.25  # of the drag and friction
 
 RECOVER = ", then run `cartpole reset` and `cartpole home`"
-QUICKEN = "set its latency timer to 1 ms (docs/build.md says where)"
+QUICKEN = "set its latency timer to 1 ms (docs/guides/build.md says where)"
 
 _SWITCH = "if the cart is not on it, check its wires, and if it rolled there, level the track"
 _LATCHED: dict[int, tuple[str, str]] = {
