@@ -3,9 +3,13 @@
 import os
 import secrets
 import shutil
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+RETRIES = 20 if sys.platform == "win32" else 0  # of a replacement, a twentieth of a second apart
 
 
 def read_at_most(path: str | Path, limit: int, kind: str) -> bytes:
@@ -49,6 +53,21 @@ def drafting(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows replaces no file that is open, even for a moment in a virus scanner."""
+    for _ in range(RETRIES):
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(0.05)
+    try:
+        draft.replace(target)
+    except PermissionError:
+        raise PermissionError(
+            f"cannot replace {target}; close any program that has it open, or name another file"
+        ) from None
