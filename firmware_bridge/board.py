@@ -43,7 +43,7 @@ class Host:
     """What a connection needs of the computer. The emulator's lockstep brings its own."""
 
     open_port: Callable[[str], serial.Serial] = open_port
-    now: Callable[[], float] = time.monotonic
+    now: Callable[[], float] = time.perf_counter  # `monotonic` may have steps of 15.6 ms
     sleep: Callable[[float], None] = time.sleep
 
 

@@ -3,10 +3,10 @@
 import contextlib
 import errno
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import serial
-from serial.tools import list_ports
 
 from firmware_bridge.wire import BAUD
 
@@ -54,6 +54,8 @@ class UsbPort(NamedTuple):
 
 def usb_ports() -> list[UsbPort]:
     """The USB serial ports of this computer. None is opened, since that would reset a board."""
+    from serial.tools import list_ports  # only here, since it does not load under Wine
+
     return [
         UsbPort(
             port.device,
@@ -72,6 +74,12 @@ def only_board() -> str:
     if len(devices) != 1:
         raise LinkError(f"{len(devices)} boards are plugged in", f"name one with --port; {_LIST}")
     return devices[0]
+
+
+def device_name(port: str) -> str:
+    """The port as avrdude must be given it, which takes net:... for a TCP address."""
+    is_path = sys.platform != "win32" and Path(port).exists()  # COM3 "exists" in every folder
+    return str(Path(port).absolute()) if is_path else port
 
 
 def open_port(device: str, form: type[serial.Serial] = serial.Serial) -> serial.Serial:

@@ -13,7 +13,7 @@ import platformdirs
 from firmware_bridge.build import GENERIC, Build
 from firmware_bridge.chips import Avr
 from firmware_bridge.header import OPENING, header_of
-from firmware_bridge.port import open_port
+from firmware_bridge.port import device_name, open_port
 
 FIRMWARE = Path(__file__).parent / "firmware"
 WARNINGS = ("-std=gnu11", "-Wall", "-Wextra", "-Wshadow", "-Werror")
@@ -113,9 +113,17 @@ def upload(port: str, build: Build = GENERIC) -> Path:
     )
     failures = []
     for baud in avr.bauds:
-        # avrdude takes a port named net:... for a TCP address; a real path cannot look so.
-        device = Path(port).absolute() if Path(port).exists() else port
-        command = ["avrdude", "-p", avr.mcu, "-c", avr.uploader, "-P", str(device), "-b", str(baud)]
+        command = [
+            "avrdude",
+            "-p",
+            avr.mcu,
+            "-c",
+            avr.uploader,
+            "-P",
+            device_name(port),
+            "-b",
+            str(baud),
+        ]
         command += ["-x", "attempts=3"] * (avr.uploader == "arduino")
         try:
             run_tool([*command, "-D", "-U", f"flash:w:{image}:r"], remedy, UPLOAD_TIMEOUT)
