@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import zmq
 
-from controller import host
+from controller import host, loopback
 
 MAX_PATH = zmq.IPC_PATH_MAX_LEN or 103  # bytes
 TELEMETRY_SUFFIX = ".pub"
@@ -26,6 +26,11 @@ class Address(NamedTuple):
             return Address(self.place + TELEMETRY_SUFFIX)
         return Address(self.place, self.port + 1)
 
+    @property
+    def on_loopback(self) -> bool:
+        """Whether it is an ipc:// address that `controller.loopback` has to stand in for."""
+        return self.port is None and loopback.is_needed()
+
 
 def default_address() -> str:
     return f"ipc://{host.private_folder() / 'service'}"
@@ -40,11 +45,10 @@ def parse_address(text: str | None) -> Address:
         return Address(tcp[1], int(tcp[2]))
     if not re.fullmatch(r"ipc://[^@*].*", text):  # a path's permissions are its only protection
         raise ValueError(f"{text} is not an address; write ipc:///PATH or tcp://HOST:PORT")
-    if not zmq.has("ipc"):
-        raise ValueError("ZeroMQ has no ipc:// here; use --address tcp://127.0.0.1:5555 and a key")
     if text.endswith(TELEMETRY_SUFFIX):
         raise ValueError(f"{text} is an address of telemetry; leave out {TELEMETRY_SUFFIX}")
     path = str(Path(text.removeprefix("ipc://")).absolute())
-    if len(os.fsencode(path)) > (most := MAX_PATH - len(TELEMETRY_SUFFIX)):
+    most = MAX_PATH - len(TELEMETRY_SUFFIX)
+    if len(os.fsencode(path)) > most and not loopback.is_needed():
         raise ValueError(f"{text} is too long: the whole path may have {most} bytes; shorten it")
     return Address(path)

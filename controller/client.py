@@ -12,11 +12,11 @@ import msgpack
 import zmq
 
 import policies
-from controller import host
+from controller import host, loopback
 from controller.address import Address, parse_address
 from controller.errors import BadRequest, Refused, Unreachable
-from controller.key_file import load_key
-from controller.telemetry import Telemetry
+from controller.key_file import ClientKey, load_key
+from controller.telemetry import RECHECK, Telemetry
 from policies import file
 
 Reply = dict[str, Any]
@@ -35,6 +35,14 @@ TETHER_OPTIONS: Mapping[int, int] = {
     zmq.HEARTBEAT_TIMEOUT: 0,  # this end never gives up
     zmq.CONFLATE: 1,  # the service's probes are not read, and must not pile up
 }
+
+
+class _Route(NamedTuple):
+    """What the sockets connect to, and with which key."""
+
+    requests: Address
+    telemetry: Address
+    key: ClientKey | None
 
 
 class _Tether(NamedTuple):
@@ -56,7 +64,8 @@ class Client(AbstractContextManager["Client"]):
     ) -> None:
         self.address = parse_address(address)
         self._timeout = timeout
-        self._curve = None if self.address.port is None else _curve_options(key)
+        self._key = None if self.address.port is None else _named_key(key)
+        self._route: _Route | None = None  # that of `_socket`
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._socket: zmq.Socket[bytes] | None = None
         self._tether: _Tether | None = None
@@ -169,21 +178,24 @@ class Client(AbstractContextManager["Client"]):
     def ticks(self, every: bool = False) -> Telemetry:
         """Subscribe to telemetry. A slow reader skips to the present, unless it wants `every`."""
         options: dict[int, int] = {zmq.RCVHWM: MAX_BACKLOG} if every else {}
+        self.request("ping")
+        route = self._route
 
         def subscribe() -> "zmq.Socket[bytes]":
-            socket = self._connect(zmq.SUB, self.address.telemetry, options)
+            nonlocal route
+            route = self._find_route() or route
+            socket = self._connect(zmq.SUB, route, options)
             socket.subscribe(b"tick")
             return socket
 
-        self.request("ping")
-        return Telemetry(subscribe, every)
+        return Telemetry(subscribe, every, moved=lambda: self._find_route() not in (route, None))
 
     def request(self, op: str, **fields: object) -> Reply:
         return self._exchange({"op": op, **fields}, self._timeout)
 
     def _move(self, op: str, **fields: object) -> Reply:
         """An order that moves the cart, on a new tether."""
-        began = time.monotonic()
+        began = time.perf_counter()
         self.request("ping")
         tether = self._open_tether()
         try:
@@ -200,7 +212,7 @@ class Client(AbstractContextManager["Client"]):
         return status
 
     def _open_tether(self) -> _Tether:
-        socket = self._connect(zmq.DEALER, self.address, TETHER_OPTIONS)
+        socket = self._connect(zmq.DEALER, self._route, TETHER_OPTIONS)
         socket.sndtimeo = socket.rcvtimeo = round(1e3 * max(self._timeout, PATIENCE))
         try:
             socket.send(msgpack.packb({"op": "tether"}))
@@ -226,9 +238,11 @@ class Client(AbstractContextManager["Client"]):
 
     def _order(self, op: str, size: int = 0, began: float | None = None, **fields: object) -> Reply:
         """A request that expires, by the service's own clock, before this client would give up."""
-        upload, began = size / SLOWEST_LINK, began or time.monotonic()
+        upload, began = size / SLOWEST_LINK, began or time.perf_counter()
         clock = self.request("ping")["clock"]
-        asked = max(clock - (time.monotonic() - began), self._stopped)  # no later than it truly was
+        asked = max(
+            clock - (time.perf_counter() - began), self._stopped
+        )  # no later than it truly was
         given = {name: value for name, value in fields.items() if value is not None}
         request = {"op": op, "asked": asked, "expires": clock + PATIENCE / 2 + upload, **given}
         return self._exchange(request, PATIENCE + upload)
@@ -237,46 +251,74 @@ class Client(AbstractContextManager["Client"]):
         try:
             reply = self._await(request, timeout)
         except zmq.Again:
-            assert self._socket
-            self._socket.close()  # and with it whatever is still unsent
-            self._socket = None
+            self._disconnect()
             raise Unreachable(self._silence()) from None
         return _accepted(reply)
 
     def _await(self, request: dict[str, object], timeout: float) -> Reply:
         """Wait for as long as the work takes, provided that the service answers pings."""
-        socket = self._socket = self._socket or self._connect(zmq.DEALER, self.address)
+        ours, deadline = str(next(self._ids)).encode(), time.perf_counter() + timeout
+        socket = self._connected(deadline)
         socket.sndtimeo = round(1e3 * timeout)
-        ours, deadline = str(next(self._ids)).encode(), time.monotonic() + timeout
         socket.send_multipart([ours, b"", msgpack.packb(request)])
-        while (left := deadline - time.monotonic()) > 0:
+        while (left := deadline - time.perf_counter()) > 0:
             if not socket.poll(round(1e3 * min(left, PING_INTERVAL))):
                 socket.send_multipart([b"ping", b"", msgpack.packb({"op": "ping"})], zmq.NOBLOCK)
                 continue
             answered, _, body = socket.recv_multipart()
             if answered == ours:
                 return dict(msgpack.unpackb(body))
-            deadline = time.monotonic() + max(timeout, PATIENCE)
+            deadline = time.perf_counter() + max(timeout, PATIENCE)
         raise zmq.Again
 
+    def _connected(self, deadline: float) -> "zmq.Socket[bytes]":
+        """The socket for requests, once a service has taken its call."""
+        while True:
+            if self._socket and self._socket.poll(round(1e3 * RECHECK), zmq.POLLOUT):
+                return self._socket
+            if time.perf_counter() > deadline:
+                raise zmq.Again
+            if not (route := self._find_route()):
+                time.sleep(RECHECK)
+            elif not self._socket or route != self._route:
+                self._disconnect()
+                self._socket, self._route = self._connect(zmq.DEALER, route), route
+
+    def _disconnect(self) -> None:
+        if self._socket:
+            self._socket.close()  # and with it whatever is still unsent
+            self._socket = None
+
+    def _find_route(self) -> _Route | None:
+        """On loopback it is new with each start of the service, and there is none before that."""
+        if not self.address.on_loopback:
+            return _Route(self.address, self.address.telemetry, self._key)
+        if not (invitation := loopback.read_invitation(self.address.place)):
+            return None
+        port, telemetry_port, key = invitation
+        return _Route(Address(loopback.HOST, port), Address(loopback.HOST, telemetry_port), key)
+
     def _connect(
-        self, kind: int, address: Address, options: Mapping[int, int] | None = None
+        self, kind: int, route: _Route | None, options: Mapping[int, int] | None = None
     ) -> "zmq.Socket[bytes]":
+        assert route, "the service has answered, so there is one"
+        address = route.telemetry if kind == zmq.SUB else route.requests
         socket = self._context.socket(kind)
         socket.linger = 0
         socket.immediate = True  # queue nothing for a service that is not there yet
         socket.ipv6 = address.place.startswith("[")
         for option, value in (options or {}).items():
             socket.set(option, value)
-        for option, key in (self._curve or {}).items():
-            socket.set(option, key.encode())
+        if route.key:
+            keys = map(str.encode, route.key)
+            socket.curve_publickey, socket.curve_secretkey, socket.curve_serverkey = keys
         socket.connect(str(address))
         return socket
 
     def _silence(self) -> str:
-        if self._curve:
+        if self._key:
             remedy = "see that it is running, reachable and not frozen, and that it knows your key"
-        elif host.listening(self.address.place):  # a second one would be refused
+        elif (route := self._find_route()) and host.listening(*route.requests):
             return (
                 f"the service at {self.address} is starting or frozen; if that lasts a minute, "
                 "kill it and run `cartpole serve` again"
@@ -292,11 +334,10 @@ def _accepted(reply: Reply) -> Reply:
     return reply
 
 
-def _curve_options(path: str | Path | None) -> dict[int, str]:
+def _named_key(path: str | Path | None) -> ClientKey:
     if not (path := path or os.environ.get("CARTPOLE_KEY")):
         raise ValueError(
             "tcp:// needs a key: make one at the rig with `cartpole keys new NAME`, and name its "
             "file with --key or CARTPOLE_KEY"
         )
-    options = zmq.CURVE_PUBLICKEY, zmq.CURVE_SECRETKEY, zmq.CURVE_SERVERKEY
-    return dict(zip(options, load_key(path), strict=True))
+    return load_key(path)

@@ -47,19 +47,24 @@ class Launcher:
     def __init__(self, stack: ExitStack) -> None:
         short = len(tempfile.gettempdir()) < 60  # a socket's whole path has about 100 bytes
         within = None if short else host.private_folder()
-        folder = tempfile.TemporaryDirectory(prefix="cartpole-", dir=within)
+        folder = tempfile.TemporaryDirectory(
+            prefix="cartpole-", dir=within, ignore_cleanup_errors=True
+        )
         self.folder = Path(stack.enter_context(folder))
         self.address = f"ipc://{self.folder}/service"
         self._stack = stack
         self._log = stack.enter_context((self.folder / "log").open("ab"))
 
     def spawn(self, *arguments: str, stdout: int | IO[bytes] | None = None) -> Process:
+        command, environment = host.python("controller.cli.dependent")
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "controller.cli.dependent", *arguments],
+            [*command, *arguments],
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=stdout or self._log,
             stderr=self._log,
             start_new_session=True,  # Ctrl-C, or a notebook's interrupt, is for this process alone
+            creationflags=host.OWN_CONSOLE,
         )
         self._stack.enter_context(process)
         self._stack.callback(_end, process)
@@ -84,7 +89,7 @@ class Launcher:
     def failure(self, process: Process) -> Exception:
         """With all that the commands have said. Exit code 2 is for bad input."""
         assert isinstance(process.args, list)
-        code, said = process.poll(), (self.folder / "log").read_text(errors="replace").strip()
+        code, said = process.poll(), (self.folder / "log").read_text("utf-8", "replace").strip()
         how = "did not get ready" if code is None else f"ended with code {code}"
         kind = ValueError if code == 2 else RuntimeError
         return kind(f"`cartpole {process.args[4]}` {how}:\n{said}")
@@ -110,7 +115,10 @@ def _answers(client: Client) -> bool:
 
 
 def _end(process: Process) -> None:
-    process.terminate()
+    if sys.platform == "win32" and process.stdin:
+        process.stdin.close()  # `terminate` would kill it there, with its recording unfinished
+    else:
+        process.terminate()
     try:
         process.wait(ENDING)
     except subprocess.TimeoutExpired:

@@ -16,6 +16,7 @@ TickValues = dict[str, Any]
 TIMEOUT = 5.0  # s
 MAX_LAG = 0.1  # s by which a reader may trail the loop before it skips to the present
 LONG_PAUSE = 2.0  # s between reads, after which the queues may hold only old ticks
+RECHECK = 0.05  # s of silence between looks at whether the service has moved to other ports
 
 
 class Telemetry(AbstractContextManager["Telemetry"]):
@@ -25,8 +26,13 @@ class Telemetry(AbstractContextManager["Telemetry"]):
     CONFLATE option cannot carry a message of two frames. So the skipping is done here.
     """
 
-    def __init__(self, subscribe: Callable[[], "zmq.Socket[bytes]"], every: bool) -> None:
-        self._subscribe, self._every = subscribe, every
+    def __init__(
+        self,
+        subscribe: Callable[[], "zmq.Socket[bytes]"],
+        every: bool,
+        moved: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._subscribe, self._every, self._moved = subscribe, every, moved
         self._socket = subscribe()
         self._unread: deque[TickValues] = deque()
         self._last_read = time.monotonic()
@@ -64,12 +70,19 @@ class Telemetry(AbstractContextManager["Telemetry"]):
         while not self._unread or self._socket.poll(0):
             self._unread.append(self._receive(timeout))
         if time.monotonic() - self._last_read > LONG_PAUSE:
-            self._socket.close()  # and with it every queue between here and the service
-            self._socket = self._subscribe()
+            self._renew()
             self._unread = deque([self._receive(TIMEOUT)])
         self._last_read = time.monotonic()
 
+    def _renew(self) -> None:
+        self._socket.close()  # and with it every queue between here and the service
+        self._socket = self._subscribe()
+
     def _receive(self, timeout: float) -> TickValues:
-        if not self._socket.poll(round(1e3 * timeout)):
-            raise Unreachable(f"the service sent no telemetry for {timeout:g} s")
+        deadline = time.monotonic() + timeout
+        while not self._socket.poll(round(1e3 * min(timeout, RECHECK))):
+            if self._moved():
+                self._renew()
+            if time.monotonic() >= deadline:
+                raise Unreachable(f"the service sent no telemetry for {timeout:g} s")
         return dict(msgpack.unpackb(self._socket.recv_multipart()[1]))

@@ -7,15 +7,16 @@ import time
 
 import psutil
 
-from controller import Client, Unreachable
+from controller import Client, Unreachable, host
 
 CARTPOLE = [sys.executable, "-m", "controller"]
+WINDOWS = sys.platform == "win32"
 
 
 def cartpole(*arguments, code=0, **options):
     """Run a command to its end, and check its exit code and that it shows no traceback."""
     done = subprocess.run(
-        [*CARTPOLE, *map(str, arguments)], capture_output=True, text=True, **options
+        [*CARTPOLE, *map(str, arguments)], capture_output=True, encoding="utf-8", **options
     )
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
@@ -42,6 +43,12 @@ def gone(process):
         return True
 
 
+def descendants(pid=None):
+    """Without those that Windows adds for a console."""
+    found = psutil.Process(pid).children(recursive=True)
+    return [process for process in found if process.name() != "conhost.exe"]
+
+
 class Service:
     """`cartpole serve` in a process of its own, with a client."""
 
@@ -50,8 +57,11 @@ class Service:
         self.recordings = folder / "recordings"
         self.log = folder / "service.log"
         command = ["serve", "--address", self.address, "--record", self.recordings, *arguments]
+        python, environment = host.python("controller.cli.dependent" if WINDOWS else "controller")
         with self.log.open("w") as log:
-            self.process = subprocess.Popen([*CARTPOLE, *map(str, command)], stderr=log)
+            self.process = subprocess.Popen(
+                [*python, *map(str, command)], stdin=subprocess.PIPE, stderr=log, env=environment
+            )
         self.client = Client(self.address, timeout=10)
 
     def __enter__(self):
@@ -64,16 +74,21 @@ class Service:
 
     def __exit__(self, *_):
         self.client.close()
-        self.process.terminate()
         try:
-            self.process.wait(20)
+            self.end()
         finally:
             self.process.kill()
 
+    def end(self):
+        """Ask it to end, and give its exit code."""
+        self.process.stdin.close()
+        if not WINDOWS:
+            self.process.terminate()
+        return self.process.wait(20)
+
     @property
     def loop_process(self):
-        (child,) = psutil.Process(self.process.pid).children()
-        return child
+        return descendants(self.process.pid)[0]
 
     def wait_for(self, mode):
         return eventually(lambda: (status := self.client.status())["mode"] == mode and status)
@@ -84,7 +99,7 @@ class Service:
         return self.wait_for("running")
 
     def _answers(self):
-        assert self.process.poll() is None, self.log.read_text()
+        assert self.process.poll() is None, self.log.read_text("utf-8")
         try:
             with Client(self.address, timeout=0.3) as client:
                 return client.status()

@@ -51,8 +51,9 @@ class Script:
         self.cue("")
 
     def cue(self, text):
-        (draft := self._folder / "draft").write_text(text)
-        draft.replace(self._folder / "cue")
+        from sim.storage import write_whole
+
+        write_whole(self._folder / "cue", text.encode())
 
     def calls(self):
         return [line.strip() for line in (self._folder / "calls").read_text().split("\n")[:-1]]

@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
+from controller import host
 from controller.cli.output import tell
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def _print_version(asked: bool) -> None:
 
 def main() -> None:
     """Exit 2 on bad input and 1 on any other failure, with the cause and no traceback."""
+    host.write_utf8()
     try:
         if sys.argv[1:2] == ["stop"]:
             import_module("controller.cli.stop").command()

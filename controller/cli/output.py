@@ -1,7 +1,6 @@
 """Results go to standard output; progress and errors go to standard error."""
 
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -27,9 +26,10 @@ def teller() -> Callable[[str], None]:
     lines: queue.Queue[str] = queue.Queue(maxsize=1000)
 
     def write() -> None:
-        with suppress(OSError):
+        # With no buffer it has no lock to hold at exit. Unlike `os.write`, it suits a console too.
+        with suppress(OSError), open(sys.stderr.fileno(), "wb", 0, closefd=False) as stream:
             while True:
-                os.write(sys.stderr.fileno(), f"{printable(lines.get())}\n".encode())
+                stream.write(f"{printable(lines.get())}\n".encode())
 
     def say(text: str) -> None:
         with suppress(queue.Full):

@@ -22,15 +22,16 @@ BACKLOG_BYTES = 1 << 21  # of ticks kept for a stalled service, after which they
 
 class SentOrder(Checked):
     number: int
-    at: float  # s on the monotonic clock, which both processes share
+    at: float  # s by `time.perf_counter`, which both processes share
     by: str
     order: Order = Field(discriminator="op")
 
 
 def first_message(connection: socket.socket) -> Any:
     """Wait for one message, and read no byte beyond it. None if the other end has gone."""
-    with connection.makefile("rb", buffering=0) as file:
+    with suppress(ConnectionError), connection.makefile("rb", buffering=0) as file:
         return next(msgpack.Unpacker(file, read_size=1), None)
+    return None
 
 
 class Channel:

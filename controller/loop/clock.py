@@ -5,6 +5,7 @@ import time
 
 class Clock:
     def now(self) -> float:
+        """Every process shares it. On Windows, `monotonic` may have steps of 15.6 ms."""
         return time.perf_counter()
 
     def sleep_until(self, deadline: float) -> None:

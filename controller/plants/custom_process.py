@@ -65,10 +65,10 @@ class UsersPlant:
         """None is "off"."""
         u = self.stopping() if command is None else float(command)
         if command is not None:
-            self.on_since = self.on_since or time.monotonic()
+            self.on_since = self.on_since or time.perf_counter()
             u = u or (LEAST if self._stepper else 0.0)
         self._called(f"{self._name}.write({u:.3g})", lambda: self.object.write(u))
-        self.on_since = time.monotonic() if u or command is not None else None
+        self.on_since = time.perf_counter() if u or command is not None else None
         if self._stepper:
             gain, limit = self._motor.acceleration * self._rig.loop.period, self._motor.speed_limit
             self._speed = clamp(self._speed + gain * u, -limit, limit)
@@ -149,7 +149,7 @@ class Keeper:
                     self._requests.put(request)
         self._requests.put(None)
         if self._opening:
-            os.kill(os.getpid(), signal.SIGTERM)
+            host.terminate_self()
         if self._halted.wait(HALTING):
             time.sleep(CLOSING)  # in which the main thread ends the process, if all is well
             _tell(f"the plant did not close within {CLOSING:.0f} s")
@@ -161,7 +161,7 @@ class Keeper:
     def _motor_is_safe(self) -> bool:
         """Stop a motor that is on and gets no commands. If that fails, only `close` is left."""
         since = self._plant.on_since
-        if since is None or time.monotonic() - since < self._silence or self._halted.is_set():
+        if since is None or time.perf_counter() - since < self._silence or self._halted.is_set():
             return True
         self._tripped = True
         return _beside(self._plant.halt, HALTING)
@@ -197,11 +197,12 @@ def _tell(cause: str) -> None:
 
 
 def main() -> None:
-    for number in host.terminal_signals():
-        signal.signal(number, signal.SIG_IGN)  # the service hears it too, and ends us in order
+    host.leave_terminal_to_parent()
+    host.ask_for_fine_timers()
     line = Line(host.parent_socket())
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # or a plant's `input()` would take our requests
     sys.stdout = open(1, "w", buffering=1, errors="replace", closefd=False)  # noqa: SIM115
+    host.write_utf8()
     setup = line.receive(seconds=None)
     assert setup
     plant = UsersPlant(setup["spec"], Rig.model_validate(setup["rig"]))

@@ -14,12 +14,14 @@ import zmq
 import zmq.asyncio
 from zmq.utils import z85
 
-from controller import host
+from controller import host, loopback
 from controller.address import Address
+from controller.key_file import ClientKey
 from controller.loop.loop import LOCAL
 from controller.service import messages
-from controller.service.keys import Holder, Keyring
+from controller.service.keys import Holder, Keyring, new_pair
 from controller.service.tethers import Send
+from sim.storage import write_whole
 
 Answer = Callable[[str, list[memoryview], Holder, Send], Awaitable[dict[str, Any]]]
 
@@ -41,9 +43,8 @@ class Endpoint:
         self._answering: set[asyncio.Task[None]] = set()
         try:
             self._prepare()
-            self._router = self._bind(zmq.ROUTER, address)
+            self._listen()
             self._router.router_mandatory = True  # sending to a client that has gone then fails
-            self._publisher = self._bind(zmq.PUB, address.telemetry)
         except BaseException:
             self.close()
             raise
@@ -65,7 +66,14 @@ class Endpoint:
         self._cleanup.close()
 
     def _prepare(self) -> None:
-        """Take a lock first, since a second bind would succeed and steal `stop`."""
+        self._lock()
+        for file in (Path(self.address.place), Path(self.address.telemetry.place)):
+            if file.exists() and not file.is_socket():  # binding would delete it
+                raise ValueError(f"cannot listen at {self.address}: {file} is in the way")
+            self._cleanup.callback(file.unlink, missing_ok=True)
+
+    def _lock(self) -> None:
+        """A second service would bind too, and steal `stop`."""
         path = Path(self.address.place)
         if not path.parent.is_dir():
             raise ValueError(f"cannot listen at {self.address}: there is no folder {path.parent}")
@@ -75,10 +83,10 @@ class Endpoint:
                 f"a service is already running at {self.address}; use it, or choose another "
                 "--address"
             )
-        for file in (path, Path(self.address.telemetry.place)):
-            if file.exists() and not file.is_socket():  # binding would delete it
-                raise ValueError(f"cannot listen at {self.address}: {file} is in the way")
-            self._cleanup.callback(file.unlink, missing_ok=True)
+
+    def _listen(self) -> None:
+        self._router = self._bind(zmq.ROUTER, self.address)
+        self._publisher = self._bind(zmq.PUB, self.address.telemetry)
 
     def _secure(self, socket: zmq.asyncio.Socket) -> None:
         """A socket file is made private as it is bound."""
@@ -122,17 +130,15 @@ class Endpoint:
         return True
 
 
-class KeyedEndpoint(Endpoint):
-    """A tcp:// address. Only the holders of known keys get replies or telemetry."""
+class CurveEndpoint(Endpoint):
+    """On tcp://. Only the holders of known keys get replies or telemetry."""
 
-    def __init__(self, address: Address, keyring: Keyring) -> None:
-        self._keyring = keyring
-        self._holders = keyring.holders()
-        self._shut_out = False  # a key was revoked, and its subscription may be live
+    def __init__(self, address: Address, secret: str, holders: dict[str, Holder]) -> None:
+        self._secret, self._holders = secret, holders
         super().__init__(address)
 
     async def serve(self, answer: Answer) -> None:
-        await asyncio.gather(super().serve(answer), self._authenticate(), self._watch_keys())
+        await asyncio.gather(super().serve(answer), self._authenticate())
 
     def _prepare(self) -> None:
         # With no handler bound here first, ZeroMQ would admit any key (RFC 27).
@@ -140,31 +146,47 @@ class KeyedEndpoint(Endpoint):
         self._zap.bind("inproc://zeromq.zap.01")
 
     def _secure(self, socket: zmq.asyncio.Socket) -> None:
-        socket.curve_secretkey = self._keyring.service_pair()[1].encode()
+        socket.curve_secretkey = self._secret.encode()
         socket.curve_server = True
         socket.zap_domain = b"cartpole"
 
     def _holder(self, frame: zmq.Frame) -> Holder | None:
-        return self._refresh().get(str(frame["User-Id"]))
+        return self._admitted().get(str(frame["User-Id"]))
 
-    def _refresh(self) -> dict[str, Holder]:
-        holders = self._keyring.holders()
-        self._shut_out |= bool(self._holders.keys() - holders.keys())
-        self._holders = holders
-        return holders
+    def _admitted(self) -> dict[str, Holder]:
+        """By public key."""
+        return self._holders
 
     async def _authenticate(self) -> None:
         while True:
             version, number, _, _, _, mechanism, *credentials = await self._zap.recv_multipart()
             key = z85.encode(credentials[0]) if mechanism == b"CURVE" else b""
-            verdict = b"200" if key.decode() in self._refresh() else b"400"
+            verdict = b"200" if key.decode() in self._admitted() else b"400"
             await self._zap.send_multipart([version, number, verdict, b"", key, b""])
+
+
+class KeyedEndpoint(CurveEndpoint):
+    """A tcp:// address, for whoever is on the keyring at the moment."""
+
+    def __init__(self, address: Address, keyring: Keyring) -> None:
+        self._keyring = keyring
+        self._shut_out = False  # a key was revoked, and its subscription may be live
+        super().__init__(address, keyring.service_pair()[1], keyring.holders())
+
+    async def serve(self, answer: Answer) -> None:
+        await asyncio.gather(super().serve(answer), self._watch_keys())
+
+    def _admitted(self) -> dict[str, Holder]:
+        holders = self._keyring.holders()
+        self._shut_out |= bool(self._holders.keys() - holders.keys())
+        self._holders = holders
+        return holders
 
     async def _watch_keys(self) -> None:
         """ZeroMQ checks a key only on connecting, so after a revocation all must reconnect."""
         while True:
             await asyncio.sleep(REVOCATION_CHECK)
-            self._refresh()
+            self._admitted()
             if self._shut_out:
                 self._shut_out = False
                 self._publisher.close()
@@ -173,5 +195,39 @@ class KeyedEndpoint(Endpoint):
                     self._publisher = self._bind(zmq.PUB, self.address.telemetry)
 
 
+class LoopbackEndpoint(CurveEndpoint):
+    """An ipc:// address where ZeroMQ has none: see `controller.loopback`."""
+
+    def __init__(self, address: Address) -> None:
+        service, client = new_pair(), new_pair()
+        self._key = ClientKey(**client, service=service["public"])
+        super().__init__(address, service["secret"], {client["public"]: Holder(LOCAL, "operate")})
+
+    def _prepare(self) -> None:
+        self._lock()
+        super()._prepare()
+
+    def _listen(self) -> None:
+        any_port = Address(loopback.HOST, 0)
+        self._router = self._bind(zmq.ROUTER, any_port)
+        self._publisher = self._bind(zmq.PUB, any_port)
+        invitation = loopback.Invitation(_port(self._router), _port(self._publisher), self._key)
+        self.telemetry = str(Address(loopback.HOST, invitation.telemetry_port))
+        file = loopback.invitation_file(self.address.place)
+        write_whole(file, invitation.encoded())
+        self._cleanup.callback(_withdraw, file)
+
+
+def _withdraw(invitation: Path) -> None:
+    with contextlib.suppress(OSError):  # on Windows, while a client is reading it
+        invitation.unlink()
+
+
+def _port(socket: zmq.asyncio.Socket) -> int:
+    return int(socket.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
+
+
 def open_endpoint(address: Address) -> Endpoint:
-    return Endpoint(address) if address.port is None else KeyedEndpoint(address, Keyring())
+    if address.port is not None:
+        return KeyedEndpoint(address, Keyring())
+    return LoopbackEndpoint(address) if address.on_loopback else Endpoint(address)

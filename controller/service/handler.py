@@ -85,7 +85,7 @@ class Handler:
             case "tether":
                 return self._tethers.open(send)
             case "ping":
-                return {"clock": time.monotonic()}
+                return {"clock": time.perf_counter()}
             case "rig":
                 return {"text": self._rig_text}
             case "stop":
@@ -93,9 +93,9 @@ class Handler:
                 return None
         if self._waiting[request.op] >= MAX_WAITING:
             raise Refused(f"too many `{request.op}` requests are waiting; try again shortly")
-        if request.expires is not None and time.monotonic() > request.expires:
+        if request.expires is not None and time.perf_counter() > request.expires:
             raise Refused("the request arrived too late, and was not carried out; ask again")
-        asked = time.monotonic() if request.asked is None else request.asked
+        asked = time.perf_counter() if request.asked is None else request.asked
         self._waiting[request.op] += 1
         try:
             async with self._turns[request.op]:
@@ -187,24 +187,24 @@ class Handler:
 
     async def _stop(self, by: str) -> None:
         """Waits for nothing else. All who ask while one is on its way share it."""
-        self._stopped = time.monotonic()
+        self._stopped = time.perf_counter()
         if self._stopping is None or self._stopping.done():
             self._stopping = asyncio.create_task(self._link.ask(orders.Stop(), by))
         await asyncio.shield(self._stopping)
 
     def _latest_tick(self) -> Reply:
-        if time.monotonic() - self._link.heard > SILENCE:
+        if time.perf_counter() - self._link.heard > SILENCE:
             raise Refused("the loop is not responding; if that lasts, restart `cartpole serve`")
         return self._link.latest.values()
 
     def _status(self) -> Reply:
         tick = self._link.latest
         status = {key: value for key, value in tick.values().items() if key in _IN_STATUS}
-        if time.monotonic() - self._link.heard > SILENCE and not tick.fault:
+        if time.perf_counter() - self._link.heard > SILENCE and not tick.fault:
             remedy = "if that lasts, restart `cartpole serve`"
             status |= {"mode": "fault", "fault": "the loop is not responding", "remedy": remedy}
         return status | {
-            "clock": time.monotonic(),
+            "clock": time.perf_counter(),
             "previous_policy_name": self._names.get(tick.previous_policy),
             "run_began": self._link.run_began,
             "rig": self._link.rig.name,

@@ -32,7 +32,7 @@ class Keyring:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = self.folder / "service.secret"
         with suppress(FileExistsError):
-            _create(file, _new_pair())
+            _create(file, new_pair())
         pair = json.loads(file.read_bytes())
         return pair["public"], pair["secret"]
 
@@ -46,7 +46,7 @@ class Keyring:
         check_output(output, Kind("a revoked key", (".key", ".json", ".txt"), self._is_revoked))
         if output.is_file():
             output.unlink()
-        pair = _new_pair()
+        pair = new_pair()
         _create(output, {"name": name, **pair, "service": service})
         _create(entry, {"name": name, "role": role, "public": pair["public"]})
 
@@ -79,7 +79,7 @@ class Keyring:
         return self.folder / f"{name.lower()}.client"
 
 
-def _new_pair() -> dict[str, str]:
+def new_pair() -> dict[str, str]:
     public, secret = zmq.curve_keypair()
     return {"public": public.decode(), "secret": secret.decode()}
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import socket
 import subprocess
 import time
 from collections.abc import Callable
@@ -27,7 +28,7 @@ ENDED = "the loop's process ended, and the motor is off; start `cartpole serve` 
 CLOSING = 2.0  # s for the loop to end
 HEARTBEAT = 0.2  # s
 LONGEST_ORDER = 10.0  # s; `reset` takes a few, to reconnect
-PIECE = 16_384  # numbers of a policy sent in one tick, so that `stop` is never far behind
+PIECE = 1 << 17  # bytes of a policy sent in one tick at most
 
 
 class LoopLink:
@@ -37,10 +38,13 @@ class LoopLink:
         self.process, self._socket = host.spawn("controller.service.loop_process")
         setup = {"rig": rig.values(), "port": port, "spec": spec, "flaws": flaws.model_dump()}
         self._socket.sendall(msgpack.packb(setup))
+        # A piece must leave room in the socket for a `stop`, or that would wait for later ticks.
+        room = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
+        self._piece = min(PIECE, room // 2)
         self._closing = CLOSING + (custom_link.ENDING if spec else 0.0)
         self.rig = rig  # the loop's model, as of the latest tick
         self.ready = asyncio.Event()
-        self.heard = time.monotonic()
+        self.heard = time.perf_counter()
         self.run_began: float | None = None  # on the same clock; of the present or last run
         self.real_time = False
         self._ticked = asyncio.Event()
@@ -70,7 +74,7 @@ class LoopLink:
         """Give an order, and return the tick in which it took effect."""
         number, answer = next(self._numbers), asyncio.Future[Tick]()
         self._asked[number] = order, answer
-        sent = SentOrder(number=number, at=time.monotonic(), by=by, order=order)
+        sent = SentOrder(number=number, at=time.perf_counter(), by=by, order=order)
         self._writer.write(msgpack.packb(sent.model_dump(exclude_none=True)))
         try:
             return await asyncio.wait_for(answer, LONGEST_ORDER)
@@ -79,10 +83,13 @@ class LoopLink:
 
     async def deploy(self, policy: Policy, name: str, by: str) -> None:
         weights, features = policy.weights.ravel(), policy.features.model_dump()
-        piece = partial(PolicyPiece, id=policy.id, name=name, task=policy.task, features=features)
-        for offset in range(0, len(weights), PIECE):
-            part = weights[offset : offset + PIECE].tobytes()
-            await self.ask(piece(size=len(weights), offset=offset, weights=part), by)
+        size, count = len(weights), self._piece // weights.itemsize
+        piece = partial(PolicyPiece, id=policy.id, name=name, task=policy.task, size=size)
+        for offset in range(0, size, count):
+            part, last = weights[offset : offset + count].tobytes(), offset + count >= size
+            await self.ask(
+                piece(offset=offset, weights=part, features=features if last else {}), by
+            )
 
     async def until(self, condition: Callable[[Tick], object]) -> Tick:
         while not condition(self.latest):
@@ -101,7 +108,7 @@ class LoopLink:
             self.process.wait()
 
     def _take(self, message: dict[str, Any], on_tick: Callable[[Tick], object]) -> None:
-        self.latest, self.heard = msgspec.convert(message["tick"], Tick), time.monotonic()
+        self.latest, self.heard = msgspec.convert(message["tick"], Tick), time.perf_counter()
         self.run_began, self.real_time = message["run_began"], message["real_time"]
         for number, refusal in message["answers"]:
             order, answer = self._asked.pop(number)

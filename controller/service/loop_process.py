@@ -32,7 +32,7 @@ class Listener:
 
     def __init__(self, channel: Channel, loop: Loop, real_time: bool) -> None:
         self._channel, self._loop, self._dispatcher = channel, loop, Dispatcher(loop)
-        self._heard = self._listened = time.monotonic()
+        self._heard = self._listened = time.perf_counter()
         self._answers: list[tuple[int, str | None]] = []  # each order's number, and any refusal
         self._facts: dict[str, object] = {"real_time": real_time, "run_began": None}
 
@@ -45,12 +45,12 @@ class Listener:
         self._channel.send(news, droppable=not self._answers)
 
     def _take_orders(self) -> None:
-        loop, stalled = self._loop, time.monotonic() - self._listened > SILENCE
+        loop, stalled = self._loop, time.perf_counter() - self._listened > SILENCE
         for sent in self._channel.receive():
-            self._heard = time.monotonic()
+            self._heard = time.perf_counter()
             if sent:
                 self._answers.append((sent.number, self._answer(sent)))
-        self._listened = time.monotonic()
+        self._listened = time.perf_counter()
         if (stalled or self._listened - self._heard > SILENCE) and loop.mode.busy:
             cause = "the loop stalled" if stalled else "the service stopped responding"
             remedy = "see that the computer is not overloaded, then run `cartpole reset`"
@@ -58,7 +58,7 @@ class Listener:
 
     def _answer(self, sent: SentOrder) -> str | None:
         stops = sent.order.op in ("stop", "cut", "lose")
-        if not stops and time.monotonic() - sent.at > SILENCE:
+        if not stops and time.perf_counter() - sent.at > SILENCE:
             return "the loop was not responding, and the request was not carried out; ask again"
         try:
             self._dispatcher.obey(sent.order, sent.by)
@@ -97,8 +97,8 @@ def open_plant(
 
 
 def main() -> None:
-    for number in host.terminal_signals():
-        signal.signal(number, signal.SIG_IGN)  # the service hears it too, and ends us in order
+    host.leave_terminal_to_parent()
+    host.ask_for_fine_timers()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     connection = host.parent_socket()
     if not (setup := first_message(connection)):

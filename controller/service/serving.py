@@ -97,6 +97,7 @@ async def _until_signal(link: LoopLink, ticks: Work, answers: Work) -> None:
     signals = signal.SIGTERM, *host.terminal_signals()
     for number in signals:
         signal.signal(number, lambda *_: events.call_soon_threadsafe(ending.set))
+    host.terminate_with_console()
 
     ticking, answering = asyncio.create_task(ticks), asyncio.create_task(answers)
     try:

@@ -11,28 +11,33 @@ from pathlib import Path
 
 import msgpack
 import numpy as np
+import psutil
 import pytest
 import zmq
 
 import policies
 import sim
-from controller import BadRequest, Client, Refused, Unreachable
+from controller import BadRequest, Client, Refused, Unreachable, loopback
 from controller.address import parse_address
 from controller.recording.reader import Recording
 from controller.recording.replay import replay
-from harness.running import CARTPOLE, Service, cartpole, eventually, gone
+from harness.running import CARTPOLE, WINDOWS, Service, cartpole, eventually, gone
 from sim.rig_file import parse_rig, rig_text
 
 
 @pytest.fixture
-def connect():
-    """`connect(kind, address)` is a plain ZeroMQ socket."""
+def connect(service):
+    """`connect(kind)` is a plain ZeroMQ socket at the service."""
     context, sockets = zmq.Context(), []
 
-    def connect(kind, address):
+    def connect(kind):
         sockets.append(socket := context.socket(kind))
-        socket.rcvtimeo = 30_000
-        socket.connect(address)
+        socket.rcvtimeo, address = 30_000, service.address
+        if invitation := loopback.read_invitation(service.client.address.place):
+            keys = map(str.encode, invitation.key)
+            socket.curve_publickey, socket.curve_secretkey, socket.curve_serverkey = keys
+            address = f"tcp://127.0.0.1:{invitation.port}"
+        socket.connect(service.client.status()["telemetry"] if kind == zmq.SUB else address)
         return socket
 
     yield connect
@@ -83,7 +88,7 @@ def test_bad_policies_and_requests_are_refused_and_the_run_goes_on(service, trai
     with pytest.raises(Refused, match="rehearsal on pendule-pi: 0 of 20"):
         service.client.deploy(weak)
 
-    plain, pack = connect(zmq.REQ, service.address), msgpack.packb
+    plain, pack = connect(zmq.REQ), msgpack.packb
     for frames, why in [
         ([b""], "msgpack map"),
         ([b"\xc1"], "msgpack map"),
@@ -114,17 +119,17 @@ def test_bad_policies_and_requests_are_refused_and_the_run_goes_on(service, trai
 
 
 def test_rude_clients_neither_drop_the_pole_nor_hold_up_stop(service, trained, connect):
-    status = service.run(trained())
-    connect(zmq.SUB, status["telemetry"]).subscribe(b"")  # and never reads
-    vanishing = connect(zmq.REQ, service.address)
+    service.run(trained())
+    connect(zmq.SUB).subscribe(b"")  # and never reads
+    vanishing = connect(zmq.REQ)
     vanishing.send(msgpack.packb({"op": "deploy", "policy": trained().encoded}))
     vanishing.close(linger=1000)
-    flood = connect(zmq.DEALER, service.address)
+    flood = connect(zmq.DEALER)
     for request in [{"op": "status"}, {"op": "push", "strength": 0.0}, {"op": "start"}] * 1000:
         flood.send_multipart([b"", msgpack.packb(request)])
     assert service.client.status()["mode"] == "running"
 
-    queued = connect(zmq.DEALER, service.address)
+    queued = connect(zmq.DEALER)
     for request in [{"op": "deploy", "policy": trained().encoded}] * 8 + [{"op": "stop"}]:
         queued.send_multipart([request["op"].encode(), b"", msgpack.packb(request)])
     answered = [queued.recv_multipart()[0] for _ in range(9)]
@@ -146,22 +151,27 @@ def test_a_second_service_is_refused_and_leaves_the_first_working(service):
     assert "already running" in cartpole("serve", "--address", service.address, code=1).stderr
     with Client(service.address, timeout=10) as client, client.ticks() as telemetry:
         assert telemetry.next()["mode"] == "idle"
-    assert stat.S_IMODE(Path(client.address.place).stat().st_mode) & 0o077 == 0
+    assert WINDOWS or stat.S_IMODE(Path(client.address.place).stat().st_mode) & 0o077 == 0
 
 
 @pytest.mark.parametrize(
-    ("victim", "number", "code"),
+    ("ending", "code"),
     [
-        ("service", signal.SIGINT, 0),
-        ("service", signal.SIGTERM, 0),
-        ("service", signal.SIGKILL, -signal.SIGKILL),
-        ("loop", signal.SIGKILL, 1),
+        pytest.param("Ctrl-C", 0, marks=pytest.mark.posix("Ctrl-C for one process")),
+        ("asked", 0),
+        ("killed", 1 if WINDOWS else -9),
+        ("its loop killed", 1),
     ],
 )
-def test_the_end_of_either_process_ends_both(service, trained, victim, number, code):
+def test_the_end_of_either_process_ends_both(service, trained, ending, code):
     service.run(trained())
     loop = service.loop_process
-    (loop if victim == "loop" else service.process).send_signal(number)
+    {
+        "Ctrl-C": lambda: service.process.send_signal(signal.SIGINT),
+        "asked": service.end,
+        "killed": service.process.kill,
+        "its loop killed": loop.kill,
+    }[ending]()
     assert service.process.wait(30) == code
     eventually(lambda: gone(loop))
     assert "Traceback" not in service.log.read_text()
@@ -169,8 +179,8 @@ def test_the_end_of_either_process_ends_both(service, trained, victim, number, c
 
 def test_a_frozen_service_stops_the_motor_and_drops_what_was_asked_meanwhile(service, trained):
     service.run(trained())
-    service.process.send_signal(signal.SIGSTOP)
-    threading.Timer(2.5, service.process.send_signal, [signal.SIGCONT]).start()
+    (frozen := psutil.Process(service.process.pid)).suspend()
+    threading.Timer(2.5, frozen.resume).start()
     with Client(service.address, timeout=0.2) as client, pytest.raises(Unreachable):
         client.push()
     service.wait_for("fault")
@@ -181,14 +191,14 @@ def test_a_frozen_service_stops_the_motor_and_drops_what_was_asked_meanwhile(ser
 
 def test_the_advice_tells_a_frozen_service_from_a_dead_one(service):
     with Client(service.address, timeout=0.2) as client:
-        service.process.send_signal(signal.SIGSTOP)
+        psutil.Process(service.process.pid).suspend()
         try:
             with pytest.raises(Unreachable, match=r"frozen; .* kill it .* cut its power"):
                 client.stop()
         finally:
             service.process.kill()
         service.process.wait()
-        assert Path(client.address.place).is_socket()
+        assert WINDOWS or Path(client.address.place).is_socket()
         with pytest.raises(Unreachable, match=r"no service answers .* start one"):
             client.status()
 
@@ -218,6 +228,7 @@ def test_the_status_says_when_the_last_run_began(service, trained):
         assert client.stop()["run_began"] == status["run_began"]
 
 
+@pytest.mark.posix("modes of files")
 def test_the_default_address_is_in_a_private_folder(monkeypatch, short_folder):
     monkeypatch.setattr("controller.host.SHARED", short_folder)
     (folder,) = parse_address(None) and short_folder.iterdir()
@@ -227,14 +238,16 @@ def test_the_default_address_is_in_a_private_folder(monkeypatch, short_folder):
         parse_address(None)
 
 
-@pytest.mark.parametrize(
-    "text", ["localhost:5555", "ipc://@open", "tcp://a:0", "ipc:///" + "a" * 200]
-)
+TOO_LONG = pytest.param("ipc:///" + "a" * 200, marks=pytest.mark.posix("socket files"))
+
+
+@pytest.mark.parametrize("text", ["localhost:5555", "ipc://@open", "tcp://a:0", TOO_LONG])
 def test_an_unusable_address_is_refused(text):
     with pytest.raises(ValueError, match=text[:12]):
         parse_address(text)
 
 
+@pytest.mark.posix("socket files")
 def test_serve_never_deletes_a_file_at_its_address(short_folder):
     (file := short_folder / "notes").write_text("mine")
     assert "in the way" in cartpole("serve", "--address", f"ipc://{file}", code=2).stderr
@@ -259,8 +272,7 @@ def test_an_idle_service_adopts_a_model_and_its_recordings_still_replay(service,
     rig = parse_rig(service.client.rig())
     assert (rig.motor.max_force, rig.cart.travel) == (8.5, 0.846)
     service.run(trained())
-    service.process.terminate()
-    service.process.wait()
+    service.end()
     recordings = [Recording(path) for path in service.recordings.glob("*.mcap")]
     assert sorted(each.rig.motor.max_force for each in recordings) == [7.81, 8.5]
     assert [replay(each)["mismatches"] for each in recordings] == [0, 0]

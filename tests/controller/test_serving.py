@@ -12,13 +12,13 @@ import controller
 import sim
 from controller.recording.fetching import fetch
 from controller.recording.reader import Recording
-from harness.running import eventually, gone
+from harness.running import descendants, eventually, gone
 
 
 def test_a_notebook_gets_a_service_of_its_own_and_keeps_its_runs(trained, tmp_path, monkeypatch):
     monkeypatch.setenv("CARTPOLE_ADDRESS", f"ipc://{tmp_path}/elsewhere")
     rig = sim.load_rig("pendule-pi").changed({"name": "mine", "cart.travel": 0.9})
-    before = set(psutil.Process().children(recursive=True))
+    before = set(descendants())
 
     async def cell():  # Jupyter runs each cell inside its event loop
         with controller.serving(rig) as client:
@@ -26,7 +26,7 @@ def test_a_notebook_gets_a_service_of_its_own_and_keeps_its_runs(trained, tmp_pa
             client.deploy(trained())
             client.start(name="first")
             copy = fetch(client, output=tmp_path)["file"]
-            processes = set(psutil.Process().children(recursive=True)) - before
+            processes = set(descendants()) - before
             return copy, client.status()["recorder"]["folder"], processes
 
     copy, folder, processes = asyncio.run(cell())
@@ -41,6 +41,7 @@ def test_a_service_that_cannot_start_says_why():
         pass
 
 
+@pytest.mark.posix("fork")
 def test_the_service_ends_with_a_killed_parent_whose_forked_worker_lives_on(
     short_folder, monkeypatch
 ):

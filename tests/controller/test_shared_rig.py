@@ -10,7 +10,7 @@ import zmq
 from controller import Client, Refused, Unreachable
 from controller.key_file import load_key
 from controller.service.keys import Keyring
-from harness.running import Service, cartpole, cartpole_json, eventually
+from harness.running import WINDOWS, Service, cartpole, cartpole_json, eventually
 
 
 def free_ports():
@@ -24,12 +24,14 @@ def free_ports():
 
 @pytest.fixture
 def shared(short_folder, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(short_folder))
+    for name in ("XDG_CONFIG_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(short_folder))
     monkeypatch.chdir(short_folder)
     address = f"tcp://127.0.0.1:{free_ports()}"
     with Service(short_folder, "--address", address, "--rig", "quanser-ip02") as service:
         service.remote = address
         yield service
+    monkeypatch.undo()  # Windows removes no folder that is a working directory
 
 
 def admit(shared, name, role="operate"):
@@ -39,13 +41,13 @@ def admit(shared, name, role="operate"):
 
 def test_a_laptops_whole_workflow(shared, short_folder, monkeypatch):
     cartpole("keys", "new", "laptop")
-    assert stat.S_IMODE((short_folder / "laptop.key").stat().st_mode) == 0o600
+    assert WINDOWS or stat.S_IMODE((short_folder / "laptop.key").stat().st_mode) == 0o600
     assert cartpole_json("keys", "list") == {"keys": [{"name": "laptop", "role": "operate"}]}
     monkeypatch.setenv("CARTPOLE_ADDRESS", shared.remote)
     assert "needs a key" in cartpole("status", code=2).stderr
     monkeypatch.setenv("CARTPOLE_KEY", "laptop.key")
 
-    (short_folder / "lab.toml").write_text(cartpole("rigs", "--from-service").stdout)
+    (short_folder / "lab.toml").write_text(cartpole("rigs", "--from-service").stdout, "utf-8")
     policy = cartpole_json("train", "lspi", "--rig", "lab.toml", "-o", "lab.policy")
     assert policy["rig"]["name"] == "quanser-ip02"
     assert cartpole_json("deploy", "lab.policy")["policy"] == policy["id"]

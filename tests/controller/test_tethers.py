@@ -1,5 +1,6 @@
 """Motion ends with the program that waits on it, and with no other."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -14,14 +15,14 @@ import pytest
 
 from controller import Client, Refused
 from controller.service.tethers import GONE
-from harness.running import CARTPOLE, Service, eventually, gone
+from harness.running import CARTPOLE, WINDOWS, Service, descendants, eventually, gone
 
 TETHERED = """
-import controller, ctypes, sys
+import controller, ctypes, os, sys
 client = controller.Client(sys.argv[1], timeout=10)
 client.start(tethered=True)
 {then}
-print(flush=True)
+print(os.getpid(), flush=True)
 input()
 """
 
@@ -44,12 +45,13 @@ def service(shared_service):
 
 
 @contextmanager
-def launched(*command):
+def launched(*command, **options):
     def heed_ctrl_c():  # which a test run in the background has been told to ignore
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, preexec_fn=heed_ctrl_c) as process:
+    options["preexec_fn"] = None if WINDOWS else heed_ctrl_c
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, **options) as process:
         try:
             yield process
         finally:
@@ -59,8 +61,7 @@ def launched(*command):
 @contextmanager
 def tethered_program(service, then=""):
     with launched(sys.executable, "-c", TETHERED.format(then=then), service.address) as process:
-        assert process.stdout.readline()
-        yield process
+        yield psutil.Process(int(process.stdout.readline()))  # a venv may have a launcher between
 
 
 def let_ticks_pass(service, count):
@@ -76,21 +77,30 @@ def test_the_experiment_ends_with_identify(service, tmp_path):
         assert service.wait_for("idle")["outcome"] == GONE
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_tethered_run_ends_when_its_program_dies_or_freezes(service, number):
+@pytest.mark.parametrize("mishap", [psutil.Process.kill, psutil.Process.suspend])
+def test_a_tethered_run_ends_when_its_program_dies_or_freezes(service, mishap):
     with tethered_program(service) as process:
-        process.send_signal(number)
+        mishap(process)
         assert service.wait_for("idle")["outcome"] == GONE
 
 
 def test_a_program_that_is_only_busy_keeps_its_run(service):
-    with tethered_program(service, "ctypes.PyDLL(None).sleep(3)"):  # no Python thread can run
+    sleep = "ctypes.PyDLL('kernel32').Sleep(3000)" if WINDOWS else "ctypes.PyDLL(None).sleep(3)"
+    with tethered_program(service, sleep):  # no Python thread can run
         assert service.client.status()["mode"] == "running"
 
 
 @pytest.mark.parametrize(
     ("command", "number", "outcome"),
-    [("start", signal.SIGTERM, GONE), ("home", signal.SIGINT, "stopped by this computer")],
+    [
+        ("start", signal.SIGTERM, GONE),
+        pytest.param(
+            "home",
+            signal.SIGINT,
+            "stopped by this computer",
+            marks=pytest.mark.posix("Ctrl-C for one process"),
+        ),
+    ],
     ids=["start", "home"],
 )
 def test_centring_ends_with_its_command(service, command, number, outcome):
@@ -134,16 +144,16 @@ def test_nothing_moves_on_a_tether_that_is_not_open(service):
 
 def test_the_demos_processes_end_when_it_is_killed(short_folder):
     program = """
-import contextlib, controller.cli.lab
+import contextlib, os, controller.cli.lab
 with contextlib.ExitStack() as stack:
     lab = controller.cli.lab.Lab("pendule-pi", [], stack)
     lab.start_service()
     lab.connect()
-    print(flush=True)
+    print(os.getpid(), flush=True)
     input()
 """
-    with launched("env", f"TMPDIR={short_folder}", sys.executable, "-c", program) as process:
-        assert process.stdout.readline()
-        family = psutil.Process(process.pid).children(recursive=True)
+    environment = {**os.environ, "TMPDIR": str(short_folder)}
+    with launched(sys.executable, "-c", program, env=environment) as process:
+        family = descendants(int(process.stdout.readline()))
     assert len(family) == 3  # the service, its loop and the monitor
     eventually(lambda: all(map(gone, family)))

@@ -1,6 +1,5 @@
 """`serve --plant` and `serve --policy`, as real processes."""
 
-import os
 import signal
 from pathlib import Path
 
@@ -13,10 +12,12 @@ import sim
 from controller.recording.fetching import fetch
 from controller.recording.reader import Recording
 from controller.recording.replay import replay
-from harness.running import Service, cartpole, eventually, gone
+from harness.running import WINDOWS, Service, cartpole, eventually, gone
 from harness.scripted_plant import Script
 
 MUJOCO = f"{Path(__file__).parents[3] / 'examples' / 'mujoco_plant.py'}:MujocoCart"
+KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL  # Windows kills with either
+SIGNALS = pytest.mark.posix("signals that another process can send")
 
 
 @pytest.fixture
@@ -52,10 +53,10 @@ def test_a_rig_without_encoders_gets_an_estimator_and_a_plant_may_print(script):
 @pytest.mark.parametrize(
     ("who", "number"),
     [
-        ("service", signal.SIGKILL),
-        ("loop", signal.SIGKILL),
-        ("all", signal.SIGINT),  # as Ctrl-C does
-        ("all", signal.SIGTERM),  # as systemd does
+        ("service", KILL),
+        ("loop", KILL),
+        pytest.param("all", signal.SIGINT, marks=SIGNALS),  # as Ctrl-C does
+        pytest.param("all", signal.SIGTERM, marks=SIGNALS),  # as systemd does
     ],
 )
 def test_the_plant_is_stopped_and_closed_however_the_service_ends(
@@ -67,7 +68,7 @@ def test_the_plant_is_stopped_and_closed_however_the_service_ends(
         front, loop = psutil.Process(service.process.pid), service.loop_process
         family = [front, loop, *loop.children()]
         for process in {"service": [front], "loop": [loop], "all": family}[who]:
-            os.kill(process.pid, number)
+            process.send_signal(number)
         eventually(lambda: all(map(gone, family)))
     assert script.is_closed()
     assert "Traceback" not in service.log.read_text()
