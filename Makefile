@@ -9,13 +9,20 @@ DEBIAN := gcc libc6-dev gcc-avr avr-libc avrdude libsimavr-dev libelf-dev \
 # The tests start the command hundreds of times, which is slow without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench soak fuzz tools
+.PHONY: demo test test-windows test-arm lint bench soak fuzz tools
 
 demo: .venv/.installed
 	$(BIN)/cartpole demo
 
 test: lint tools
 	$(BIN)/pytest -n 3 --dist worksteal
+
+# Each keeps what it fetches in build/. TESTS=... runs other tests there.
+test-windows: DEBIAN := wine wine64 gcc-mingw-w64-x86-64-win32
+test-arm: DEBIAN := qemu-user libc6-arm64-cross
+test-windows test-arm: test-%: .venv/.installed
+	@$(MAKE) --no-print-directory tools DEBIAN='$(DEBIAN)'
+	PYTHON=$(BIN)/python harness/systems/$*.sh $(TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
