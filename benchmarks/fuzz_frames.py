@@ -8,10 +8,18 @@ import random
 import time
 
 from firmware_bridge import wire
+from firmware_bridge.build import GENERIC, Build, build_of
 from harness.hosted import hosted_core, python_payloads
 
 FIRST_SEQUENCE = 2**16 - 250  # the firmware's, at boot
 EDGES = (0x00, 0x01, 0x7F, 0x80, 0xFE, 0xFF)
+POTENTIOMETER = {"angle": "analog", "counts_per_turn": 1024}
+AS5600 = {"angle": "as5600", "counts_per_turn": 4096}
+BUILDS = {  # each with the drivers that a host may name
+    "generic": (GENERIC, (0, 1, 2)),
+    "L298, potentiometer": (build_of({"driver": "enable"}, POTENTIOMETER), (3,)),
+    "stepper, AS5600": (build_of({"driver": "step-dir"}, AS5600), (4,)),
+}
 
 
 def mutated(data: bytes, rng: random.Random) -> bytes:
@@ -21,11 +29,12 @@ def mutated(data: bytes, rng: random.Random) -> bytes:
     return data[:start] + patch + data[start + rng.choice((0, size, size)) :]
 
 
-def conversation(rng: random.Random) -> bytes:
+def conversation(rng: random.Random, driver: int) -> bytes:
     """A host that configures, homes and drives the board, with damage here and there."""
     reach = rng.choice((100, 10**5, 2**31 - 1))
+    stepping = rng.choice((1.0, 1e5, 1e8)), 20_000.0, 5000.0
     messages: list[wire.Message] = [
-        wire.Configure(wire.VERSION, 1, 10, rng.randrange(3), rng.randrange(4), 1, 800, 300),
+        wire.Configure(wire.VERSION, 1, 10, driver, rng.randrange(4), 1, 800, 300, *stepping),
         wire.Travel(-reach, reach, 20.0, 1e4, 50, 300, 500.0, 0, 0.0015, 2000.0, 20, 0.5),
     ]
     for tick in range(rng.randrange(1, 30)):
@@ -44,16 +53,12 @@ def conversation(rng: random.Random) -> bytes:
     return stream
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=180)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    rng, end = random.Random(options.seed), time.monotonic() + options.seconds
+def fuzz(build: Build, drivers: tuple[int, ...], seconds: float, seed: int) -> str:
+    rng, end = random.Random(seed), time.monotonic() + seconds
     streams = frames = damaged = drove = 0
-    with hosted_core() as c:
+    with hosted_core(build) as c:
         while time.monotonic() < end:
-            data = conversation(rng)
+            data = conversation(rng, rng.choice(drivers))
             payloads = python_payloads(data)
             assert c.decode(data) == payloads, data.hex()
             cut, whole, halves = rng.randrange(len(data)), wire.Decoder(), wire.Decoder()
@@ -62,8 +67,17 @@ def main() -> None:
             drove += c.largest_duty(data) > 0
             streams, frames = streams + 1, frames + len(payloads)
             damaged += payloads.count(None)
-    print(f"{streams:,} streams, {frames:,} frames, {damaged:,} of them damaged: no finding")
-    print(f"the core drove the motor in {drove:,} streams, never against its rules")
+    assert drove, "the motor was never driven, so its rules were not tried"
+    return f"{streams:,} streams, {frames:,} frames, {damaged:,} damaged; it drove in {drove:,}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60, help="for each build")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for name, (build, drivers) in BUILDS.items():
+        print(f"{name}: {fuzz(build, drivers, options.seconds, options.seed)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,12 @@ void board_drive(uint16_t first, uint16_t second)
     assert(first <= FULL_DUTY && second <= FULL_DUTY);
 }
 
+void board_step(uint16_t target, uint16_t interval_us)
+{
+    (void)target;
+    assert(interval_us > 0);
+}
+
 void board_led(bool lit)
 {
     (void)lit;
@@ -37,7 +43,9 @@ void board_send(const uint8_t *frame, uint8_t length)
     if (decoder.bytes[0] != REPORT)
         return;
     memcpy(&report, decoder.bytes, sizeof report);
-    assert(!(report.duty && (report.fault || report.silence >= 3 || report.flags & EMERGENCY)));
+    if (report.fault || report.silence >= 3 || report.flags & EMERGENCY) /* a stepper may brake */
+        assert(STEPPER ? (int64_t)report.duty * report.speed <= 0 : !report.duty);
+    assert(abs(report.speed) <= MAX_STEP_RATE);
     if (abs(report.duty) > largest_duty)
         largest_duty = abs(report.duty);
 }
@@ -77,6 +85,10 @@ static void run_core(const uint8_t *bytes, size_t length)
         cart.count += (int8_t)whim * (whim % 16 ? 1 : 255);
         quadrature_update(&pole, whim & 3);
         core_switches(whim > 240 ? whim & 7 : 0, whim >> 7, now_us += 1000);
+        if (ANALOG)
+            core_potentiometer((uint16_t)(whim * i % ANGLE_COUNTS));
+        if (AS5600)
+            core_as5600((const uint8_t[]){whim > 250 ? whim : 0x20, (uint8_t)i, whim});
         core_millisecond(cart, pole);
     }
     printf("%d", largest_duty);

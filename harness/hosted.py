@@ -5,10 +5,12 @@ import subprocess
 from pathlib import Path
 
 from firmware_bridge import wire
-from firmware_bridge.toolchain import FIRMWARE, WARNINGS, cached, run_tool
+from firmware_bridge.build import GENERIC
+from firmware_bridge.toolchain import WARNINGS, cached, run_tool, sources_of, write_sketch
 
-FLAGS = ("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", *WARNINGS)
-SOURCES = [Path(__file__).with_suffix(".c"), FIRMWARE / "core.c", FIRMWARE / "frame.c"]
+SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"
+FLAGS = ("-O1", "-g", *SANITIZERS, *WARNINGS)
+MAIN = Path(__file__).with_suffix(".c")
 
 
 class HostedCore:
@@ -35,11 +37,13 @@ class HostedCore:
 
 
 @contextlib.contextmanager
-def hosted_core():
-    def build(program):
-        run_tool(["cc", *FLAGS, f"-I{FIRMWARE}", *SOURCES, "-lm", "-o", program], "Install gcc.")
+def hosted_core(build=GENERIC):
+    def compile_(program):
+        folder = write_sketch(build, program.parent / "sketch").parent
+        sources = MAIN, folder / "core.c", folder / "frame.c"
+        run_tool(["cc", *FLAGS, f"-I{folder}", *sources, "-lm", "-o", program], "Install gcc.")
 
-    program = cached("hosted", [*SOURCES, *FIRMWARE.glob("*.h")], FLAGS, build)
+    program = cached("hosted", [MAIN, *sources_of(build)], [*FLAGS, build.description], compile_)
     pipe = subprocess.PIPE
     with subprocess.Popen([program], stdin=pipe, stdout=pipe, text=True) as process:
         yield HostedCore(process)

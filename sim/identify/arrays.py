@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib.externals import loky
 from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
 
@@ -72,7 +74,17 @@ def _load_mat(path: Path) -> object:
         raise ValueError("it is in MATLAB's format 7.3; save it again with -v7")
     if version == 1:
         _check_size(sum(_mat_sizes(path)))
-    return loadmat(path, simplify_cells=True)
+    try:
+        return _mat_reader().submit(loadmat, path.absolute(), simplify_cells=True).result()
+    except loky.BrokenProcessPool:
+        _mat_reader.cache_clear()
+        raise ValueError("it is damaged; copy or save it again") from None
+
+
+@cache
+def _mat_reader() -> Any:
+    """Another process, since some damaged files make scipy's reader crash the interpreter."""
+    return loky.ProcessPoolExecutor(1, timeout=5, env={"PYTHONFAULTHANDLER": ""})
 
 
 def _mat_sizes(path: Path) -> Iterator[int]:

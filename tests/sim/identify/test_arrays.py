@@ -45,6 +45,12 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, monkeypatc
             read_logs([path], {})
 
 
+def with_no_type(path):
+    """The tag before the numbers says that they are of type 8, which does not exist."""
+    savemat(path, {"time": TIME})
+    path.write_bytes(path.read_bytes().replace(b"time\x09", b"time\x08"))
+
+
 @pytest.mark.parametrize(
     ("write", "why"),
     [
@@ -52,6 +58,7 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, monkeypatc
         (lambda path: savemat(path, {"title": "run"}), "no vectors"),
         (lambda path: path.write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM"), "with -v7"),
         (lambda path: path.write_text("# Created by Octave"), "with -v7"),
+        (with_no_type, "cannot read the log"),
         (lambda path: path.write_bytes(b""), "cannot read the log"),
     ],
 )
