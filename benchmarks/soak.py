@@ -115,6 +115,8 @@ class Audit:
         for file in sorted(folder.glob("*.mcap")):
             result = replay(Recording(file))
             self.counts["ticks replayed"] += result["ticks"]
+            silence = max(tick.sample.raw.get("silence", 0) for tick in Recording(file).ticks())
+            self.counts["longest silence"] = max(self.counts["longest silence"], silence)
             if result["mismatches"]:
                 self.problems.append(f"{file.name}: {result['first_mismatch']}")
         if not self.counts["ticks replayed"]:
@@ -168,7 +170,7 @@ def emulate(machine, folder, knocked):
     bench = machine.bench(folder)
     with realtime.powered(bench, None):
         Pusher(bench, 150, knocked, time.monotonic)
-        host.ask_for_real_time()
+        host.ask_for_real_time(host.PRIORITY - 1)
         realtime.run(bench, [], float("inf"))
 
 

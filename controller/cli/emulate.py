@@ -56,7 +56,7 @@ def command(
     bench.set_noise(noise)
     with realtime.powered(bench, truth):
         tell(f"Emulating {wired.name} at {link}")
-        host.ask_for_real_time()  # a chip does not wait for other programs
+        host.ask_for_real_time(host.PRIORITY - 1)  # a chip waits for no program but the loop
         realtime.run(bench, events, seconds)
 
 

@@ -17,6 +17,9 @@ from sim.checked import suggest
 from sim.rig import Rig
 
 CATCH_UP = 0.004  # s; more lag is written off, or a burst would make the host seem late
+# s after each step, even a late one. At real-time priority, an emulator that never slept would
+# starve the kernel's thread that carries the port's bytes, and the board would hear no command.
+REST = 0.0001
 
 
 class Event(NamedTuple):
@@ -69,5 +72,4 @@ def run(bench: Bench, events: Iterable[Event] = (), seconds: float = math.inf) -
         bench.step()
         now = time.monotonic()
         due = max(due + STEP, now - CATCH_UP)
-        if due > now:
-            time.sleep(due - now)
+        time.sleep(max(due - now, REST))
