@@ -26,7 +26,7 @@ PLAIN: dict[str, Call] = {
     "reset": Client.reset,
     "push": Client.push,
 }
-OPS = (*PLAIN, "rollback", "deploy")
+OPS = (*PLAIN, "rollback", "move", "deploy")
 MOVING = ("start", "home")
 STOP_AGAIN = 0.05  # s
 TOO_LATE = 3.0  # s after its click, from which an order would take its sender by surprise
@@ -91,7 +91,7 @@ class Live:
             await (self._oversee(answer, clicked) if op in MOVING else answer)
         finally:
             self._pending = None
-        return web.json_response({})
+        return web.json_response({"policy": answer.result().get("policy")})
 
     async def _oversee(self, answer: "asyncio.Future[Reply]", clicked: float) -> None:
         """A STOP pressed after this order may reach the service before it, and so is repeated."""
@@ -115,8 +115,19 @@ async def _order_in(request: web.Request) -> Call:
             if (request.content_length or 0) > file.MAX_BYTES:
                 raise ValueError(f"cannot use the policy: {file.TOO_LARGE}")
             policy = await request.read()
-            return partial(Client.deploy, policy=policy, name=request.query.get("name"))
+            return partial(_deploy, policy=policy, name=request.query.get("name"))
         case "rollback":
             return partial(Client.rollback, to=request.query.get("to"))
+        case "move":
+            return partial(Client.move, x=float(request.query.get("x", "")))
         case op:
             return PLAIN[op]
+
+
+def _deploy(client: Client, policy: bytes, name: str | None) -> Reply:
+    """Nothing on the page skips the rehearsal, so the advice to do so must name the command."""
+    try:
+        return client.deploy(policy, name=name)
+    except Refused as refusal:
+        told = str(refusal).replace("deploy with --force", "run `cartpole deploy FILE --force`")
+        raise type(refusal)(told) from None

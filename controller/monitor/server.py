@@ -1,6 +1,5 @@
 """Serving the page on loopback, to nobody but the holder of its address."""
 
-import importlib.util
 import secrets
 import socket
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from controller.errors import Unreachable
 from controller.monitor.live import Live
 from controller.monitor.playback import Playback
 from policies.file import MAX_BYTES
@@ -45,6 +45,8 @@ def application(source: Source, token: str) -> web.Application:
         _check(request, token)
         try:
             response = await handler(request)
+        except Unreachable as error:
+            response = web.json_response({"error": str(error)}, status=503)
         except (ValueError, RuntimeError, OSError) as error:
             status = 400 if isinstance(error, ValueError) else 409
             response = web.json_response({"error": str(error)}, status=status)
@@ -53,7 +55,7 @@ def application(source: Source, token: str) -> web.Application:
 
     html = (PAGE / "index.html").read_text(encoding="utf-8")
     html = html.replace("{files}", f"/files/{token}").replace("{script}", source.script)
-    files = _files()
+    files = {path.name: path for path in PAGE.iterdir() if path.suffix in TYPES}
 
     async def page(_: web.Request) -> web.Response:
         return web.Response(text=html, content_type="text/html")
@@ -87,13 +89,3 @@ def _check(request: web.Request, token: str) -> None:
     given = request.match_info.get("token") or request.query.get("token", "")
     if not (given.isascii() and secrets.compare_digest(given, token)):
         raise web.HTTPForbidden(text="Open the whole address that `cartpole monitor` printed.")
-
-
-def _files() -> dict[str, Path]:
-    """The page's own files and uPlot's, found without running its Python wrapper."""
-    spec = importlib.util.find_spec("uplot")
-    if not (spec and spec.origin):
-        raise RuntimeError("the chart library is missing; run `pip install uplot-python`")
-    library = Path(spec.origin).parent / "static"
-    paths = [*PAGE.iterdir(), library / "uPlot.iife.js", library / "uPlot.min.css"]
-    return {path.name: path for path in paths if path.suffix in TYPES}

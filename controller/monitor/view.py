@@ -6,15 +6,17 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from controller.loop.pilots.target import Target
 from sim.guard import guard_of
 from sim.rig import FALLEN, Rig
+from sim.rig_file import SHIPPED, load_rig
 
 WINDOW = 10.0  # s across the charts
 
 _SHOWN = (
     *("tick", "time", "u", "mode", "homed", "braked", "late_ms", "compute_ms", "link"),
     *("fault", "remedy", "note", "outcome", "policy", "policy_name", "previous_policy", "owner"),
-    *("run_name", "driver", "drivers"),
+    *("run_name", "driver", "drivers", "flight", "target"),
 )
 
 
@@ -23,10 +25,12 @@ def geometry(rig: Rig) -> dict[str, Any]:
     spread = max(pole.inertia / pole.mass - pole.com**2, 0.0)
     return {
         "name": rig.name,
+        "shipped": rig.name in SHIPPED and rig == load_rig(rig.name),  # so --rig takes its name
         "period": rig.loop.period,
         "window": WINDOW,
         "end": rig.cart.travel / 2,
         "edge": guard_of(rig).brake.edge,
+        "furthest": math.floor(1000 * Target(rig).reach) / 1000,  # target, in whole millimetres
         "fallen": FALLEN,
         "com": pole.com,
         "reach": pole.com + math.sqrt(3 * spread),  # the tip of a uniform bar about that centre

@@ -6,13 +6,15 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import zmq
 
 from controller.client import Client
+from controller.errors import Unreachable
 from controller.monitor import view
-from sim.rig import Rig
+from controller.telemetry import Telemetry, TickValues
 from sim.rig_file import parse_rig
 
 STATUS_INTERVAL = 0.25  # s
@@ -27,6 +29,7 @@ class Seen:
     rig: object = None
     status: object = None
     frames: int = 0
+    connections: int = 0
 
 
 class Watcher:
@@ -38,6 +41,7 @@ class Watcher:
         self._status: dict[str, Any] | None = None
         self._frames: deque[dict[str, Any]] = deque()
         self._count = 0  # of all frames so far
+        self._connections = 0  # to a service, so far
         self._heard = -math.inf
         self._problem: str | None = None
 
@@ -48,20 +52,23 @@ class Watcher:
                 "clock": now,
                 "age": now - self._heard,
                 "problem": self._problem,
+                "connections": self._connections,
             }
-            if seen.rig is not self._rig:
-                news["rig"] = self._rig
+            if seen.rig is not self._rig or seen.connections != self._connections:
+                news["rig"], seen.frames = self._rig, 0  # the page begins its charts afresh
             if seen.status is not self._status:
                 news["status"] = self._status
             unseen = itertools.islice(reversed(self._frames), self._count - seen.frames)
             news["frames"] = list(unseen)[::-1]
             seen.rig, seen.status, seen.frames = self._rig, self._status, self._count
+            seen.connections = self._connections
         return news
 
-    def begin(self, rig: Rig) -> None:
+    def begin(self, rig: dict[str, Any], status: dict[str, Any]) -> None:
         with self._lock:
-            self._rig, self._problem = view.geometry(rig), None
-            self._frames = deque(maxlen=round(view.WINDOW / rig.loop.period) + 1)
+            self._rig, self._status, self._problem = rig, status, None
+            self._frames = deque(maxlen=round(view.WINDOW / rig["period"]) + 1)
+            self._connections += 1
 
     def add(self, tick: dict[str, Any]) -> None:
         with self._lock:
@@ -78,14 +85,34 @@ class Watcher:
                 time.sleep(RETRY)
 
     def _follow(self, client: Client) -> None:
-        rig = parse_rig(client.rig(), "the service's rig")
+        rig = _geometry(client.rig())
         with client.ticks(every=True) as ticks:
-            tick, due = ticks.next(SILENCE), 0.0
-            self.begin(rig)
+            last = tick = _next(ticks, client)
+            self.begin(rig, client.status())
+            due = 0.0
             while True:
                 self.add(tick)
-                if time.monotonic() >= due:
-                    self._status, due = client.status(), time.monotonic() + STATUS_INTERVAL
-                last, tick = tick, ticks.next(SILENCE)
+                if tick["policy"] != last["policy"] or time.monotonic() >= due:
+                    self._refresh(client)
+                    due = time.monotonic() + STATUS_INTERVAL
+                last, tick = tick, _next(ticks, client)
                 if tick["tick"] < last["tick"]:  # another service, perhaps with another rig
                     return
+
+    def _refresh(self, client: Client) -> None:
+        status, rig = client.status(), _geometry(client.rig())  # `identify --run` changes the rig
+        with self._lock:
+            self._status, self._rig = status, rig
+
+
+def _next(ticks: Telemetry, client: Client) -> TickValues:
+    try:
+        return ticks.next(SILENCE)
+    except Unreachable:
+        client.request("tick")  # which raises the cause, if the loop or the service has stopped
+        raise
+
+
+@lru_cache(1)  # so that it is the same object, and no news, for as long as the text is the same
+def _geometry(rig_text: str) -> dict[str, Any]:
+    return view.geometry(parse_rig(rig_text, "the service's rig"))

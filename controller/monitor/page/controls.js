@@ -1,38 +1,23 @@
 // The buttons, the space bar and the drop target.
 
-import { stamp } from "./clock.js";
-import { $, ask, onClick, sentence, tell } from "./page.js";
+import { refuse, tell, whileConnected } from "./answer.js";
+import { order, refusalHolds, stopWaiting, underWay } from "./orders.js";
+import { $, onClick, onSpace, setText } from "./page.js";
 import { stop } from "./stop.js";
+import { connectTrack, offerTrack } from "./track.js";
 
-const WORKING = { start: "Starting…", home: "Homing…", deploy: "Checking and rehearsing…" };
 const DOUBLE_CLICK = 600; // ms within which a button's second press, by any means, is the first
-let pending = null; // the order whose answer is awaited
 let previousPolicy;
-
-/** One at a time, so that hung orders cannot take the connections that STOP needs. */
-async function order(op, query, body, done = "") {
-  if (pending) return tell(`\`${pending.op}\` is still under way; wait for it, or press STOP.`, true);
-  const ours = (pending = { op });
-  tell(WORKING[op] ?? "");
-  const answer = await ask(`/${op}`, { ...query, at: stamp() }, { method: "POST", body }).then(
-    () => [done],
-    (error) => [sentence(error.message), true],
-  );
-  if (pending !== ours) return;
-  pending = null;
-  tell(...answer);
-}
 
 function pressStop() {
   stop();
-  pending = null;
-  tell("");
+  stopWaiting();
 }
 
 function connectButton(op, query = () => ({})) {
   let clicked = -Infinity;
   onClick(op, ({ timeStamp }) => {
-    if (timeStamp - clicked > DOUBLE_CLICK) order(op, query());
+    if (timeStamp - clicked > DOUBLE_CLICK && !underWay(op)) order(op, query());
     clicked = timeStamp;
   });
 }
@@ -47,26 +32,26 @@ function keepFocusInView() {
   for (const part of document.querySelectorAll("body, .banner, #answer")) observer.observe(part);
 }
 
-function deploy(files) {
-  if (files.length !== 1) return tell("Drop one policy file.", true);
+async function deploy(files, isFolder = false) {
+  const decline = (text) => refuse(text, refusalHolds("deploy"));
+  if (files.length !== 1) return decline("Drop one policy file.");
   const [file] = files;
-  return order("deploy", { name: file.name }, file, `Deployed ${file.name}.`);
+  if (isFolder) return decline(`${file.name} is a folder. Drop one policy file.`);
+  const readable = await file.slice(0, 1).arrayBuffer().catch(() => false);
+  if (!readable) return decline(`${file.name} cannot be read. Drop one policy file.`);
+  const answer = await order("deploy", { name: file.name }, file);
+  if (!answer) return;
+  const connected = whileConnected();
+  tell(`Deployed ${file.name}.`, (state) => connected(state) && state.policy === answer.policy);
 }
 
 export function connectControls() {
   $("stop").addEventListener("click", pressStop);
+  onSpace(pressStop);
   for (const op of ["start", "home", "reset", "push"]) connectButton(op);
   connectButton("rollback", () => ({ to: previousPolicy }));
+  connectTrack();
   keepFocusInView();
-  // Taken before any element sees it: on a focused Start, the space bar would otherwise start.
-  for (const type of ["keydown", "keyup"]) {
-    const onKey = (event) => {
-      if (event.key !== " " && event.code !== "Space") return;
-      event.preventDefault();
-      if (type === "keydown" && !event.repeat) pressStop();
-    };
-    addEventListener(type, onKey, { capture: true });
-  }
   onClick("drop", () => $("file").click());
   $("file").addEventListener("change", async ({ target }) => {
     if (target.files.length) await deploy([...target.files]);
@@ -77,24 +62,24 @@ export function connectControls() {
     addEventListener(type, (event) => {
       event.preventDefault();
       document.body.classList.toggle("dragging", type === "dragover");
-      if (type === "drop") deploy([...event.dataTransfer.files]);
+      if (type !== "drop") return;
+      const { files, items } = event.dataTransfer;
+      deploy([...files], [...items].some((item) => item.webkitGetAsEntry()?.isDirectory));
     });
   }
 }
 
-/** Offer only what makes sense now. The service has the last word, and STOP is always offered. */
-export function offer(frame, status, cutOff) {
-  previousPolicy = frame?.previous_policy;
-  const may = !cutOff && frame && status?.role === "operate";
-  const sensible = may && {
-    start: frame.mode === "idle" && frame.homed && frame.policy,
-    home: frame.mode === "idle",
-    reset: frame.mode === "fault",
-    push: status.plant === "simulated",
-    rollback: frame.previous_policy,
-    drop: true,
-  };
+/** Enable just the controls that are `sensible` in this state. */
+export function offer(sensible, state) {
   for (const id of ["start", "home", "reset", "push", "rollback", "drop"]) {
-    if ($(id).disabled !== !sensible?.[id]) $(id).disabled = !sensible?.[id];
+    if ($(id).disabled !== !sensible[id]) $(id).disabled = !sensible[id];
   }
+  offerTrack(sensible.move ? state : null);
+  if (!state) return;
+  // The id and the name are from one status, so that the button does what it says.
+  const { previous_policy: id, previous_policy_name: name } = state.status;
+  previousPolicy = id;
+  $("rollback").hidden = !id;
+  const alike = !name || name === state.status.policy_name;
+  setText($("rollback"), `Roll back to ${alike ? `${name ?? "policy"} (${id})` : name}`);
 }

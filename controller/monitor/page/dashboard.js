@@ -2,13 +2,12 @@
 
 import { Charts } from "./charts.js";
 import { showDriver, showShares } from "./drivers.js";
-import { $, capital, count, sentence, setMessage, setText } from "./page.js";
+import { $, capital, count, metres, sentence, setMessage, setText } from "./page.js";
 import { Scene } from "./scene.js";
 
-const scene = new Scene($("scene"));
+export const scene = new Scene($("scene"));
 const charts = new Charts();
 let budget = 0; // ms
-let shownEvents = "";
 
 export function showRig(rig) {
   budget = 1e3 * rig.period;
@@ -26,10 +25,11 @@ export function showFrames(frames, now) {
   scene.show(frame);
   showMode(frame.mode, capital(frame.mode), doing(frame));
   setText($("run-name"), frame.run_name ?? "–");
+  setText($("target"), frame.mode === "running" ? metres(frame.target) : "–");
   showDriver(frame);
   showShares("shares", frame.drivers);
   $("fault").hidden = !frame.fault;
-  setText($("fault-cause"), sentence(frame.fault));
+  setMessage($("fault-cause"), sentence(frame.fault));
   setMessage($("fault-remedy"), sentence(frame.remedy));
   setText($("policy-name"), frame.policy_name ?? "None deployed");
   setText($("policy-id"), frame.policy ?? "");
@@ -55,19 +55,6 @@ export function showLine(id, text, worrying) {
   $(id).classList.toggle("warn", Boolean(worrying));
 }
 
-/** `events` are `{when, text}`, oldest first. */
-export function showEvents(events) {
-  if (shownEvents === (shownEvents = JSON.stringify(events))) return;
-  const items = events.map(({ when, text }) => {
-    const [item, time, words] = ["li", "time", "span"].map((tag) => document.createElement(tag));
-    time.textContent = when;
-    words.textContent = text;
-    item.append(time, words);
-    return item;
-  });
-  $("events").replaceChildren(...items.reverse());
-}
-
 function showMode(mode, title, detail) {
   if (document.body.dataset.mode !== mode) document.body.dataset.mode = mode;
   setText($("mode"), title);
@@ -86,7 +73,7 @@ function doing(frame) {
 function showLink({ reports, ...errors }) {
   const faults = Object.entries(errors).filter(([, number]) => number);
   const told = faults.map(([name, number]) => `${count(number)} ${name.replaceAll("_", " ")}`);
-  const clean = reports === undefined ? "none: the plant is simulated" : "no errors";
+  const clean = reports === undefined ? "no serial link" : "no errors";
   const among = reports === undefined ? "" : ` in ${count(reports)} reports`;
   showLine("link", (told.join(", ") || clean) + among, faults.length);
 }

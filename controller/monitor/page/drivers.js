@@ -4,11 +4,24 @@ import { $, setText } from "./page.js";
 
 const NAMES = { policy: "the policy", agent: "the agent", fallback: "the fallback policy" };
 
-export function showDriver({ driver, braked }) {
-  const name = driver === "fallback" ? "the fallback; the agent is late" : NAMES[driver];
-  setText($("driver"), braked ? "the guard" : (name ?? "–"));
-  $("driver").classList.toggle("warn", braked || driver === "fallback");
+export function showDriver(frame) {
+  setText($("driver"), driverOf(frame));
+  $("driver").classList.toggle("warn", frame.braked || frame.driver === "fallback");
 }
+
+function driverOf(frame) {
+  const { mode, driver, drivers, braked } = frame;
+  if (braked) return "the guard";
+  if (driver) return driver === "fallback" ? "the fallback; the agent is late" : NAMES[driver];
+  if (mode === "homing") return "the homing routine";
+  if (mode !== "running") return "nobody";
+  if (!drivers) return "–"; // an old recording
+  return balancing(frame) ? "nobody; the agent is late" : "the experiment";
+}
+
+/** Whether a policy or an agent has the cart, which can then be moved and pushed. */
+export const balancing = ({ mode, drivers }) =>
+  mode === "running" && Object.values(drivers ?? {}).some(Boolean);
 
 /** `drivers` counts each one's ticks. */
 export function showShares(id, drivers) {

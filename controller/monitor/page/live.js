@@ -1,9 +1,12 @@
 // The live page. It asks for news whenever it has drawn the last, so it never falls behind.
 
+import { nextStep, sensibleOrders } from "./advice.js";
+import { reviewAnswer } from "./answer.js";
 import { pageTime, setClock } from "./clock.js";
 import { connectControls, offer } from "./controls.js";
-import { showEvents, showFrames, showLine, showRig, showTiming } from "./dashboard.js";
-import { $, NO_MONITOR, route, sentence, setMessage, setText } from "./page.js";
+import { showFrames, showLine, showRig, showTiming } from "./dashboard.js";
+import { showEvents } from "./events.js";
+import { $, NO_MONITOR, plantName, route, sentence, setMessage, setText } from "./page.js";
 import { confirm, useSocket } from "./stop.js";
 
 const PACE = 30; // ms between an answer and the next question
@@ -11,7 +14,7 @@ const STALE = 700; // ms after the last tick
 const PATIENCE = 3000; // ms for an answer, before connecting anew
 const RETRY = 500; // ms
 
-let rig, status, problem;
+let rig, status, problem, connections;
 let frames = [];
 let tickedAt = -Infinity; // on this page's clock
 
@@ -53,7 +56,7 @@ function connect() {
 }
 
 function take(news, askedAt) {
-  problem = news.problem;
+  ({ problem, connections } = news);
   setClock(news.clock, askedAt);
   tickedAt = askedAt.steady - 1e3 * (news.age ?? Infinity); // an answer held up counts as old
   if (news.rig) {
@@ -71,13 +74,11 @@ function take(news, askedAt) {
 }
 
 function showStatus({ plant, period, role, timing, recorder, events }) {
-  const where = plant === "serial" ? "serial cart" : "simulated cart";
-  const watching = role === "operate" ? "" : " · your key may only watch and stop";
-  setText($("plant"), `${where} · ${Number((1 / period).toPrecision(3))} Hz${watching}`);
+  setText($("plant"), `${plantName(plant)} · ${Number((1 / period).toPrecision(3))} Hz`);
+  $("watching").hidden = role === "operate";
   showTiming(timing);
   showLine("recorder", recorder.summary, recorder.lost);
-  const when = (at) => new Date(1e3 * at).toLocaleTimeString("en-GB");
-  showEvents(events.map(({ at, text }) => ({ when: when(at), text })));
+  showEvents(events);
 }
 
 function showFreshness() {
@@ -92,7 +93,15 @@ function showFreshness() {
     setText($("stale-title"), known ? since : "Waiting for the service…");
     setMessage($("stale-cause"), sentence(problem ?? "what is shown may no longer be true"));
   }
-  offer(frames.at(-1), status, stale && Boolean(problem)); // a mere hiccup swallows no click
+  showOptions(stale && Boolean(problem)); // a mere hiccup swallows no click
+}
+
+function showOptions(cutOff) {
+  const known = !cutOff && status && frames.length > 0;
+  const state = known ? { ...frames.at(-1), rig, status, connections } : null;
+  offer(sensibleOrders(state), state);
+  setMessage($("next"), nextStep(state));
+  if (state) reviewAnswer(state, tickedAt);
 }
 
 document.body.dataset.source = "live";

@@ -9,18 +9,31 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** As `setText`, with whatever stands in backticks set as a command. */
+/** As `setText`, for words that may also be meant for a terminal, with commands in backticks.
+ *
+ * A command that this page has a button for becomes that button's name, and one presses it.
+ */
 export function setMessage(element, text) {
   if (element.dataset.text === text) return;
   element.dataset.text = text;
-  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
-  element.replaceChildren(...text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? code(part) : part)));
+  const parts = text.split(/`([^`]+)`/);
+  for (let n = 1; n < parts.length; n += 2) {
+    const button = buttonFor(parts[n]);
+    if (button) {
+      parts[n - 1] = parts[n - 1].replace(/\brun $/, "press ").replace(/Run $/, "Press ");
+      parts[n] = make("span", button.firstChild.data.trim(), { className: "button-name" });
+    } else parts[n] = make("code", parts[n]);
+  }
+  element.replaceChildren(...parts);
 }
 
-/** Show the answer to an order. */
-export function tell(text, refused = false) {
-  setMessage($("answer"), text);
-  $("answer").classList.toggle("refused", refused);
+function buttonFor(command) {
+  const element = $(command.replace(/^cartpole /, ""));
+  return document.body.dataset.source === "live" && element?.matches("[data-order]") && element;
+}
+
+export function make(tag, textContent = "", properties = {}) {
+  return Object.assign(document.createElement(tag), { textContent, ...properties });
 }
 
 /** Only a double click's first click counts, even if the page moves under the second. */
@@ -28,9 +41,24 @@ export function onClick(id, act) {
   $(id).addEventListener("click", (event) => event.detail < 2 && act(event));
 }
 
+/** Taken before any element sees it: on a focused Start, the space bar would otherwise start. */
+export function onSpace(act) {
+  for (const type of ["keydown", "keyup"]) {
+    const onKey = (event) => {
+      if (event.key !== " " && event.code !== "Space") return;
+      event.preventDefault();
+      if (type === "keydown" && !event.repeat) act();
+    };
+    addEventListener(type, onKey, { capture: true });
+  }
+}
+
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const sentence = (text) => (text ? `${capital(text)}.` : "");
+
+/** A custom plant may well be a physical one. */
+export const plantName = (plant) => (plant === "custom" ? "your own plant" : `${plant} cart`);
 
 export const count = (number) => number.toLocaleString("en");
 
@@ -41,6 +69,8 @@ export function signed(number, digits) {
   return (number < 0 && Number(size) ? "−" : "+") + size;
 }
 
+export const metres = (x) => `${signed(x, 3)} m`;
+
 /** The address of one of the monitor's routes, with this page's token. */
 export function route(path, query = {}) {
   const token = new URLSearchParams(location.search).get("token");
@@ -48,12 +78,16 @@ export function route(path, query = {}) {
   return new URL(`${path}?${new URLSearchParams(given)}`, location.origin);
 }
 
+/** No answer came, from the monitor or from the service behind it. */
+export class Silence extends Error {}
+
 /** Resolves to the monitor's answer, or rejects with the reason in plain words. */
 export async function ask(path, query, options) {
   const response = await fetch(route(path, query), options).catch(() => {
-    throw new Error(NO_MONITOR);
+    throw new Silence(NO_MONITOR);
   });
   if (response.ok) return response.json();
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  throw new Error(isJson ? (await response.json()).error : await response.text());
+  const reason = isJson ? (await response.json()).error : await response.text();
+  throw response.status === 503 ? new Silence(reason) : new Error(reason);
 }

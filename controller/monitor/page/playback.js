@@ -1,20 +1,20 @@
 // A recording, played back. It is fetched a window at a time, around the scrubber.
 
-import { showEvents, showFrames, showLine, showRig, showTiming } from "./dashboard.js";
+import { showFrames, showLine, showRig, showTiming } from "./dashboard.js";
 import { showShares } from "./drivers.js";
-import { $, ask, count, onClick, sentence, setText } from "./page.js";
+import { listRecorded, showPassed } from "./events.js";
+import { $, ask, count, onClick, onSpace, plantName, sentence, setText } from "./page.js";
+
+const ROUNDING = 1e-6; // s
 
 const { rig, name, summary } = await ask("/recording");
 const windows = new Map(); // by number: the frames, once they have come
-let at = 0; // s from the first tick
+const [first, last] = [summary.first_time, summary.first_time + summary.seconds];
+let at = first; // the playhead, in s on the plant's clock, as in an export
+let steps = 0; // ticks that it has yet to step, forward or back
 let playing = false;
 let drawnAt = null;
 let fetching = false;
-
-function clock(seconds) {
-  const tenths = Math.round(10 * seconds);
-  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
-}
 
 /** Fetch one of the windows that are wanted and missing, and forget the rest. */
 async function keep(wanted) {
@@ -33,43 +33,80 @@ async function keep(wanted) {
   fetching = false;
 }
 
-/** Returns whether the frames for this moment were at hand. */
-function draw() {
-  const here = Math.floor(at / rig.window);
+/** The frames around the playhead, or nothing until they have come. */
+function framesAtHand() {
+  const here = Math.floor((at - first) / rig.window);
   const exists = (number) => number >= 0 && number * rig.window <= summary.seconds;
-  const needed = [here - 1, here].filter(exists);
-  keep([...needed, here + 1].filter(exists));
-  setText($("clock"), `${clock(at)} / ${clock(summary.seconds)}`);
-  if (!needed.every((number) => windows.has(number))) return false;
-  if (at === drawnAt) return true;
-  const now = summary.first_time + (drawnAt = at) + 1e-6;
-  const recent = ({ time }) => time <= now && time >= now - rig.window;
-  showFrames(needed.flatMap((number) => windows.get(number)).filter(recent), now);
-  const past = summary.events.filter(({ time }) => time <= now);
-  showEvents(past.map(({ time, text }) => ({ when: clock(time - summary.first_time), text })));
-  return true;
+  const around = [here, here - 1, here + 1].filter(exists);
+  keep(around);
+  const needed = steps ? around : around.filter((number) => number <= here);
+  if (!needed.every((number) => windows.has(number))) return null;
+  return around.sort((a, b) => a - b).flatMap((number) => windows.get(number) ?? []);
+}
+
+function draw(frames) {
+  const now = (drawnAt = at) + ROUNDING;
+  const recent = frames.filter(({ time }) => time <= now && time >= now - rig.window);
+  const frame = recent.at(-1);
+  showFrames(recent, now);
+  showPassed(summary.events.filter(({ time }) => time <= now).length);
+  setText($("time"), `${(frame?.time ?? at).toFixed(3)} s`);
+  setText($("tick"), `tick ${frame?.tick ?? "–"}`);
+  $("scrubber").value = at - first;
+}
+
+/** To the frame before or after the one shown. Where many ticks were lost, a window toward it. */
+function step(frames) {
+  const way = Math.sign(steps);
+  const shown = frames.findLastIndex(({ time }) => time <= at + ROUNDING);
+  steps -= way;
+  moveTo(frames[shown + way]?.time ?? at + way * rig.window);
+}
+
+function moveTo(time) {
+  at = Math.min(Math.max(time, first), last);
 }
 
 function animate(now, before = now) {
-  if (draw() && playing) {
-    const step = Math.min((now - before) / 1e3, 0.25) * $("speed").value;
-    $("scrubber").value = at = Math.min(at + step, summary.seconds);
-    if (at === summary.seconds) play(false);
+  if (playing && at === drawnAt) {
+    moveTo(at + Math.min((now - before) / 1e3, 0.25) * $("speed").value);
+    if (at === last) play(false);
   }
+  let frames;
+  while (steps && (frames = framesAtHand())) step(frames);
+  if ((frames = framesAtHand()) && at !== drawnAt) draw(frames);
   requestAnimationFrame((next) => animate(next, now));
 }
 
 function play(on) {
-  if (on && at >= summary.seconds) at = 0;
+  if (on && at >= last - ROUNDING) at = first;
   playing = on;
   setText($("play"), on ? "Pause" : "Play");
+}
+
+function pauseAt(time) {
+  play(false);
+  steps = 0;
+  moveTo(time);
+}
+
+function stepBy(ticks) {
+  play(false);
+  steps += ticks;
+}
+
+function onKey(event) {
+  const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (!way || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  stepBy(way * (event.shiftKey ? Math.round(1 / rig.period) : 1));
 }
 
 function showSummary() {
   const { owner, lost, notes, rms_angle_deg: rms } = summary;
   const started = new Date(summary.started).toLocaleString("en-GB");
   setText($("connection"), "Recording");
-  setText($("plant"), `${summary.plant} cart · ${name}`);
+  setText($("plant"), `${plantName(summary.plant)} · ${name}`);
   setText($("name"), summary.run_name ?? "–");
   showShares("all-shares", summary.drivers);
   setText($("started"), started + (owner ? `, by ${owner}` : ""));
@@ -79,18 +116,19 @@ function showSummary() {
   const kept = `${count(summary.ticks)} ticks kept, ${count(lost)} lost`;
   showLine("recorder", [kept, ...notes].join("; "), lost || notes.length);
   showTiming({ ...summary.timing, ticks: summary.ticks });
-  for (const { time } of summary.events) {
-    const mark = $("marks").appendChild(document.createElement("i"));
-    mark.style.left = `${(100 * (time - summary.first_time)) / summary.seconds}%`;
-  }
 }
 
 document.body.dataset.source = "playback";
 document.title = `${name} · ${rig.name}`;
 showRig(rig);
 showSummary();
-Object.assign($("scrubber"), { max: summary.seconds, step: rig.period });
-$("scrubber").addEventListener("input", () => (at = Number($("scrubber").value)));
+listRecorded(summary, pauseAt);
+$("scrubber").max = summary.seconds;
+$("scrubber").addEventListener("input", () => moveTo(first + Number($("scrubber").value)));
+$("back").addEventListener("click", () => stepBy(-1));
+$("on").addEventListener("click", () => stepBy(1));
+addEventListener("keydown", onKey);
 onClick("play", () => play(!playing));
+onSpace(() => play(!playing));
 play(true);
 requestAnimationFrame(animate);

@@ -1,10 +1,11 @@
 // The cart and the pole, to scale, with the limits. The origin is the middle of the rail.
 
-import { degrees } from "./page.js";
+import { $, degrees } from "./page.js";
 
 const CART = { width: 52, height: 24 }; // px; a rig file gives the cart no size
 const LABEL = 50; // px that a label on the ruler needs
 const FULL_FORCE = 70; // px of arrow for a command of 1
+const POINTER = "M0 14 l-7 12 h14 Z"; // just under the cart
 
 function add(parent, tag, attributes = {}, text = "") {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -22,6 +23,7 @@ function roundStep(most) {
 export class Scene {
   constructor(svg) {
     this.svg = svg;
+    this.drawing = svg.querySelector("#drawing");
     new ResizeObserver(() => this.build()).observe(svg);
   }
 
@@ -37,18 +39,20 @@ export class Scene {
     const across = (width - CART.width - 16) / (2 * rig.end);
     this.scale = Math.min(across, (height - 36) / (2 * rig.reach)); // px/m
     svg.setAttribute("viewBox", `${-width / 2} ${-height / 2 - 8} ${width} ${height}`);
-    svg.replaceChildren();
+    this.drawing.replaceChildren();
     this.buildTrack();
+    this.buildTargets();
     this.buildCart();
+    this.showChoice(this.choice);
     if (this.frame) this.show(this.frame);
   }
 
   buildTrack() {
-    const { svg, rig, scale } = this;
+    const { drawing, rig, scale } = this;
     const [end, edge] = [rig.end, rig.edge].map((x) => x * scale + CART.width / 2);
-    add(svg, "line", { class: "rail", x1: -end, x2: end });
+    add(drawing, "line", { class: "rail", x1: -end, x2: end });
     for (const side of [-1, 1]) {
-      const half = add(svg, "g", { transform: `scale(${side} 1)` });
+      const half = add(drawing, "g", { transform: `scale(${side} 1)` });
       add(half, "rect", { class: "zone", x: edge, y: -9, width: end - edge, height: 18 });
       add(half, "rect", { class: "end", x: end, y: -17, width: 6, height: 34, rx: 2 });
     }
@@ -56,17 +60,45 @@ export class Scene {
     for (let n = -Math.floor(rig.end / step); n * step <= rig.end; n++) {
       const x = n * step * scale;
       const label = String(Number((n * step).toPrecision(6))).replace("-", "−");
-      add(svg, "line", { class: "mark", x1: x, x2: x, y1: 19, y2: 25 });
+      add(drawing, "line", { class: "mark", x1: x, x2: x, y1: 19, y2: 25 });
       if (n % Math.ceil(LABEL / (step * scale))) continue;
-      add(svg, "text", { x, y: 39 }, n ? `${label} m` : "0");
+      add(drawing, "text", { x, y: 39 }, n ? `${label} m` : "0");
     }
+  }
+
+  /** The lane takes the clicks. It is not rebuilt, so that it keeps the focus. */
+  buildTargets() {
+    const [end, furthest] = [this.rig.end, this.rig.furthest].map((x) => x * this.scale);
+    $("lane").setAttribute("x", -end - CART.width / 2);
+    $("lane").setAttribute("width", 2 * end + CART.width);
+    const band = { x: -furthest, y: -20, width: 2 * furthest, height: 40, rx: 4 };
+    add(this.drawing, "rect", { class: "reach", ...band });
+    this.target = add(this.drawing, "path", { id: "target-mark", d: POINTER });
+    this.chosen = add(this.drawing, "path", { id: "choice-mark", d: POINTER });
+  }
+
+  /** The place on the track, in metres, that is under the pointer. */
+  placeOf({ clientX }) {
+    const { left, width } = this.svg.getBoundingClientRect();
+    return (clientX - left - width / 2) / this.scale;
+  }
+
+  /** A target that has not been sent yet, or none. */
+  showChoice(x = null) {
+    this.choice = x;
+    if (this.chosen) this.point(this.chosen, x);
+  }
+
+  point(mark, x) {
+    mark.setAttribute("visibility", x === null ? "hidden" : "visible");
+    mark.setAttribute("transform", `translate(${x * this.scale} 0)`);
   }
 
   buildCart() {
     const { rig, scale } = this;
     const reach = rig.reach * scale;
     const [dx, dy] = [Math.sin(rig.fallen) * reach, -Math.cos(rig.fallen) * reach];
-    const cart = (this.cart = add(this.svg, "g", { id: "cart" }));
+    const cart = (this.cart = add(this.drawing, "g", { id: "cart" }));
     add(cart, "circle", { class: "sweep", r: reach });
     const cone = `M0 0 L${-dx} ${dy} A${reach} ${reach} 0 0 1 ${dx} ${dy} Z`;
     add(cart, "path", { class: "cone", d: cone });
@@ -83,6 +115,7 @@ export class Scene {
     this.frame = frame;
     if (!this.cart) return;
     this.svg.classList.toggle("unhomed", !frame.homed);
+    this.point(this.target, frame.mode === "running" ? frame.target : null);
     this.cart.classList.toggle("braked", frame.braked);
     this.cart.setAttribute("transform", `translate(${frame.x * this.scale} 0)`);
     this.pole.setAttribute("transform", `rotate(${degrees(frame.theta)})`);

@@ -3,12 +3,14 @@
 // Each try goes two ways. A request gets a new connection, in case the news socket hangs. The
 // socket is not among the six connections that a browser allows, in case those are all taken.
 
+import { refuse, whileSame } from "./answer.js";
 import { stamp } from "./clock.js";
-import { $, ask, sentence, setMessage, tell } from "./page.js";
+import { $, ask, sentence, setMessage } from "./page.js";
 
 const WARN = 500; // ms after the press
 const RETRY = 400; // ms
 const PATIENCE = 1600; // ms for one request, so that at most four are open
+const LATER_RUN = "A new run began after you pressed STOP. To end it, press STOP again.";
 
 let press = null; // while one is not confirmed: { at, retries, requests }
 let warning = null; // its timer
@@ -29,7 +31,10 @@ export function stop() {
 /** Take the monitor's word that the service has carried out a press. */
 export function confirm({ pressed, later_run: laterRun }) {
   if (!press || pressed < press.at) return;
-  if (laterRun) tell("A new run began after you pressed STOP. To end it, press STOP again.", true);
+  if (laterRun) {
+    const sameRun = whileSame("flight");
+    refuse(LATER_RUN, (state) => state.owner && sameRun(state));
+  }
   forgetPress();
   clearTimeout(warning);
   warning = null;

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.running import CARTPOLE
+from tests.controller.monitor.pretending import Pretence
 
 expect.set_options(timeout=60_000)  # only keeps a failing test from hanging
 
@@ -33,10 +34,10 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def page(browser):
+@contextlib.contextmanager
+def watched(page):
     """Fails the test on any error in the page's scripts, or any request to another host."""
-    page, errors, requests = browser.new_page(viewport={"width": 1100, "height": 700}), [], []
+    errors, requests = [], []
     page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda request: requests.append(request.url))
@@ -44,3 +45,29 @@ def page(browser):
     page.close()
     assert not errors
     assert all(url.startswith("http://127.0.0.1:") for url in requests)
+
+
+@pytest.fixture
+def page(browser):
+    with watched(browser.new_page(viewport={"width": 1100, "height": 700})) as page:
+        yield page
+
+
+@pytest.fixture
+def phone(browser):
+    screen = {"viewport": {"width": 360, "height": 720}, "device_scale_factor": 2}
+    with watched(browser.new_page(**screen, has_touch=True, is_mobile=True)) as page:
+        yield page
+
+
+@pytest.fixture
+def pretend(monitor, short_folder, trained):
+    """`pretend(page)` opens the live page there, on a pretended monitor."""
+
+    def open_in(page):
+        pretence = Pretence(page, trained())
+        page.goto(monitor("--address", f"ipc://{short_folder}/service"))
+        expect(page.locator("#start")).to_be_enabled()
+        return pretence
+
+    return open_in

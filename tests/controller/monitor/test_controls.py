@@ -1,14 +1,9 @@
 """The page's buttons, against a pretended monitor. The page's clock moves only when it is told."""
 
 import json
-import re
 
 import pytest
 from playwright.sync_api import expect
-
-from controller.monitor import view
-from harness.running import eventually
-from tests.controller.recording.taping import Tape
 
 SIZES = (390, 720), (1280, 500), (320, 568), (844, 390), (1001, 400), (1920, 1080)
 REFUSAL = (
@@ -24,44 +19,11 @@ WHOLLY_SEEN = """(element) => {
 }"""
 
 
-class Pretence:
-    """Gives the news of an idle rig, and holds every order unanswered."""
-
-    def __init__(self, page, policy):
-        tape = Tape(policy.rig)
-        tape.give(policy)
-        frame = view.frame(tape.run(1)[0].values() | {"previous_policy": "earlier"})
-        timing = {"ticks": 1, "missed": 0, "late_p99_ms": 0, "compute_p99_ms": 0}
-        status = {"plant": "simulated", "period": 0.02, "role": "operate", "timing": timing}
-        status |= {"recorder": {"summary": ""}, "events": []}
-        self.news = {"clock": 0, "age": 0, "rig": view.geometry(policy.rig), "frames": [frame]}
-        self.news["status"] = status
-        self.page, self.held, self.presses = page, [], []
-        page.route(re.compile(r"/\w+\?.*at="), lambda route: self.held.append(route))
-        page.route_web_socket(re.compile("/news"), self._connected)
-
-    def _connected(self, socket):
-        self.socket = socket
-        socket.on_message(self._heard)
-
-    def _heard(self, text):
-        if text:
-            self.presses.append(float(text))
-        else:
-            self.socket.send(json.dumps(self.news))
-
-    def wait_for(self, condition):
-        return eventually(lambda: self.page.wait_for_timeout(1) or condition())
-
-
 @pytest.fixture
-def pretence(page, monitor, short_folder, trained):
-    pretence = Pretence(page, trained())
+def pretence(page, pretend):
     page.clock.install(time=0)
     page.clock.pause_at(1000)
-    page.goto(monitor("--address", f"ipc://{short_folder}/service"))
-    expect(page.locator("#start")).to_be_enabled()
-    return pretence
+    return pretend(page)
 
 
 def test_an_unanswered_stop_warns_within_a_second_and_is_sent_until_confirmed(page, pretence):

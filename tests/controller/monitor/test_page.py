@@ -6,8 +6,11 @@ from dataclasses import replace
 import msgspec
 from playwright.sync_api import expect
 
+import policies
 from controller.errors import Fault
+from controller.loop.pilots.target import Target
 from harness.running import Service
+from sim.rig_file import updated_rig_text
 from tests.controller.recording.taping import Tape, rewritten
 
 HTML = "<img src=x onerror=alert(1)><b>bold"
@@ -17,11 +20,23 @@ DROP = """([bytes, name]) => {
     const event = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
     document.getElementById("drop").dispatchEvent(event);
 }"""
+COM_OVER_LENGTH = (
+    "document.querySelector('.mass').cy.baseVal.value / "
+    "document.querySelector('.pole').y2.baseVal.value"
+)
 COLOURED_PIXELS = """() => {
     const canvas = document.querySelector("#angle canvas");
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return data.filter((red, n) => n % 4 == 0 && data[n + 2] - red > 100).length > 100;
 }"""
+
+
+def drag_in(page, path):
+    """As from a file manager, which is the only way to drop a folder."""
+    browser = page.context.new_cdp_session(page)
+    drag = {"x": 50, "y": 50, "data": {"items": [], "files": [str(path)], "dragOperationsMask": 1}}
+    for step in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", drag | {"type": step})
 
 
 def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
@@ -33,7 +48,12 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
     with Service(short_folder) as service:
         expect(mode).to_have_text("Idle")
         expect(page.locator("#start")).to_be_disabled()
+        expect(page.locator("#next")).to_contain_text("cartpole train lspi --rig pendule-pi")
 
+        drag_in(page, short_folder)
+        expect(answer).to_contain_text("is a folder")
+        page.evaluate(DROP, [list(policies.from_gains((0, 0, 0, 0), policy.rig).encoded), "limp"])
+        expect(answer).to_contain_text("or run cartpole deploy FILE --force")
         page.evaluate(DROP, [list(b"not a policy"), "notes.txt"])
         expect(answer).to_contain_text("Cannot use notes.txt")
         page.evaluate(DROP, [list(policy.encoded), HTML])
@@ -45,8 +65,13 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
 
         page.click("#home")
         expect(page.locator("#doing")).to_contain_text("Last time: homed")
-        page.click("#start")
+        page.dblclick("#start", delay=75)
         expect(mode).to_have_text("Running")
+        expect(answer).to_be_empty()
+        page.press("#lane", "End")
+        page.press("#lane", "Enter")
+        expect(page.locator("#events")).to_contain_text("set the target")
+        assert 0 <= Target(policy.rig).reach - service.client.status()["target"] < 0.001
         page.wait_for_function(COLOURED_PIXELS)
         page.click("#push")
         expect(page.locator("#events")).to_contain_text("pushed the pole")
@@ -55,6 +80,7 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
 
         service.client.deploy(replace(policy, seed=1))
         expect(page.locator("#policy-id")).not_to_have_text(policy.id)
+        expect(page.locator("#rollback")).to_have_text(f"Roll back to {HTML}")
         page.dblclick("#rollback", delay=75)
         expect(page.locator("#policy-id")).to_have_text(policy.id)
 
@@ -67,7 +93,20 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         status = service.wait_for("idle")
         assert (status["outcome"], status["policy"]) == ("stopped by this computer", policy.id)
 
+        # As `identify --run` does. The dot is the pole's centre of mass, and the line its length.
+        com = 0.9 * policy.rig.pole.com
+        before = page.evaluate(COM_OVER_LENGTH)
+        service.client.adopt(updated_rig_text(service.client.rig(), {"pole.com": com}))
+        page.wait_for_function(f"() => {COM_OVER_LENGTH} < {0.9 * before}")
+
+        service.loop_process.suspend()
+        try:
+            expect(page.locator("#stale")).to_contain_text("The loop is not responding")
+        finally:
+            service.loop_process.resume()
         expect(page.locator("#connection")).to_have_text("Live")
+        page.evaluate(DROP, [list(policy.encoded), "b.policy"])
+        expect(answer).to_have_text("Deployed b.policy.")
         service.process.kill()
         expect(page.locator("#stale")).to_contain_text("No service answers")
         expect(page.locator("#connection")).to_have_text("Stale")
@@ -79,11 +118,13 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         expect(page.locator("#rig")).to_have_text("gym")
         expect(page.locator("#connection")).to_have_text("Live")
         expect(page.locator("#unconfirmed")).to_be_hidden()
+        expect(answer).to_be_empty()
 
 
 def test_data_looks_stale_within_a_second_of_the_pages_own_clock(page, monitor, short_folder):
     rig = {"name": "r", "period": 0.02, "window": 10, "end": 1, "edge": 0.9, "fallen": 0.2}
-    news = {"clock": 0, "age": 0, "frames": [], "rig": rig | {"com": 0.3, "reach": 0.6}}
+    rig |= {"furthest": 0.5, "com": 0.3, "reach": 0.6}
+    news = {"clock": 0, "age": 0, "frames": [], "rig": rig}
     answers = [json.dumps(news)]  # and then silence, with the connection open
     page.route_web_socket(
         re.compile("/news"),

@@ -1,0 +1,67 @@
+"""What the live page advises, and how long its answers last."""
+
+from playwright.sync_api import expect
+
+from tests.controller.monitor.pretending import FAULT, RUNNING
+
+POLICY = {"name": "b.policy", "mimeType": "application/octet-stream", "buffer": b"a policy"}
+
+
+def test_the_page_says_what_to_do_next_and_offers_only_that(page, pretend):
+    pretence = pretend(page)
+    waiting = {"mode": "waiting", "owner": "me"}
+    for plant, frame, advice, offered in (
+        ("serial", {"homed": False}, "and press Home.", "Home"),
+        ("serial", {"policy": None}, "Start needs a policy", "Home"),
+        ("serial", {}, "Press Start.", "Start Home"),
+        ("simulated", waiting, "A simulated hand", "Push"),
+        ("custom", waiting, "Lift the pole", ""),
+        ("custom", RUNNING, "move the cart, or press Push", "Push"),
+        ("serial", RUNNING | {"driver": None, "drivers": {"policy": 0}}, "Keep clear", ""),
+        ("serial", RUNNING | {"owner": "another"}, "somebody else's", ""),
+        ("custom", FAULT, "Reset then clears the fault", "Reset"),
+    ):
+        pretence.status["plant"] = plant
+        pretence.show(**frame)
+        assert advice in page.inner_text("#next")
+        assert page.locator(".buttons :enabled").all_inner_texts() == offered.split()
+        assert page.is_visible("#lane") == (frame == RUNNING)
+        assert ("simulated" in page.inner_text("body")) == (plant == "simulated")
+    remedy = "Try cartpole ports --watch, then press Reset and Home."
+    assert page.inner_text("#fault-remedy") == remedy
+
+
+def test_an_answer_lasts_as_long_as_it_is_true(page, pretend):
+    pretence, answer = pretend(page), page.locator("#answer")
+
+    def lasts(text, through, until):
+        expect(answer).to_have_text(text)
+        for frame in through:
+            pretence.show(**frame)
+            assert answer.inner_text() == text
+        pretence.show(**until)
+        expect(answer).to_be_empty()
+
+    page.set_input_files("#file", POLICY)
+    order = pretence.order("deploy")
+    pretence.show(policy="b")
+    order.fulfill(json={"policy": "b"})
+    lasts("Deployed b.policy.", [RUNNING | {"policy": "b"}], until=RUNNING)
+
+    page.set_input_files("#file", POLICY)
+    order = pretence.order("deploy")
+    page.keyboard.press("Space")
+    pretence.order("stop").fulfill(json={"pressed": 1e9, "later_run": False})
+    order.fulfill(status=409, json={"error": "it failed"})
+    lasts("It failed.", [RUNNING, {}], until={"policy": "c"})
+
+    pretence.held.clear()  # of any repeats of the STOP
+    page.click("#start")
+    pretence.order("start").fulfill(status=409, json={"error": "the rig is already running"})
+    lasts("The rig is already running.", [], until=RUNNING)
+
+    page.click("#push")
+    pretence.order("push").fulfill(status=503, json={"error": "no service answers"})
+    expect(answer).to_have_text("Push got no answer.")
+    pretence.news["connections"] += 1
+    expect(answer).to_be_empty()
