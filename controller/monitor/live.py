@@ -115,19 +115,10 @@ async def _order_in(request: web.Request) -> Call:
             if (request.content_length or 0) > file.MAX_BYTES:
                 raise ValueError(f"cannot use the policy: {file.TOO_LARGE}")
             policy = await request.read()
-            return partial(_deploy, policy=policy, name=request.query.get("name"))
+            return partial(Client.deploy, policy=policy, name=request.query.get("name"))
         case "rollback":
             return partial(Client.rollback, to=request.query.get("to"))
         case "move":
             return partial(Client.move, x=float(request.query.get("x", "")))
         case op:
             return PLAIN[op]
-
-
-def _deploy(client: Client, policy: bytes, name: str | None) -> Reply:
-    """Nothing on the page skips the rehearsal, so the advice to do so must name the command."""
-    try:
-        return client.deploy(policy, name=name)
-    except Refused as refusal:
-        told = str(refusal).replace("deploy with --force", "run `cartpole deploy FILE --force`")
-        raise type(refusal)(told) from None

@@ -62,5 +62,5 @@ export function showPassed(passed) {
     item.ariaCurrent = n === passed - 1;
   });
   const item = list.children[Math.max(passed - 1, 0)];
-  if (item) list.scrollTop = item.offsetTop - list.offsetTop - list.clientHeight / 2;
+  if (item) list.scrollTop = item.offsetTop - list.offsetTop - list.clientHeight / 4;
 }

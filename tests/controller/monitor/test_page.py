@@ -53,7 +53,7 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         drag_in(page, short_folder)
         expect(answer).to_contain_text("is a folder")
         page.evaluate(DROP, [list(policies.from_gains((0, 0, 0, 0), policy.rig).encoded), "limp"])
-        expect(answer).to_contain_text("or run cartpole deploy FILE --force")
+        expect(answer).to_contain_text("cartpole deploy --force")
         page.evaluate(DROP, [list(b"not a policy"), "notes.txt"])
         expect(answer).to_contain_text("Cannot use notes.txt")
         page.evaluate(DROP, [list(policy.encoded), HTML])
