@@ -57,7 +57,7 @@ class Layer(Checked):
     @field_validator("op")
     @classmethod
     def _known(cls, op: str) -> str:
-        if not (op.islower() and op.upper() in Op.__members__):
+        if op not in (known.name.lower() for known in Op):
             raise ValueError(f"this cartpole knows no layer {op[:100]!r}; upgrade it")
         return op
 
@@ -68,7 +68,7 @@ class Layer(Checked):
     @property
     def size(self) -> int:
         """The number of its weights."""
-        return {"constant": self.width, "dense": (1 + self.b) * self.width}.get(self.op, 0)
+        return {Op.CONSTANT: self.width, Op.DENSE: (1 + self.b) * self.width}.get(self.code, 0)
 
     @property
     def reach(self) -> int:

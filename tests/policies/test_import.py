@@ -160,6 +160,7 @@ def test_only_the_import_needs_onnx(monkeypatch):
         ([{"op": "repeat", "width": 900}, {"op": "dense", "width": 900, "b": 900}], "at most"),
         ([{"op": "constant", "width": 2}], "0 weights for 2"),
         ([{"op": "floor", "width": 1}], "no layer 'floor'"),
+        ([{"op": "den\N{LATIN SMALL LETTER LONG S}e", "width": 1}], "no layer"),  # DENSE, in upper
     ],
 )
 def test_layers_that_would_leave_their_arrays_are_refused(layers, words):
