@@ -12,13 +12,15 @@ from policies.rules import kinds
 from sim import feasibility
 from sim.dynamics import State
 from sim.rig import Rig
+from sim.rig_file import load_rig
 from sim.tasks import TaskName, task_of
 
 
 def from_onnx(
-    path: str | Path, rig: Rig, task: str = "balance", progress: Progress = lambda _: None
+    path: str | Path, rig: Rig | str, task: str = "balance", progress: Progress = lambda _: None
 ) -> Policy:
     """The network is given the state, and gives u first. Its `evaluation` says how it does."""
+    rig = load_rig(rig)
     task_of(task, rig)
     if not find_spec("onnx"):
         raise RuntimeError("reading a network needs the package onnx; run `pip install onnx`")
