@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from firmware_bridge.toolchain import run_tool
-from policies.exchange.c_header.header import as_sensed
 from policies.rollout import Conditions
+from policies.runner import as_sensed
 from sim import lanes
 from sim.arithmetic import shrunk
 from sim.jit import kernel
@@ -40,7 +40,7 @@ def successes(c, task_name, rig, episodes, spread=0.0, seed=0):
     """In the episodes that `policies.evaluate` plays. The header is told only x and theta."""
     task, conditions = task_of(task_name, rig), Conditions(float(spread))
     chain = lanes.chain_of(rig)._replace(filter=None)
-    hardware = sensors_of(as_sensed(rig)), rig.motor.dead_zone
+    hardware = sensors_of(as_sensed(rig)[0]), rig.motor.dead_zone
     alive, rngs = np.ones(episodes, bool), seeded(seed, np.arange(episodes))
     for first in range(0, episodes, lanes.LANES):
         batch, share = lanes.allocate(lanes.BATCH), slice(first, first + lanes.LANES)

@@ -8,14 +8,24 @@ from policies.rules import kinds
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp, wrap
 from sim.dynamics import State
-from sim.estimator import Estimator, Reading
+from sim.estimator import NOISE_FLOOR, Estimator, Reading
 from sim.guard import guard_of
 from sim.rig import FALLEN, Rig
 from sim.scales import scales_of
 from sim.takeover import LONGEST_SWING, LOST, STEADY, still_needed
 
-_FINEST = {"counts_per_metre": 1e8, "counts_per_turn": 1e8}  # for a rig that names no encoders
+FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
+_EXACT_FLOOR = (3e-6, 2e-5)  # in m and rad: little but a float's rounding
 _CORRECTION = 0.1  # the share of an error in a stepper's speed that each reading takes out
+
+
+def as_sensed(rig: Rig) -> tuple[Rig, tuple[float, float]]:
+    """The rig and the noise floor for an estimator that is told x and theta, and no speeds.
+
+    A rig that names no encoders is read exactly, and its policy has only ever seen the true state.
+    So it is given the finest, and its filter trusts them.
+    """
+    return (rig, NOISE_FLOOR) if rig.encoders else (rig.changed(FINEST_ENCODERS), _EXACT_FLOOR)
 
 
 class Runner:
@@ -28,10 +38,7 @@ class Runner:
     def __init__(self, policy: Policy, rig: Rig | None = None) -> None:
         rig = rig or policy.rig
         check_period(policy, rig)
-        self._policy, self._rig = (
-            policy,
-            rig if rig.encoders else rig.changed({"encoders": _FINEST}),
-        )
+        self._policy, self._rig = policy, rig
         self._guard, self._motor, self._scales = guard_of(rig), actuator_of(rig), scales_of(rig)
         # A stepper's, in m/s, from a period ago until the next command takes effect.
         self._speeds = at_rest = [0.0] * (rig.loop.delay + 2)
@@ -45,7 +52,7 @@ class Runner:
         """Forget the past, as before a new run."""
         self.state = self.stopped = self.waiting_for = None
         self._x = math.nan  # the last reading
-        self._estimator = Estimator(self._rig)
+        self._estimator = Estimator(*as_sensed(self._rig))
         self._commands = [0.0] * max(self._rig.loop.delay, 1)  # the last ones, oldest first
         self._driving = self._policy.task != "balance"
         self._steady = self._down = 0  # ticks for which the pole has been takeable, or down

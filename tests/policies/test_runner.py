@@ -42,6 +42,13 @@ def test_it_balances_a_rig_that_names_no_encoders(trained):
     assert abs(state).max() < 0.1
 
 
+def test_it_trusts_the_readings_of_such_a_rig_more_than_its_model(trained):
+    runner = policies.Runner(trained(rig="gym"))
+    for x in (0.0, 0.0, 0.001):  # no command explains the last
+        runner.step(x, 0.0)
+    assert runner.state.x == pytest.approx(0.001, rel=0.2)
+
+
 def test_it_waits_for_the_pole_and_never_restarts_by_itself(trained):
     runner = policies.Runner(trained())
     lifting = [runner.step(0.0, math.radians(degrees)) for degrees in range(180, 0, -1)]

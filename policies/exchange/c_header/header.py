@@ -7,6 +7,7 @@ from policies.exchange.c_header.fragments import fill, remark
 from policies.exchange.c_header.rules import code_of
 from policies.exchange.c_header.table import Table
 from policies.policy import Policy
+from policies.runner import as_sensed
 from sim import estimator, takeover
 from sim.dynamics import physics_of, stepping_of
 from sim.guard import guard_of
@@ -19,9 +20,6 @@ HEADER_FILE = Kind(
     (".h",),
     lambda old: head_of(old).startswith(b"/* Written by `cartpole export`"),
 )
-# In m and rad. A rig that names no encoders is read exactly, and its policy has only ever seen the
-# true state. So its filter trusts the readings, and allows for little but a float's rounding.
-EXACT_FLOOR = (3e-6, 2e-5)
 
 
 class Header(NamedTuple):
@@ -34,21 +32,16 @@ class Header(NamedTuple):
         return self.data_bytes + self.code_bytes
 
 
-def as_sensed(rig: Rig) -> Rig:
-    """A header is told no speeds, even on a rig that names no encoders. That gets fine ones."""
-    finest = dict.fromkeys(("counts_per_metre", "counts_per_turn"), 1e8)
-    return rig if rig.encoders else rig.changed({"encoders": finest})
-
-
 def header_of(policy: Policy, rig: Rig, table: Table | None = None) -> Header:
     """A policy that looks its values up needs them as a `table`."""
     code = code_of(policy, table)
-    fragments = [_opening(policy, as_sensed(rig)), fill("arithmetic"), _model(rig), _estimator(rig)]
+    fragments = [_opening(policy, rig), fill("arithmetic"), _model(rig), _estimator(rig)]
     fragments += [_guard(rig), *code.fragments, _runner(rig)]
     return Header("\n".join(fragments), code.data_bytes, code.code_bytes)
 
 
 def _opening(policy: Policy, rig: Rig) -> str:
+    rig, _ = as_sensed(rig)
     assert rig.encoders
     board = board_of(rig)
     return fill(
@@ -87,8 +80,7 @@ def _model(rig: Rig) -> str:
 
 
 def _estimator(rig: Rig) -> str:
-    floor = estimator.NOISE_FLOOR if rig.encoders else EXACT_FLOOR
-    kalman = estimator.filter_of(as_sensed(rig), floor)
+    kalman = estimator.filter_of(*as_sensed(rig))
     assert kalman
     limits = {"upright": estimator.UPRIGHT, "max_zero_error": estimator.MAX_ZERO_ERROR}
     return fill("estimator", **kalman._asdict(), **limits)
