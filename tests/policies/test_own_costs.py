@@ -66,6 +66,21 @@ def test_lspi_with_a_quadratic_cost_finds_its_regulator(q, r, scale, offset):
     assert "effort" not in settings
 
 
+@pytest.mark.parametrize(
+    "reward",
+    [
+        lambda state, u: 0.1,
+        lambda state, u: math.cos(state.theta),
+        lambda state, u: 1 - abs(state.theta) - 0.5 * abs(state.x),
+        lambda state, u: -(state.theta**2 + 0.1 * u**2),
+    ],
+)
+def test_lspi_holds_the_cart_calmly_under_a_reward_that_leaves_out_x_or_u(reward):
+    policy = policies.train("lspi", RIG, reward=reward)
+    assert policy.evaluation.success_rate == 1 and policy.evaluation.rms_final_x < 0.05
+    assert abs(policy.act((0, 0, math.radians(2), 0))) < 1  # it does not switch from end to end
+
+
 def test_a_reward_is_ordinary_python():
     def square(value):
         return math.pow(value, 2)
@@ -123,7 +138,8 @@ def test_a_reward_that_fails_late_in_training_says_so():
         ("lspi", lambda s, u: -np.square(s), {}, "one finite number"),
         ("q-learning", lambda s, u: -math.inf if s.x > 0.1 else 0, {}, "gave -inf"),
         ("q-learning", lambda s, u: s.x**2 + s.theta**2, {}, "minus sign"),
-        ("lspi", lambda s, u: math.cos(s.theta), {}, "does not fall off with x"),
+        ("lspi", lambda s, u: s.x**2 - s.theta**2, {}, "grows with x²"),
+        ("lspi", lambda s, u: u**2 - s.x**2, {}, "grows with u²"),
         ("lspi", lambda s, u: -((s.x - 0.1) ** 2), {}, "left from right"),
         ("q-learning", lambda s, u: s.x, {"task": "swing-up"}, "left from right"),
         ("lspi", lambda s, u: 0, {"preset": "thesis"}, "features must be quadratic"),

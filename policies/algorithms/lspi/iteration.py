@@ -213,12 +213,11 @@ def lstdq_sums(
 def mdp_of(job: Job[Settings]) -> MDP:
     settings, ranges, chain = job.settings, scales_of(job.rig).ranges, bare(chain_of(job.rig))
     task = task_of("balance", job.rig)._replace(steps=settings.episode_steps)
-    reward: Reward = QuadraticCost(
-        _cost_ranges(ranges, job.rig), settings.effort * _easing(job.rig)
-    )
+    ours = QuadraticCost(_cost_ranges(ranges, job.rig), settings.effort * _easing(job.rig))
+    reward: Reward = ours
     sizes = State(*(settings.start_range or [START * size for size in ranges]))
     if job.reward:
-        reward = fitted(job.reward, sizes)
+        reward = fitted(job.reward, sizes, ours)
         sizes = State(*(NEARER * size for size in sizes))
     elif settings.reward != "quadratic":
         reward = ThesisReward(int(settings.reward[1:]), task.half_travel)
