@@ -229,6 +229,13 @@ def gather(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     return reduce(np.add, map(np.multiply, entries, x))
 
 
+def gather_nd(x: Tensor, indices: Tensor, batch_dims: int = 0) -> Tensor:
+    """What PyTorch makes of indexing by a list or a tensor."""
+    if batch_dims or indices.shape[-1] != 1:
+        raise ValueError("it indexes several axes at once")
+    return gather(x, squeeze(indices, [-1]))
+
+
 def sliced(
     x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor = None, steps: Tensor = None
 ) -> Tensor:
@@ -270,6 +277,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Expand": expand,
     "Flatten": lambda x, axis=1: reshape(x, [math.prod(x.shape[:axis]), -1]),
     "Gather": gather,
+    "GatherND": gather_nd,
     "Gelu": gelu,
     "Gemm": gemm,
     "Greater": np.greater,
