@@ -114,6 +114,20 @@ void find_hanging() {
   if (cos(hanging) < 0.5) halt("the pole must hang, both at the reset and now");
 }
 
+// The estimator also infers the cart's speed from the motor and the pole. Without a count to show
+// for it, the guard is blind. One count is no proof: an encoder with one dead channel gives that.
+void check_cart_encoder() {
+  static int32_t last_count;
+  static float unseen;  // m that the cart should have gone since then
+  const int32_t count = read(cart_count);
+  if (controller.waiting_for || labs(count - last_count) > 1) {
+    last_count = count;
+    unseen = 0;
+  }
+  unseen += controller.state.x_dot * CARTPOLE_PERIOD;
+  if (fabs(unseen) > CARTPOLE_TRAVEL / 20) halt("the cart is stuck, or its encoder is dead");
+}
+
 void setup() {
   drive(0);
   pinMode(PWM_PIN, OUTPUT);
@@ -151,5 +165,6 @@ void loop() {
   drive(u);
   u = cartpole_step(&controller, position(), angle() + PI);
   if (controller.stopped) halt(controller.stopped);
+  check_cart_encoder();
   digitalWrite(LED_BUILTIN, controller.waiting_for && millis() / 80 % 2);
 }

@@ -69,6 +69,12 @@ def test_it_stops_and_does_not_restart_for_a_pole_that_is_held_up(image, mishap,
     assert cart.said.splitlines()[-1] == words
 
 
+def test_a_cart_encoder_that_dies_ends_in_a_stop_and_no_blow(image):
+    cart = balancing(image)
+    cart.machine.cart_encoder_works = False
+    assert cart.run(4)[-1].impact == 0 and "its encoder is dead" in cart.said
+
+
 def test_a_cart_encoder_that_counts_backward_never_gets_the_motor(image):
     cart = Standalone(image, wired(backward=["cart"]))
     cart.show_the_track()
