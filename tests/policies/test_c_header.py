@@ -72,7 +72,8 @@ def every_layer():
 
 EVERY_RULE = {
     "layers": drawn(every_layer()),
-    **{name: policy for name, policy in SAMPLES.items() if name not in ("1-pump", "1-swing")},
+    **{name: SAMPLES[name] for name in ("1-bins", "1-gains", "1-quadratic", "1-tiles")},
+    **{name: SAMPLES[name] for name in ("2-pump", "2-swing", "2-two-way")},
     **{terms: drawn(Basis(terms=terms)) for terms in ("blocks", "polynomial", "radial")},
     **{kind: drawn(Network(output=kind, hidden=30)) for kind in ("value", "odds")},
 }
@@ -219,7 +220,7 @@ def test_the_command_needs_no_compiler_and_replaces_only_its_own_header(trained,
     trained().save(source := tmp_path / "a.policy")
     (header := tmp_path / "policy.h").write_text("/* mine */")
     assert "left alone" in cartpole("export", source, "-o", header, code=2).stderr
-    header.write_text(header_of(trained(rig="gym"), RIG).text)
+    header.write_text(header_of(SAMPLES["2-pump"], RIG).text)
     command = [sys.executable, "-m", "controller", "export", source, "-o", header]
     said = subprocess.check_output(command, env={**os.environ, "PATH": ""}, text=True)
     assert "at most 16 kB" in said and trained().id in header.read_text()
