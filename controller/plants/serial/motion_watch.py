@@ -18,7 +18,7 @@ EVERY = 10  # ticks between two looks at a stepper that centres
 
 class MotionWatch:
     def __init__(self, rig: Rig) -> None:
-        self._stepper, self._length = rig.motor.kind == "stepper", rig.pole.length
+        self._rig, self._stepper = rig, rig.motor.kind == "stepper"
         self._encoders, self._steps = EncoderWatch(rig), StepWatch(rig)
         self._trail: deque[Pose] = deque(maxlen=round(HINDSIGHT / rig.loop.period))
         self._ticks = 0
@@ -50,5 +50,5 @@ class MotionWatch:
         """A stepper centres too gently for the `StepWatch`, so that is judged as a creep is."""
         if not self._stepper or self._ticks % EVERY:
             return False
-        poses = list(self._trail)
-        return where_stopped(poses, poses[0].time, hanging, 1 / self._length) is not None
+        poses, coupling = list(self._trail), 1 / self._rig.pole.length
+        return bool(where_stopped(poses, poses[0].time, hanging, coupling, self._rig.loop.period))

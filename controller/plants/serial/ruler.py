@@ -57,7 +57,7 @@ class SwingFit(NamedTuple):
 
 def fit_swing(poses: Sequence[Pose], hanging: float, rig: Rig) -> SwingFit:
     period, window = rig.loop.period, _window(rig)
-    x, theta, u = _evenly(poses, hanging, period)
+    _, x, theta, u = evenly(poses, hanging, period)
     sin, cos = np.sin(theta[1:-1]), np.cos(theta[1:-1])
     damping, false_zero = theta[2:] - theta[:-2], cos
     stretch = np.diff(u[:-1], 2, prepend=u[0])  # of the belt, which the encoder takes for motion
@@ -107,7 +107,7 @@ class Ruler:
     def shows_rocking(self, poses: Sequence[Pose]) -> bool:
         """Whether the pole's pivot went to and fro during these poses, at about half a creep."""
         rig, period, length = self._rig, self._rig.loop.period, self._length
-        _, theta, _ = _evenly(poses, self.hanging, period)
+        _, _, theta, _ = evenly(poses, self.hanging, period)
         shove = rig.gravity * np.sin(theta[1:-1]) - length * np.diff(theta, 2) / period**2
         speed, ends = np.cumsum(shove) * period, math.ceil(0.04 / period)
         drift = speed[-ends:].mean() - speed[:ends].mean()  # from an error in where down is
@@ -119,7 +119,7 @@ class Ruler:
     def shows_start(self, poses: Sequence[Pose]) -> bool:
         """Whether the pole's pivot changed its speed by more than a creep during these poses."""
         rig, period = self._rig, self._rig.loop.period
-        _, theta, _ = _evenly(poses, self.hanging, period)
+        _, _, theta, _ = evenly(poses, self.hanging, period)
         along = self._length * np.diff(theta) / period  # m/s, of the pole on its arc
         speed = along - np.cumsum(rig.gravity * np.sin(theta[:-1])) * period
         change = np.ptp(np.convolve(speed, _window(rig, 0.16), "valid"))
@@ -130,11 +130,11 @@ class Ruler:
         return self.swing.length if self.swing.timed else min(self._rig.pole.length, LONGEST_POLE)
 
 
-def _evenly(poses: Sequence[Pose], hanging: float, period: float) -> list[Floats]:
-    """x, θ from upright and u, at every tick, even one that was missed."""
+def evenly(poses: Sequence[Pose], hanging: float, period: float) -> list[Floats]:
+    """The time, x, θ from upright and u, at every tick, even one that was missed."""
     times, x, angle, _, u = np.array(poses).T
     ticks = np.arange(times[0], times[-1] + period / 2, period)
-    return [np.interp(ticks, times, each) for each in (x, angle - hanging + math.pi, u)]
+    return [ticks, *(np.interp(ticks, times, each) for each in (x, angle - hanging + math.pi, u))]
 
 
 def _window(rig: Rig, width: float = SMOOTHING) -> Floats:

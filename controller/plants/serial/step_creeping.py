@@ -4,7 +4,6 @@ Its count goes on even against an end stop, or with no power, so only the pole s
 does: first how far a step takes it, and then where it is stopped.
 """
 
-import math
 from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from controller.loop.pilots.pilot import Senses
 from controller.plants.serial.faults import unfelt_steps
 from controller.plants.serial.limits import CREEP
 from controller.plants.serial.plumb import Pose
-from controller.plants.serial.ruler import Ruler, SwingFit
+from controller.plants.serial.ruler import Ruler, SwingFit, evenly
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp
 from sim.dynamics import Floats
@@ -89,8 +88,9 @@ class StepCreeper:
         return stop is None
 
     def _stop_since(self, began: Pose) -> Pose | None:
-        lately = self.poses[-round(HINDSIGHT / self.rig.loop.period) :]
-        return where_stopped(lately, began.time, self.ruler.hanging, self.ruler.swing.coupling)
+        ruler, period = self.ruler, self.rig.loop.period
+        lately = self.poses[-round(HINDSIGHT / period) :]
+        return where_stopped(lately, began.time, ruler.hanging, ruler.swing.coupling, period)
 
     def _go(self, speed: float, seconds: float) -> Generator[float, None, None]:
         start = self.look()
@@ -111,8 +111,7 @@ class StepCreeper:
 
 def fit_rocking(poses: Sequence[Pose], hanging: float, rig: Rig) -> SwingFit:
     """As `ruler.fit_swing`, but for a few seconds of motion that may be faint beside the noise."""
-    time, x, angle, _, _ = np.array(poses).T
-    theta = angle - hanging + math.pi
+    time, x, theta, _ = evenly(poses, hanging, rig.loop.period)
     table = np.column_stack([-_shoved(theta, x[:, None]), _unforced(time, theta)])
     inverse = np.linalg.pinv(table.T @ table)
     fitted = inverse @ table.T @ theta[2:]
@@ -123,11 +122,10 @@ def fit_rocking(poses: Sequence[Pose], hanging: float, rig: Rig) -> SwingFit:
 
 
 def where_stopped(
-    poses: Sequence[Pose], since: float, hanging: float, coupling: float
+    poses: Sequence[Pose], since: float, hanging: float, coupling: float, period: float
 ) -> Pose | None:
     """The pose, if there is one, from which a standing cart explains the pole far better."""
-    time, x, angle, _, _ = np.array(poses).T
-    theta = angle - hanging + math.pi
+    time, x, theta, _ = evenly(poses, hanging, period)
     stops = np.flatnonzero((time >= since) & (time <= time[-1] - DELAY))
     if not stops.size:
         return None
@@ -136,7 +134,9 @@ def where_stopped(
     basis, _ = np.linalg.qr(_unforced(time, theta))
     misses = np.sum((left - basis @ (basis.T @ left)) ** 2, axis=0)
     best = int(np.argmin(misses))
-    return poses[stops[best - 1]] if misses[best] < misses[0] / 4 else None
+    if misses[best] >= misses[0] / 4:
+        return None
+    return min(poses, key=lambda pose: abs(pose.time - time[stops[best - 1]]))
 
 
 # The terms of θ̈ = (g sin θ − ẍ cos θ) / L, integrated twice, which keeps the sensor's noise small.

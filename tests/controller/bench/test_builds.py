@@ -114,6 +114,14 @@ def test_a_fault_in_a_swing_is_named_and_the_cart_stops_short(
     assert not outcome.impact
 
 
+def test_a_stepper_homes_over_a_link_that_loses_reports(tmp_path):
+    with bench_of(STEPPER, tmp_path, swing=40) as bench, cart_on(bench, STEPPER) as cart:
+        bench.set_noise(0.01)
+        assert cart.home() == "homed"
+        assert cart.ticks(1)[0].sample.x == pytest.approx(bench.machine.truth.x, abs=0.005)
+        assert cart.plant.health()["lost_reports"] > 10
+
+
 @pytest.mark.parametrize("u", [1, -1])
 def test_a_stepper_that_is_driven_flat_out_stops_short(tmp_path, u):
     with bench_of(STEPPER, tmp_path, flaws=HOBBY) as bench, cart_on(bench, STEPPER) as cart:
