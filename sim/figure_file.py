@@ -1,6 +1,7 @@
-"""Figures as PNG, SVG or PDF. Each names the command that drew it, which alone may replace it."""
+"""Figures and animations. Each names the command that drew it, which alone may replace it."""
 
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from sim.storage import drafting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from PIL.Image import Image
 
 _MAKER_FIELDS = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}  # in their metadata
 _MATPLOTLIB_PDF = b"%PDF-1.4\n%\xac\xdc \xab\xba\n"
@@ -35,6 +37,19 @@ def save_figure(figure: "Figure", path: Path, command: str, dpi: int) -> None:
         figure.savefig(draft, format=ending[1:], dpi=dpi, metadata=metadata)
 
 
+def check_animation(path: Path, command: str) -> None:
+    name = f"an animation drawn by `cartpole {command}`"
+    check_output(path, Kind(name, (".gif",), partial(_is_by, f"cartpole {command}")))
+
+
+def save_animation(frames: Iterator["Image"], seconds: float, path: Path, command: str) -> None:
+    """A GIF that shows each frame for `seconds`, and repeats for ever."""
+    check_animation(path, command)
+    about = {"duration": round(1000 * seconds), "loop": 0, "comment": f"cartpole {command}"}
+    with drafting(path) as draft:
+        next(frames).save(draft, "GIF", save_all=True, append_images=frames, **about)
+
+
 def one_line(text: str) -> str:
     """A user's text, fit for a label."""
     return "".join(letter if letter.isprintable() else " " for letter in text[:120])
@@ -44,5 +59,7 @@ def _is_by(maker: str, path: Path) -> bool:
     """A report may hold our figure's metadata as well, so a PDF must also begin as ours do."""
     if (head := head_of(path)).startswith(_MATPLOTLIB_PDF):
         return f"/Creator ({maker})".encode() in path.read_bytes()
+    if head.startswith(b"GIF"):
+        return b"!\xfe%c%b\0" % (len(maker), maker.encode()) in head  # a comment block
     marks = f"Software\0{maker}", f"<dc:title>{maker}</dc:title>"
     return any(mark.encode() in head for mark in marks)

@@ -15,15 +15,28 @@ def plot(
     file: Annotated[Path, typer.Argument(help="A recording or a policy file.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="A .png, .svg or .pdf; by default FILE.png."),
+        typer.Option("--output", "-o", help="A .png, .svg, .pdf or .gif; by default FILE.png."),
+    ] = None,
+    start: Annotated[
+        float | None, typer.Option(help="The time at which a GIF begins; by default the run's.")
+    ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(help="The length of a GIF: 10 by default, and 30 at most.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Draw a recording, or a policy's learning curve."""
-    from controller.recording.plots import plot
-
+    """Draw or animate a recording, or draw a policy's learning curve."""
     output = output or Path(f"{file.name}.png")
-    notes = plot(file, output)
+    if output.suffix.lower() == ".gif":
+        from controller.recording.animation import animate
+
+        notes = animate(file, output, start, seconds)
+    elif start is None and seconds is None:
+        from controller.recording.plots import plot
+
+        notes = plot(file, output)
+    else:
+        raise ValueError("--start and --seconds are for an animation, such as -o run.gif")
     for note in notes:
         tell(f"note: {note}")
     report({"file": str(output), "notes": notes}, as_json, f"Drew {output}.")

@@ -180,7 +180,7 @@ def test_plot_draws_a_learning_curve_as_svg_whatever_its_names(trained, tmp_path
     plots.plot(tmp_path / "$^$.policy", tmp_path / "a.SVG")
     assert ElementTree.parse(tmp_path / "a.SVG").getroot().tag.endswith("svg")
     assert "trial steps" in (tmp_path / "a.SVG").read_text()
-    with pytest.raises(ValueError, match=r"\.png or \.svg"):
+    with pytest.raises(ValueError, match=r"\.png, \.svg or \.pdf"):
         plots.plot(tmp_path / "$^$.policy", tmp_path / "a.gif")
 
 

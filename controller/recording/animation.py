@@ -1,0 +1,115 @@
+"""A stretch of a recording as a GIF that plays in real time."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+from controller.loop.modes import Mode
+from controller.loop.tick import Tick
+from controller.recording.reader import Recording
+from sim.figure_file import check_animation, one_line, save_animation
+
+SECONDS, MAX_SECONDS = 10.0, 30.0  # every frame is held in memory
+FRAME = 0.04  # s
+WIDTH, HEIGHT, MARGIN = 560, 320, 30  # pixels
+FINE = 2  # a frame is drawn this many times too large, and shrunk to smooth its edges
+POLE, CART, TARGET, GREY = "#2563eb", "#0d9488", "#d97706", "#64748b"
+
+
+def animate(source: Path, output: Path, start: float | None, seconds: float | None) -> list[str]:
+    """Draw `seconds` from the time `start`, or from where the run begins. Returns notes."""
+    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+        raise ValueError(f"--seconds must be above 0 and at most {MAX_SECONDS:g}, not {seconds:g}")
+    check_animation(output, "plot")
+    recording = Recording(source)
+    ticks = _one_a_frame(recording, _beginning(recording, start))
+    shown = list(itertools.islice(ticks, max(1, round((seconds or SECONDS) / FRAME))))
+    save_animation(map(_Scene(recording).frame, shown), FRAME, output, "plot")
+    if seconds is None and next(ticks, None):
+        part = f"only {SECONDS:g} s are drawn, from {shown[0].time:.2f} s"
+        return [*recording.notes, f"{part}; --start and --seconds choose others"]
+    return recording.notes
+
+
+def _beginning(recording: Recording, start: float | None) -> float:
+    first = last = next(recording.ticks())
+    for last in recording.ticks():
+        if last.mode is Mode.RUNNING if start is None else first.time <= start <= last.time:
+            return last.time
+    if start is None:
+        return first.time
+    raise ValueError(
+        f"--start must be within the recording's times, {first.time:.2f} to {last.time:.2f} s"
+    )
+
+
+def _one_a_frame(recording: Recording, start: float) -> Iterator[Tick]:
+    """The latest tick at each frame's time, so the picture stands still through a gap."""
+    frames = 0
+    for tick, following in itertools.pairwise(itertools.chain(recording.ticks(), [None])):
+        assert tick is not None
+        until = following.time if following else tick.time + recording.rig.loop.period
+        while start + frames * FRAME < until - 1e-6:
+            frames += 1
+            yield tick
+
+
+class _Scene:
+    """Track and pole are to one scale. The pole is the point-mass pendulum of the same period."""
+
+    def __init__(self, recording: Recording) -> None:
+        rig = recording.rig
+        self._travel, self._length = rig.cart.travel, rig.pole.length
+        across, up = self._travel + 2 * self._length, 2 * self._length
+        self._scale = min((WIDTH - 2 * MARGIN) / across, (HEIGHT - 2 * MARGIN) / up)  # pixels/m
+        self._title = one_line(f"{rig.name[:30]}, {recording.about.plant[:20]}")
+        self._font = ImageFont.load_default(14 * FINE)
+        self._palette = _palette()
+
+    def frame(self, tick: Tick) -> Image.Image:
+        image = Image.new("RGB", (FINE * WIDTH, FINE * HEIGHT), "white")
+        pen = ImageDraw.Draw(image)
+        pen.text((10 * FINE, 8 * FINE), self._title, GREY, self._font)
+        clock = f"{tick.mode}   {tick.time:.1f} s"
+        pen.text((10 * FINE, (HEIGHT - 8) * FINE), clock, GREY, self._font, anchor="ld")
+        self._draw_track(pen, tick.target)
+        if abs(tick.sample.x) <= self._travel and math.isfinite(tick.sample.theta):
+            self._draw_cart(pen, tick.sample.x, tick.sample.theta)
+        return image.reduce(FINE).quantize(palette=self._palette, dither=Image.Dither.NONE)
+
+    def _draw_track(self, pen: ImageDraw.ImageDraw, target: float) -> None:
+        ends = self._at(-self._travel / 2), self._at(self._travel / 2)
+        pen.line(ends, GREY, 2 * FINE)
+        for end in ends:
+            pen.rectangle(_around(end, 1.5, 12), GREY)
+        if 0 < abs(target) <= self._travel:
+            pen.rectangle(_around(self._at(target), 1.5, 18), TARGET)
+
+    def _draw_cart(self, pen: ImageDraw.ImageDraw, x: float, theta: float) -> None:
+        pivot = self._at(x)
+        tip = self._at(x + self._length * math.sin(theta), self._length * math.cos(theta))
+        pen.rounded_rectangle(_around(pivot, 20, 10), 4 * FINE, CART)
+        pen.line([pivot, tip], POLE, 4 * FINE)
+        pen.ellipse(_around(tip, 8, 8), POLE)
+        pen.ellipse(_around(pivot, 3, 3), "white")
+
+    def _at(self, x: float, height: float = 0.0) -> tuple[float, float]:
+        return FINE * (WIDTH / 2 + self._scale * x), FINE * (HEIGHT / 2 - self._scale * height)
+
+
+def _around(centre: tuple[float, float], across: float, up: float) -> list[float]:
+    x, y = centre
+    return [x - FINE * across, y - FINE * up, x + FINE * across, y + FINE * up]
+
+
+def _palette() -> Image.Image:
+    """Each colour, fading to white. With one palette, a frame stores only what has changed."""
+    colours = [ImageColor.getrgb(colour) for colour in (POLE, CART, TARGET, GREY)]
+    shades = np.linspace(colours, 255, 6).round().astype(np.uint8).reshape(-1, 3)
+    image = Image.new("P", (1, 1))
+    image.putpalette(np.unique(shades, axis=0).tobytes())
+    return image
