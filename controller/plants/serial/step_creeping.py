@@ -115,7 +115,7 @@ def fit_rocking(poses: Sequence[Pose], hanging: float, rig: Rig) -> SwingFit:
     table = np.column_stack([-_shoved(theta, x[:, None]), _unforced(time, theta)])
     inverse = np.linalg.pinv(table.T @ table)
     fitted = inverse @ table.T @ theta[2:]
-    noise = max(np.std(theta[2:] - table @ fitted), resolution_of(rig).theta / 2)
+    noise = max(float(np.std(theta[2:] - table @ fitted)), resolution_of(rig).theta / 2)
     errors = 2 * noise * np.sqrt(abs(np.diag(inverse)))
     (coupling, stiffness), (coupling_error, stiffness_error) = fitted[:2], errors[:2]
     return SwingFit(stiffness, stiffness_error, coupling, coupling_error, rig.gravity)
@@ -136,7 +136,8 @@ def where_stopped(
     best = int(np.argmin(misses))
     if misses[best] >= misses[0] / 4:
         return None
-    return min(poses, key=lambda pose: abs(pose.time - time[stops[best - 1]]))
+    stopped = float(time[stops[best - 1]])
+    return min(poses, key=lambda pose: abs(pose.time - stopped))
 
 
 # The terms of θ̈ = (g sin θ − ẍ cos θ) / L, integrated twice, which keeps the sensor's noise small.
