@@ -20,9 +20,9 @@ test: lint tools
 # Each keeps what it fetches in build/. TESTS=... runs other tests there.
 test-windows: DEBIAN := wine wine64 gcc-mingw-w64-x86-64-win32
 test-arm: DEBIAN := qemu-user libc6-arm64-cross
-test-windows test-arm: test-%: .venv/.installed
+test-windows test-arm: test-%:
 	@$(MAKE) --no-print-directory tools DEBIAN='$(DEBIAN)'
-	PYTHON=$(BIN)/python harness/systems/$*.sh $(TESTS)
+	PYTHON=$(PYTHON) harness/systems/$*.sh $(TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

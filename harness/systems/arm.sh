@@ -8,7 +8,7 @@ site=$work/python/lib/python3.11/site-packages
 get_python linux-aarch64
 build_wheel
 get_packages "$site" --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64
-$pip install --upgrade --no-deps --no-compile --target "$site" "$wheel"
+pip install --upgrade --no-deps --no-compile --target "$site" "$wheel"
 
 # Python takes this script for itself, so that its children are emulated too.
 python=$work/python/bin/emulated
@@ -24,5 +24,5 @@ cd "$work/suite"
 "$python" -c 'import sim, sim.flaws, controller.service.loop_process as loop
 loop.warm_up(sim.load_rig("pendule-pi"), sim.flaws.Flaws())'
 "$python" -m controller demo --seconds 5
-[ $# -gt 0 ] || set -- tests/controller/test_service.py
-"$python" -m pytest --timeout 900 "$@"
+[ $# -gt 0 ] || set -- tests/controller/test_service.py tests/controller/test_serving.py
+"$python" -m pytest -ra --timeout 900 "$@"

@@ -2,9 +2,12 @@
 set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
 work=$root/build/$system
-pip="${PYTHON:-python3} -m pip --quiet --disable-pip-version-check"
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE
-mkdir -p "$work"
+[ -x "$work/host/bin/pip" ] || "${PYTHON:-python3}" -m venv "$work/host"
+
+pip() {
+    "$work/host/bin/pip" --quiet --disable-pip-version-check "$@"
+}
 
 # get_python PLATFORM: conda-forge has a Python for each system that needs no installer.
 get_python() {
@@ -22,7 +25,7 @@ get_python() {
 # Sets $wheel. The tests are copied away from the checkout, so that they find only the wheel's code.
 build_wheel() {
     rm -rf "$work/dist" "$work/suite"
-    $pip wheel --no-deps --wheel-dir "$work/dist" "$root"
+    pip wheel --no-deps --wheel-dir "$work/dist" "$root"
     wheel=$(echo "$work"/dist/*.whl)
     mkdir "$work/suite"
     cp -r "$root/tests" "$root/harness" "$root/examples" "$root/pyproject.toml" "$work/suite"
@@ -33,7 +36,7 @@ get_packages() {
     folder=$1 && shift
     needs=$(sed -n '/^dependencies/,/^gymnasium/p' "$root/pyproject.toml")
     [ "$needs" = "$(cat "$work/packages.done" 2>/dev/null)" ] && return
-    $pip install --upgrade --no-compile --target "$folder" --python-version 3.11 \
+    pip install --upgrade --no-compile --target "$folder" --python-version 3.11 \
         --only-binary :all: "$@" "$wheel[gymnasium]" hypothesis psutil pytest pytest-timeout
     echo "$needs" >"$work/packages.done"
 }
