@@ -46,7 +46,7 @@ def gone(process):
 def descendants(pid=None):
     """Without those that Windows adds for a console."""
     found = psutil.Process(pid).children(recursive=True)
-    return [process for process in found if process.name() != "conhost.exe"]
+    return [process for process in found if not (WINDOWS and "conhost" in process.cmdline()[0])]
 
 
 class Service:

@@ -1,6 +1,8 @@
 """`serve --plant` and `serve --policy`, as real processes."""
 
 import signal
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -14,8 +16,10 @@ from controller.recording.reader import Recording
 from controller.recording.replay import replay
 from harness.running import WINDOWS, Service, cartpole, eventually, gone
 from harness.scripted_plant import Script
+from sim.rig_file import format_rig
 
 MUJOCO = f"{Path(__file__).parents[3] / 'examples' / 'mujoco_plant.py'}:MujocoCart"
+SLOW = {"loop.period": 0.1, "gravity": 0.5}  # under Wine, a script's files take most of 20 ms
 KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL  # Windows kills with either
 SIGNALS = pytest.mark.posix("signals that another process can send")
 
@@ -31,6 +35,19 @@ def swing(trained, short_folder):
     return file
 
 
+@contextmanager
+def driven(script, folder):
+    """A service of the scripted plant, whose motor is on."""
+    rig = sim.load_rig("pendule-pi").changed(SLOW)
+    (file := folder / "slow.toml").write_text(format_rig(rig), "utf-8")
+    pusher = replace(policies.from_gains((0, 0, 0.1, 0), rig), task="swing-up")
+    with Service(folder, "--rig", file, "--plant", script.spec) as service:
+        service.client.deploy(pusher, force=True)
+        service.client.start()
+        eventually(lambda: not script.is_off())
+        yield service
+
+
 def test_a_policy_from_the_start_waits_to_be_asked_and_then_swings_mujoco_up(swing, short_folder):
     with Service(short_folder, "--plant", MUJOCO, "--policy", swing) as service:
         status = service.client.status()
@@ -44,7 +61,7 @@ def test_a_policy_from_the_start_waits_to_be_asked_and_then_swings_mujoco_up(swi
 
 def test_a_rig_without_encoders_gets_an_estimator_and_a_plant_may_print(script):
     script.cue("read print(100_000 * 'x'); self.reading = 0.5, 0.25")
-    with controller.serving("gym", plant=script.spec) as client:
+    with controller.serving(sim.load_rig("gym").changed(SLOW), plant=script.spec) as client:
         status = eventually(lambda: (now := client.status())["tick"] > 5 and now)
     assert status["state"][0] == pytest.approx(0.5, abs=0.01) and not status["fault"]
     assert script.is_closed()
@@ -60,11 +77,9 @@ def test_a_rig_without_encoders_gets_an_estimator_and_a_plant_may_print(script):
     ],
 )
 def test_the_plant_is_stopped_and_closed_however_the_service_ends(
-    who, number, script, swing, short_folder
+    who, number, script, short_folder
 ):
-    with Service(short_folder, "--plant", script.spec) as service:
-        service.run(swing)
-        eventually(lambda: not script.is_off())
+    with driven(script, short_folder) as service:
         front, loop = psutil.Process(service.process.pid), service.loop_process
         family = [front, loop, *loop.children()]
         for process in {"service": [front], "loop": [loop], "all": family}[who]:
@@ -74,12 +89,16 @@ def test_the_plant_is_stopped_and_closed_however_the_service_ends(
     assert "Traceback" not in service.log.read_text()
 
 
-def test_stop_and_status_answer_during_a_stall_and_a_failed_close_is_told(
-    script, swing, short_folder
-):
-    with Service(short_folder, "--plant", script.spec) as service:
-        service.run(swing)
-        eventually(lambda: not script.is_off())
+def test_asked_to_end_it_leaves_the_motor_off_and_the_recording_whole(script, short_folder):
+    with driven(script, short_folder) as service:
+        assert service.end() == 0
+    assert script.is_closed()
+    (file,) = service.recordings.iterdir()
+    assert [*Recording(file).ticks()][-1].outcome == "stopped by the service's shutdown"
+
+
+def test_stop_and_status_answer_during_a_stall_and_a_failed_close_is_told(script, short_folder):
+    with driven(script, short_folder) as service:
         script.cue("read time.sleep(1000)")
         assert "Scripted.read() stalled" in service.wait_for("fault")["fault"]
         assert service.client.stop()["mode"] == "fault"
