@@ -21,7 +21,7 @@ if [ ! -e "$work/venv/Scripts/pip.exe" ]; then
 fi
 scripts=$work/venv/Scripts
 # This pip reads markers as on Linux, and so would leave out colorama.
-get_packages "$work/venv/Lib/site-packages" --platform win_amd64 colorama pytest-xdist
+get_packages "$work/venv/Lib/site-packages" --platform win_amd64 colorama
 run "$scripts/python.exe" -m pip install --quiet --isolated --no-index --no-deps \
     --force-reinstall "Z:$wheel"
 cd "$work/suite"
@@ -30,5 +30,4 @@ run "$scripts/cartpole.exe" demo --seconds 5
 [ $# -gt 0 ] || set -- tests/test_portability.py tests/controller/own_plant/test_served_plant.py \
     $(printf 'tests/controller/test_%s.py ' service serving loopback tethers shared_rig env drive) \
     tests/controller/recording/test_fetching.py
-# Under Wine a process mostly waits for the server, so three tests at once take little more CPU.
-run "$scripts/python.exe" -m pytest -ra -n 3 -k "not mujoco" "$@"
+run "$scripts/python.exe" -m pytest -ra -k "not mujoco" "$@"
