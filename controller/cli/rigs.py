@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,6 +13,9 @@ def command(
     from_service: Annotated[
         bool, typer.Option("--from-service", help="Print the service's rig file.")
     ] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write it to this new file instead.")
+    ] = None,
     address: ServiceAddress = None,
     key: Key = None,
     as_json: Json = False,
@@ -21,6 +25,8 @@ def command(
 
     if from_service and name:
         raise ValueError("name a rig or give --from-service, not both")
+    if output and not (name or from_service):
+        raise ValueError("name the rig to write, as in `cartpole rigs pendule-pi -o mine.toml`")
     if from_service:
         with Client(address, key) as client:
             text = client.rig()
@@ -31,4 +37,19 @@ def command(
         report({"rigs": [load_rig(name).values() for name in SHIPPED]}, as_json, about)
         return
     rig = parse_rig(text, name or "the service's rig")
-    report(rig.values(), as_json, "\n".join(text.expandtabs().splitlines()))
+    if output:
+        _write(output, text)
+    shown = f"Wrote {output}." if output else "\n".join(text.expandtabs().splitlines())
+    report(rig.values(), as_json, shown)
+
+
+def _write(path: Path, text: str) -> None:
+    """Over no other rig file, since its numbers may have been measured."""
+    from sim.outputs import Kind, check_output
+    from sim.storage import write_whole
+
+    content = text.encode()
+    check_output(
+        path, Kind("a copy of this rig", (".toml",), lambda old: old.read_bytes() == content)
+    )
+    write_whole(path, content)

@@ -85,3 +85,12 @@ def test_one_version_is_printed_cited_and_stored(trained, tmp_path):
         assert cartpole_json("show", tmp_path / file)["version"] == version
     old = policies.load(ROOT / "tests/policies/samples/format-1-gains.policy")
     assert (old.version, dataclasses.replace(old, seed=1).version) == (None, version)
+
+
+def test_a_rig_is_written_to_edit_and_never_over_an_edit(tmp_path):
+    file = tmp_path / "mine.toml"
+    cartpole("rigs", "nema17", "-o", file)
+    assert sim.load_rig(file) == sim.load_rig("nema17")
+    file.write_bytes(edited := file.read_bytes().replace(b"0.8 ", b"0.9 "))
+    assert "left alone" in cartpole("rigs", "nema17", "-o", file, code=2).stderr
+    assert file.read_bytes() == edited
