@@ -51,7 +51,7 @@ def trained():
 @pytest.fixture
 def short_folder():
     """For sockets, whose paths are limited to about a hundred bytes."""
-    with tempfile.TemporaryDirectory(prefix="cartpole-") as folder:
+    with tempfile.TemporaryDirectory(prefix="cartpole-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 
