@@ -13,13 +13,13 @@ from scipy.optimize import least_squares
 
 from controller.loop.pilots.experiment import cautious
 from controller.loop.pilots.pilot import Pilot, Senses
+from controller.loop.pilots.speed import SpeedController
 from controller.loop.tick import Tick
 from controller.plants.serial.limits import hardware_of
 from firmware_bridge.wire import Flag
 from sim.actuators import actuator_of
-from sim.arithmetic import clamp, sign
+from sim.arithmetic import clamp
 from sim.dynamics import Floats
-from sim.guard import guard_of
 from sim.rig import MOST_DEAD_ARC, Rig
 from sim.scales import scales_of
 
@@ -90,8 +90,7 @@ def _following(senses: Senses, share: float) -> float:
         0.5 * motor.acceleration / scales.omega,
     )
     speed = brisk * clamp(share, -1.0, 1.0) - 0.3 * scales.omega * s.x
-    correction = 0.3 * (speed - s.x_dot) / guard_of(rig).brake.gain
-    return cautious(senses, motor.command(0.0, speed) + motor.dead_band * sign(speed) + correction)
+    return cautious(senses, SpeedController(rig).command(speed, s.x_dot))
 
 
 def fit_wide_swing(ticks: Sequence[Tick], rig: Rig) -> Swing:

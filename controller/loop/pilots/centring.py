@@ -3,9 +3,9 @@
 import math
 
 from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
+from controller.loop.pilots.speed import SpeedController
 from sim.actuators import actuator_of
 from sim.arithmetic import sign
-from sim.guard import guard_of
 
 TIMEOUT = 30.0  # s
 STALL = 3.0  # s for which the cart may get no nearer
@@ -16,12 +16,12 @@ STEPPER_CRUISE = 0.18  # m/s, under the speed to which a board holds a stepper o
 
 def centre(senses: Senses) -> Pilot:
     rig = senses.rig
-    cart, motor, gain = rig.cart, actuator_of(rig), guard_of(rig).brake.gain
+    cart, motor = rig.cart, actuator_of(rig)
     cruise = min(0.3 * motor.top_speed(1.0, math.inf), cart.travel / 4)
     braking = 0.15 * motor.acceleration  # m/s²
-    trim, most_trim = 0.0, 0.5  # makes up for whatever the rig file has wrong
-    if rig.motor.kind == "stepper":  # it moves as it is told, so a trim would only overshoot
-        cruise, most_trim = min(cruise, STEPPER_CRUISE), 0.0
+    control = SpeedController(rig, most_integral=0.5)
+    if rig.motor.kind == "stepper":  # it moves as it is told, so an integral would only overshoot
+        cruise, control = min(cruise, STEPPER_CRUISE), SpeedController(rig)
     nearest, since = math.inf, senses.sample.time
     for _ in senses.lasting(TIMEOUT):
         x, x_dot, _, _ = senses.state
@@ -36,9 +36,7 @@ def centre(senses: Senses) -> Pilot:
         if abs(x) < NEAR * cart.travel and abs(x_dot) < 0.1 * cruise:
             return "centred"
         speed = -sign(x) * min(cruise, APPROACH * abs(x), math.sqrt(2 * braking * abs(x)))
-        correction = 0.3 * (speed - x_dot) / gain
-        trim = min(max(trim + 0.05 * correction, -most_trim), most_trim)
-        yield motor.command(0.0, speed) + motor.dead_band * sign(speed) + correction + trim
+        yield control.command(speed, x_dot)
     raise Abandoned(
         f"the cart did not reach the centre in {TIMEOUT:.0f} s; see that it moves freely and that "
         "the motor has power"

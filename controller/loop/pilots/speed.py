@@ -1,0 +1,23 @@
+"""Holding the cart to a speed: feedforward from the motor's model, and PI feedback."""
+
+from sim.actuators import actuator_of
+from sim.arithmetic import clamp, sign
+from sim.guard import guard_of
+from sim.rig import Rig
+
+PROPORTIONAL = 0.3  # of the error in speed, which is made good in one period
+INTEGRAL = 0.05  # of that correction, which is kept
+
+
+class SpeedController:
+    def __init__(self, rig: Rig, most_integral: float = 0.0) -> None:
+        """The integral term makes up for whatever the rig file has wrong."""
+        self._motor, self._gain = actuator_of(rig), guard_of(rig).brake.gain
+        self._integral, self._most = 0.0, most_integral
+
+    def command(self, wanted: float, speed: float) -> float:
+        """Call it once a tick."""
+        feedforward = self._motor.command(0.0, wanted) + self._motor.dead_band * sign(wanted)
+        correction = PROPORTIONAL * (wanted - speed) / self._gain
+        self._integral = clamp(self._integral + INTEGRAL * correction, -self._most, self._most)
+        return feedforward + correction + self._integral
