@@ -3,12 +3,12 @@
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
-from controller.client import Client, Reply
-from controller.errors import Refused
+from controller.agent_run import AgentRun
+from controller.client import Client
 from controller.loop.modes import Mode
+from controller.telemetry import TickValues
 from policies.evaluation import REHEARSALS, check_rehearsal, summarise
 from policies.python_controller import PythonController
 from policies.rollout import Conditions, roll_out_python
@@ -45,24 +45,22 @@ def drive(
     task: str = "balance",
     seconds: float | None = None,
     name: str | None = None,
-    watch: Callable[[Reply], object] = lambda _: None,
+    watch: Callable[[TickValues], object] = lambda _: None,
 ) -> None:
     """Return when the run is over. However this ends, so does the run. `watch` sees each tick."""
     act = controller.watched(partial(controller.begin, rig))
     name = name or controller.name[-255:]
     with client.ticks() as telemetry:
-        run = client.start(seconds, agent=True, task=task, name=name, hold=HOLD)["flight"]
+        started = client.start(seconds, agent=True, task=task, name=name, hold=HOLD)
+        run = AgentRun(client, telemetry, started["flight"])
         try:
-            while (tick := telemetry.newest())["flight"] < run:
-                pass
-            while tick["flight"] == run and Mode(tick["mode"]).busy:
+            tick = run.first_tick()
+            while run.goes_on(tick):
                 u = 0.0
                 if tick["mode"] == Mode.RUNNING:
                     u = controller.watched(partial(act, State(*tick["agent_state"])), HUNG)
-                with suppress(Refused):  # the run has just ended, as the next tick will tell
-                    client.act(u, tick["tick"])
                 watch(tick)
-                tick = telemetry.newest()
+                tick = run.answer(tick, u)
         finally:
             client.end()
 

@@ -4,7 +4,6 @@ The plant does not wait: an action is due one period after its observation. In p
 the service asks the deployed policy, or stops the motor if there is none.
 """
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,11 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
-from controller.client import Client, Reply
+from controller.agent_run import AgentRun
+from controller.client import Client
 from controller.errors import Refused
 from controller.loop.modes import Mode
+from controller.telemetry import TickValues
 from sim import tasks
 from sim.dynamics import State
 from sim.env import (
@@ -62,7 +63,7 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         except BaseException:
             self._client.close()
             raise
-        self._run: int | None = None  # the last that this environment began
+        self._run: AgentRun | None = None  # the last that this environment began
         self._first = self._counted = self._tick  # the episode's first tick, and its latest
         self._steps = 0
 
@@ -78,9 +79,10 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         super().reset(seed=seed)
         self._run, name = None, (options or {}).get("name", self._name)
         self._client.end()
-        self._run = self._client.start(agent=True, task=self._task_name, name=name)["flight"]
+        started = self._client.start(agent=True, task=self._task_name, name=name)
+        self._run = AgentRun(self._client, self._telemetry, started["flight"])
         try:
-            tick = self._first_running_tick(self._run)
+            tick = _first_running_tick(self._run)
         except KeyboardInterrupt:  # or the fallback would take the pole that is lifted next
             self._client.end()
             raise
@@ -92,12 +94,12 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
             raise gymnasium.error.ResetNeeded("call reset() before the first step()")
         (u,) = as_commands(action, 1)
         answered = self._tick
-        tick = self._tick = self._answer(answered, u)
+        tick = self._tick = self._run.answer(answered, u)
         self._steps += 1
         earned, ending = self._judge(tick)
         timed_out = self._timed_out(tick)
         terminated = ending != TIME
-        truncated = not terminated and (timed_out or not self._ours(tick))
+        truncated = not terminated and (timed_out or not self._run.goes_on(tick))
         info = self._info(tick) | {
             "late": tick["acting"] != "agent" or tick["tick"] > answered["tick"] + 1
         }
@@ -111,33 +113,15 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         """Stop the motor, if this environment's run is still under way."""
         self._client.close()
 
-    def _first_running_tick(self, run: int) -> Reply:
-        while (tick := self._telemetry.newest())["flight"] < run:
-            pass
-        while self._ours(tick) and tick["mode"] != Mode.RUNNING:
-            tick = self._answer(tick, 0.0)
-        if not self._ours(tick):
-            raise Refused(f"the run did not begin: {tick['outcome'] or 'someone else took over'}")
-        return tick
-
-    def _answer(self, tick: Reply, u: float) -> Reply:
-        if self._ours(tick):
-            with suppress(Refused):  # the run has just ended, as the next tick will tell
-                self._client.act(u, tick["tick"])
-        return self._telemetry.newest()
-
-    def _ours(self, tick: Reply) -> bool:
-        return tick["flight"] == self._run and Mode(tick["mode"]).busy
-
-    def _timed_out(self, tick: Reply) -> bool:
+    def _timed_out(self, tick: TickValues) -> bool:
         """The task lasts a number of ticks, and a late agent takes fewer steps than that."""
         if self._limit is None:
             return bool(tick["tick"] - self._first["tick"] >= self._task.steps)
         return self._limit != NO_LIMIT and self._steps >= self._limit
 
-    def _info(self, tick: Reply) -> Info:
+    def _info(self, tick: TickValues) -> Info:
         """Who has driven is told at every step, since a wrapper may end the episode at any."""
-        if tick["flight"] == self._run:  # or the counts are of someone else's run
+        if self._run and tick["flight"] == self._run.number:  # or the counts are of another run
             self._counted = tick
         now, first = self._counted, self._first
         drivers = {who: now["drivers"][who] - first["drivers"][who] for who in now["drivers"]}
@@ -147,13 +131,22 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
             "overridden": now["overridden"] - first["overridden"],
         }
 
-    def _judge(self, tick: Reply) -> tuple[float, int]:
+    def _judge(self, tick: TickValues) -> tuple[float, int]:
         state = State(*map(float, tick["state"]))
         ticks = tick["tick"] - self._first["tick"]
         return uprightness(self._task, state), self._task.ending(state, ticks)
 
 
-def _observation(tick: Reply) -> Singles:
+def _first_running_tick(run: AgentRun) -> TickValues:
+    tick = run.first_tick()
+    while run.goes_on(tick) and tick["mode"] != Mode.RUNNING:
+        tick = run.answer(tick, 0.0)
+    if not run.goes_on(tick):
+        raise Refused(f"the run did not begin: {tick['outcome'] or 'someone else took over'}")
+    return tick
+
+
+def _observation(tick: TickValues) -> Singles:
     return np.array(tick.get("agent_state", tick["state"]), np.float32)
 
 
