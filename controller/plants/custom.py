@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from controller.errors import Fault
-from controller.loop.clock import Clock
+from controller.loop.clock import Clock, Schedule
 from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
@@ -53,7 +53,7 @@ class CustomPlant(Plant):
         self._last: Reading | None = None  # the last that was believed
         self._fault: Fault | None = None
         self._fresh, self._pinned = False, 0.0
-        self._tick, self._origin = -1, math.nan
+        self._schedule = Schedule(clock, self._period)
         self._spent, self._slow_ticks = 0.0, 0  # s in the calls of this tick
         self._link = PlantLink(spec, rig, self._patience)
         try:
@@ -63,7 +63,7 @@ class CustomPlant(Plant):
             raise
 
     def read(self) -> Sample:
-        missed, late = self._wait()
+        missed, late = self._schedule.wait()
         try:
             self._keep_pace(missed)
             reading = self._last = self._sense(missed)
@@ -72,7 +72,7 @@ class CustomPlant(Plant):
             self._fault, self._fresh = self._fault or fault, True
             x, theta = self._last[:2] if self._last else (0.0, math.pi)
             reading = Reading(x, theta, 0.0, missed=missed, fresh=True)
-        return Sample(self._tick * self._period, reading, late, self._fault)
+        return Sample(self._schedule.time, reading, late, self._fault)
 
     def write(self, u: float, mode: Mode) -> None:
         self._u = u if mode.drives and not self._fault else None
@@ -111,16 +111,6 @@ class CustomPlant(Plant):
                     f"{self._spec} did not start within {OPENING:.0f} s; see what its constructor, "
                     "or its first read() or write(), is waiting for"
                 )
-
-    def _wait(self) -> tuple[int, float]:
-        """Until the next deadline. Returns the ticks missed and the lateness."""
-        self._tick += 1
-        if not self._tick:
-            self._origin = self._clock.now()
-        self._clock.sleep_until(deadline := self._origin + self._tick * self._period)
-        missed, late = divmod(max(self._clock.now() - deadline, 0.0), self._period)
-        self._tick += int(missed)
-        return int(missed), late
 
     def _keep_pace(self, missed: int) -> None:
         """Make the calls of missed ticks too, so a simulator that steps in each keeps our time."""

@@ -3,7 +3,7 @@
 from collections import deque
 
 from controller.errors import Fault
-from controller.loop.clock import Clock, InstantClock
+from controller.loop.clock import Clock, InstantClock, Schedule
 from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
@@ -28,7 +28,7 @@ class SimulatedPlant(Plant):
 
     def __init__(self, world: World, clock: Clock, zero_error: float = 0.0) -> None:
         self.world = world
-        self._clock = clock
+        self._schedule = Schedule(clock, world.rig.loop.period)
         self._zero_error = zero_error
         self._period = world.rig.loop.period
         self._sensors = sensors_of(world.rig)
@@ -36,18 +36,16 @@ class SimulatedPlant(Plant):
         self._u: float | None = None  # the last command written, or None for a motor that is off
         self._watch, self._running = StepWatch(world.rig), False
         self._fault: Fault | None = None
-        self._tick = 0
-        self._origin: float | None = None
 
     def read(self) -> Sample:
-        if self._origin is None:
-            self._origin = self._clock.now()
-            return Sample(0.0, self._sense(missed=0))
-        missed, late = self._wait(self._origin)
+        missed, late = self._schedule.wait()
+        if not self._schedule.time:
+            return Sample(0.0, self._sense(missed))
+        self._advance(1 + min(missed, LONGEST_CATCH_UP))
         self._watch.update(reading := self._sense(missed))
         if self._watch.steps_are_lost(self._running):
             self._fault = lost_steps()
-        return Sample(self._tick * self._period, reading, late, self._fault)
+        return Sample(self._schedule.time, reading, late, self._fault)
 
     def write(self, u: float, mode: Mode) -> None:
         self._u, self._running = u if mode.drives else None, mode is Mode.RUNNING
@@ -70,16 +68,10 @@ class SimulatedPlant(Plant):
     def close(self) -> None:
         self._u = None
 
-    def _wait(self, origin: float) -> tuple[int, float]:
-        """Let the world run to the next deadline. Returns the ticks missed and the lateness."""
-        deadline = origin + (self._tick + 1) * self._period  # absolute, so no error adds up
-        self._clock.sleep_until(deadline)
-        missed, late = divmod(max(self._clock.now() - deadline, 0.0), self._period)
-        self._tick += 1 + int(missed)
-        for silent in range(1 + min(int(missed), LONGEST_CATCH_UP)):
+    def _advance(self, periods: int) -> None:
+        for silent in range(periods):
             self._delayed.append(self._u if silent < SILENCE else None)
             self.world.advance(self._sent(self._delayed.popleft()), self._period)
-        return int(missed), late
 
     def _sent(self, command: float | None) -> float:
         return self.world.stopping() if command is None else command
