@@ -23,7 +23,7 @@ def run_experiment(client: Client, rig: Rig, tell: Callable[[str], object]) -> L
 
 def log_run(ticks: Iterable[Tick], rig: Rig, tell: Callable[[str], object] = lambda _: None) -> Log:
     """The measurements in one run's ticks, from its first until it ends."""
-    rows, note, run, delay = [], None, None, rig.loop.delay
+    rows, note, run = [], None, None
     for tick in ticks:
         run = run or tick.flight
         if tick.flight != run:
@@ -33,7 +33,7 @@ def log_run(ticks: Iterable[Tick], rig: Rig, tell: Callable[[str], object] = lam
                 why = f"{tick.fault}; {tick.remedy}" if tick.fault else tick.outcome
                 raise Refused(f"the experiment did not finish, so nothing is fitted: {why}")
             break
-        rows.append((tick.time, tick.sample.x, tick.sample.theta, tick.applied(delay), tick.sent))
+        rows.append(tick.log_row(rig.loop.delay))
         if tick.note and tick.note != note:
             tell(note := tick.note)
     time, x, theta, u, command = np.reshape(rows, (-1, 5)).T

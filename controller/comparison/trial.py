@@ -59,10 +59,16 @@ def simulate(
     world, clock = PosedWorld(machine or rig, start), InstantClock()
     loop = Loop(SimulatedPlant(world, clock), rig, clock)
     ticks: list[Tick] = []
-    now: list[Cue] = []  # holds this tick's cue, for the pilot
-    loop.begin(Run(), Phase(Trigger.DRIVE, _follow(loop, world, now, task)))
+
+    def pilot() -> Pilot:
+        """It follows whichever cue the loop below has reached."""
+        while not world.impact:
+            check_pole(loop.senses, task)
+            yield cue.act(loop.senses.seen) + cue.added
+        raise Abandoned("the cart hit an end")
+
+    loop.begin(Run(), Phase(Trigger.DRIVE, pilot()))
     for cue in cues:
-        now[:] = [cue]
         tick = loop.tick(partial(_give_orders, loop, world, cue))
         if not tick.mode.busy:
             return trace_of(ticks or [tick], tick.outcome)
@@ -76,10 +82,3 @@ def _give_orders(loop: Loop, world: World, cue: Cue) -> None:
     loop.senses.target.x = cue.target
     if cue.tap:
         loop.push(cue.tap)
-
-
-def _follow(loop: Loop, world: World, now: list[Cue], task: str) -> Pilot:
-    while not world.impact:
-        check_pole(loop.senses, task)
-        yield now[0].act(loop.senses.seen) + now[0].added
-    raise Abandoned("the cart hit an end")

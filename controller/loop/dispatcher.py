@@ -60,7 +60,6 @@ class Dispatcher:
                 self._move(order.x, by)
             case orders.SetModel():
                 self._require_idle()
-                loop.plant.set_model(order.rig)
                 loop.set_model(order.rig)
                 loop.tell(f"{by} updated the model of the rig")
             case orders.PolicyPiece():

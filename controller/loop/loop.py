@@ -1,7 +1,7 @@
 """One tick: plant → estimator → pilot → guard → plant."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from controller.errors import Fault, Refused
@@ -56,13 +56,13 @@ class Loop:
         sample = plant.read()
         at_rest = State(sample.reading.x, 0.0, sample.reading.theta, 0.0)
         self.senses = Senses(rig, sample, at_rest, Target(rig))
-        self.set_model(rig)
+        self._use_model(rig)
         plant.write(0.0, self.mode)
 
     def set_model(self, rig: Rig) -> None:
-        self.senses.rig, self.senses.target = rig, Target(rig)
-        self.estimator, self._motor = Estimator(rig), actuator_of(rig)
-        self._guards = {True: guard_of(rig), False: guard_of(rig, zone=False)}
+        """Take another rig for the plant's limits and the loop's own, or raise Refused."""
+        self.plant.set_model(rig)
+        self._use_model(rig)
 
     def tick(self, take_orders: Callable[[], object] = lambda: None) -> Tick:
         """Wait for a sample and answer it."""
@@ -90,6 +90,12 @@ class Loop:
         self._follow(phases[0].trigger)
         self._phases.extend(phases)
         self.run, self.runs = run, self.runs + 1
+
+    def carry_out(self, phase: Phase) -> Iterator[Tick]:
+        """The ticks of a whole run, for a loop that takes no orders."""
+        self.begin(Run(), phase)
+        while self.mode.busy:
+            yield self.tick()
 
     def stop(self, reason: str) -> None:
         if Trigger.END in NEXT[self.mode]:
@@ -134,6 +140,11 @@ class Loop:
     def tell(self, event: str) -> None:
         """Put an event on this tick's record."""
         self._events.append(event)
+
+    def _use_model(self, rig: Rig) -> None:
+        self.senses.rig, self.senses.target = rig, Target(rig)
+        self.estimator, self._motor = Estimator(rig), actuator_of(rig)
+        self._guards = {True: guard_of(rig), False: guard_of(rig, zone=False)}
 
     def _pilot(self) -> float:
         senses = self.senses

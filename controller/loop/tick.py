@@ -80,6 +80,10 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
         """What the driver gets from this tick until the next, on a rig with this delay."""
         return self.sample.u if delay else self.sent
 
+    def log_row(self, delay: int) -> tuple[float, float, float, float, float]:
+        """The columns of a `sim.log.Log`: time, x, theta, u and command."""
+        return self.time, self.sample.x, self.sample.theta, self.applied(delay), self.sent
+
     def values(self) -> dict[str, Any]:
         """As it is sent and recorded."""
         values = asdict(self) | {"sample": asdict(self.sample), "driver": self.driver}

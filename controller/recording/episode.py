@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from controller.loop.clock import InstantClock
-from controller.loop.loop import Loop, Run
+from controller.loop.loop import Loop
 from controller.loop.modes import Trigger
 from controller.loop.pilots.pilot import Abandoned, Phase, Pilot, Senses
 from controller.loop.pilots.policy import Deployed, ask
@@ -50,10 +50,8 @@ def record_episode(
     else:
         answer, about["run_name"] = partial(_ask, loop.senses, judged.begin(rig)), judged.name
     pilot = _attempt(loop, world, answer, task, conditions.push, rng)
-    loop.begin(Run(), Phase(Trigger.DRIVE, pilot))
-    ticks = (loop.tick() for _ in iter(lambda: loop.mode.busy, False))
     with drafting(path) as draft:
-        save(draft, rig, ticks, attached, **about)
+        save(draft, rig, loop.carry_out(Phase(Trigger.DRIVE, pilot)), attached, **about)
 
 
 def _ask(senses: Senses, act: Act) -> float:
