@@ -14,7 +14,8 @@ from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots.pilot import Phase
 from controller.loop.pilots.policy import Deployed
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.homing import End, TrackSurvey
+from controller.plants.serial.creeping import End
+from controller.plants.serial.homing import TrackSurvey
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Bench

@@ -80,7 +80,7 @@ class Draft:
         values.pop("pole.inertia", None)
         if not usual_counts(values.get("encoders.angle")):
             values.setdefault("encoders.counts_per_turn", 4000)
-        guesses = GUESSES["stepper" if _word(values["board.driver"]) == "step-dir" else "dc"]
+        guesses = GUESSES["stepper" if word(values["board.driver"]) == "step-dir" else "dc"]
         rig = check(Rig, with_keys({}, values | guesses), strict=True)
         check_sizes(rig.values())
         settings_of(rig)
@@ -97,7 +97,7 @@ class Draft:
 
     def _outdated_by(self, key: str, value: object) -> list[str]:
         unsaid = "quadrature" if key == "encoders.angle" else value
-        old, outdated = _word(self.values.get(key, unsaid)), tuple[str, ...]()
+        old, outdated = word(self.values.get(key, unsaid)), tuple[str, ...]()
         if key == "encoders.angle" and old != value:
             outdated = _OF_THE_SENSOR
         elif key == "board.driver" and old != value:
@@ -112,5 +112,6 @@ def dotted(tables: dict[str, Any]) -> Values:
     return flat
 
 
-def _word(value: object) -> str:
+def word(value: object) -> str:
+    """As a rig file's choices are spelled."""
     return str(value).strip().lower()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from controller.calibration.draft import Draft
+from controller.calibration.draft import Draft, word
 from controller.plants.serial.builds import build_for
 from firmware_bridge.board import Board
 from firmware_bridge.build import usual_pins
@@ -36,21 +36,17 @@ def _number(typed: str) -> float:
     return int(number) if number > 1 and number.is_integer() else number
 
 
-def _word(typed: str) -> str:
-    return typed.strip().lower()
-
-
 def _part(typed: str) -> str:
     """A driver's or a board's type, also from the name on it."""
     return next(
-        (kind for kind, names in _NAMES.items() if _word(typed).startswith(names)), _word(typed)
+        (kind for kind, names in _NAMES.items() if word(typed).startswith(names)), word(typed)
     )
 
 
 def _yes(typed: str) -> bool:
-    if _word(typed) not in ("y", "yes", "n", "no"):
+    if word(typed) not in ("y", "yes", "n", "no"):
         raise ValueError("type yes or no")
-    return _word(typed).startswith("y")
+    return word(typed).startswith("y")
 
 
 def _pin(typed: str) -> int | str:
@@ -146,14 +142,14 @@ def _ask_parts(ask: Callable[[Question], Any]) -> None:
         words = "Largest share of the supply's voltage that the motor may get"
         ask(Question("board.max_duty", words, 1.0))
     words = "The pole's sensor: quadrature (an encoder), analog (a potentiometer) or as5600"
-    sensor = ask(Question("encoders.angle", words, "quadrature", _word))
+    sensor = ask(Question("encoders.angle", words, "quadrature", word))
     if sensor == "quadrature":
         ask(_TURN)
     elif sensor == "analog":
         words, usual = "Degrees that it reads (its electrical angle)", math.radians(15)
         ask(Question("encoders.dead_arc", words, usual, _dead_arc, _electrical_angle))
     words = "Limit switches: both, left, right or none"
-    if ask(Question("board.switches", words, "both", _word)) != "none":
+    if ask(Question("board.switches", words, "both", word)) != "none":
         words = "Are they normally open (no is safer)"
         ask(Question("board.normally_open", words, False, _yes, lambda yes: "yes" if yes else "no"))
 

@@ -27,7 +27,7 @@ from controller.loop.modes import Trigger
 from controller.loop.pilots.experiment import experiment
 from controller.loop.tick import Tick
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.dc_creeping import DcCreeper
 from controller.plants.serial.faults import WEAK_BRAKING
 from controller.plants.serial.homing import TrackSurvey, check_survey, survey
 from controller.plants.serial.limits import check_rig, countable, hardware_of, settings_of
@@ -102,7 +102,7 @@ def measure(board: Board, guess: Rig, ruler: Ruler, tell: Tell) -> Rig:
     check_survey(found, rig)
     rig = rig.changed({"encoders.angle_noise": ruler.noise})
 
-    if isinstance(creeper, Creeper):
+    if isinstance(creeper, DcCreeper):
         rig = _with_dc_motor(stage, creeper, wiring, rig, found)
     else:
         rig = _with_stepper(stage, rig, found)
@@ -121,28 +121,18 @@ def _with_stepper(first: Stage, rig: Rig, found: TrackSurvey) -> Rig:
 
 
 def _with_dc_motor(
-    first: Stage, creeper: Creeper, wiring: Wiring, rig: Rig, found: TrackSurvey
+    first: Stage, creeper: DcCreeper, wiring: Wiring, rig: Rig, found: TrackSurvey
 ) -> Rig:
-    board, tell, most_duty = first.board, first.tell, rig.max_duty
+    board, tell, most_duty, hanging = first.board, first.tell, rig.max_duty, found.hanging
     breakaway = first.run(Trigger.HOME, break_away(creeper, abs(wiring.cart)))
     rocked = first.run(Trigger.HOME, rock_briskly(creeper, abs(wiring.cart), breakaway))
-    rocked, hanging = [wiring.pose(pose) for pose in rocked], found.hanging
+    rocked = [wiring.pose(pose) for pose in rocked]
     rig = countable(with_stiction(with_motor(rig, rocked, hanging), breakaway), most_duty, ROUGHLY)
 
-    stage, coasts = Stage.homed(board, rig, tell, found), list[Tick]()
-    for speed in SPEEDS:
-        for _ in range(TRIES):
-            stage.run(Trigger.DRIVE, let_go(stage.senses, speed))
-            if has_coast(coasts := coasts + stage.ticks, rig):
-                break
-        stage.set_model(rig := rig.changed({"motor.braking": braking_of(coasts, rig)}))
-    if slope := slope_of(coasts, rig):
-        tell(f"The track slopes, so the board must keep the cart slow; {slope}.")
-
+    stage = Stage.homed(board, rig, tell, found)
+    rig, coasts = _with_braking(stage, rig)
     if build_for(rig).angle != "quadrature":
-        count = hanging * (per_radian := hardware_of(rig).per_radian) % abs(math.tau * per_radian)
-        rig = with_sensor(rig, _wide_swing(stage))  # whose dead arc gives that count a new angle
-        found = found._replace(hanging=count / hardware_of(rig).per_radian)
+        rig, found = _with_true_sensor(stage, rig, found)
         stage = Stage.homed(board, rig, tell, found)
 
     stage.run(Trigger.DRIVE, experiment(stage.senses))
@@ -158,6 +148,30 @@ def _with_dc_motor(
     if rig.max_duty < most_duty:
         tell(f"board.max_duty is now {rig.max_duty:g}: any faster, the board would lose counts")
     return rig
+
+
+def _with_braking(stage: Stage, rig: Rig) -> tuple[Rig, list[Tick]]:
+    """The ticks of the coasts are given too, to be judged again once the motor is fitted."""
+    coasts: list[Tick] = []
+    for speed in SPEEDS:
+        for _ in range(TRIES):
+            stage.run(Trigger.DRIVE, let_go(stage.senses, speed))
+            coasts += stage.ticks
+            if has_coast(coasts, rig):
+                break
+        rig = rig.changed({"motor.braking": braking_of(coasts, rig)})
+        stage.loop.set_model(rig)
+    if slope := slope_of(coasts, rig):
+        stage.tell(f"The track slopes, so the board must keep the cart slow; {slope}.")
+    return rig, coasts
+
+
+def _with_true_sensor(stage: Stage, rig: Rig, found: TrackSurvey) -> tuple[Rig, TrackSurvey]:
+    """With another dead arc, the count at which the pole hangs is another angle."""
+    per_radian = hardware_of(rig).per_radian
+    count = found.hanging * per_radian % abs(math.tau * per_radian)
+    rig = with_sensor(rig, _wide_swing(stage))
+    return rig, found._replace(hanging=count / hardware_of(rig).per_radian)
 
 
 def _wide_swing(stage: Stage) -> Swing:

@@ -10,7 +10,7 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from controller.plants.serial.creeping import MOST_EFFORT, Creeper
+from controller.plants.serial.dc_creeping import MOST_EFFORT, DcCreeper
 from controller.plants.serial.faults import dead_cart_encoder
 from controller.plants.serial.plumb import Pose
 from sim.actuators import actuator_of
@@ -29,7 +29,7 @@ SMOOTHING = 0.06  # s
 SHARES = (1.3, 0.6, 1.0)  # of the effort that this takes beyond breakaway, for the last rocks
 
 
-def break_away(creeper: Creeper, scale: float) -> Generator[float, None, float]:
+def break_away(creeper: DcCreeper, scale: float) -> Generator[float, None, float]:
     """The effort, raised slowly, at which the cart starts to move: the greater of the two ways.
 
     That may be twice what a jerk takes, which is what creeping found. A count that stands may also
@@ -47,9 +47,11 @@ def break_away(creeper: Creeper, scale: float) -> Generator[float, None, float]:
     return max(efforts)
 
 
-def _ramp(creeper: Creeper, scale: float, side: int, most: float) -> Generator[float, None, float]:
+def _ramp(
+    creeper: DcCreeper, scale: float, side: int, most: float
+) -> Generator[float, None, float]:
     """Raise the effort until the cart is under way, or up to `most`. Returns how far it got."""
-    yield from creeper.hold(0.0, 2 * BRISK_STROKE)
+    yield from creeper.wait(2 * BRISK_STROKE)
     effort, period = 0.4 * most, creeper.rig.loop.period
     while scale * creeper.fastest() < UNDER_WAY and effort < most:
         yield from creeper.hold(side * effort, period)
@@ -66,7 +68,7 @@ def with_stiction(rig: Rig, breakaway: float) -> Rig:
 
 
 def rock_briskly(
-    creeper: Creeper, scale: float, breakaway: float
+    creeper: DcCreeper, scale: float, breakaway: float
 ) -> Generator[float, None, list[Pose]]:
     """`scale` is the true metres in each that the cart's encoder shows."""
     creeper.doing = "rocking the cart"
@@ -77,12 +79,12 @@ def rock_briskly(
         effort = min(effort + 0.02 + 0.1 * (effort - least), MOST_EFFORT)
     for share in SHARES:
         yield from _rock(creeper, least + share * (effort - least))
-    yield from creeper.hold(0.0, 4 * BRISK_STROKE)
-    yield from creeper.rock(1)  # which fails if the cart's encoder has died meanwhile
+    yield from creeper.wait(4 * BRISK_STROKE)
+    yield from creeper.try_encoder()
     return poses[first:]
 
 
-def _rock(creeper: Creeper, effort: float) -> Generator[float, None, float]:
+def _rock(creeper: DcCreeper, effort: float) -> Generator[float, None, float]:
     """Once to and fro. Returns the top speed."""
     began = len(creeper.poses)
     for sign in (1, -1, -1, 1):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from controller.loop.clock import Clock
-from controller.loop.loop import Loop, Run
+from controller.loop.loop import Loop
 from controller.loop.modes import Trigger
 from controller.loop.pilots.pilot import Phase, Pilot
 from controller.loop.tick import Tick
@@ -25,7 +25,9 @@ class Stage:
         self, board: Board, rig: Rig, tell: Tell, settings: wire.Configure | None = None
     ) -> None:
         """Only the first stage has `settings` of its own."""
-        self.plant = SerialPlant(rig, board, settings or settings_of(rig), settings is None)
+        self.plant = SerialPlant(
+            rig, board, settings or settings_of(rig), driver_tried=not settings
+        )
         self.loop = Loop(self.plant, rig, Clock())
         self.senses = self.loop.senses
         self.ticks: list[Tick] = []  # of the last move
@@ -46,12 +48,11 @@ class Stage:
             return "done"
 
         self.ticks, told = [], None
-        self.loop.begin(Run(), Phase(trigger, pilot()))
         try:
-            while self.loop.mode.busy:
-                self.ticks.append(self.loop.tick())
-                if (note := self.ticks[-1].note) not in (None, told):
-                    self.tell(told := note)
+            for tick in self.loop.carry_out(Phase(trigger, pilot())):
+                self.ticks.append(tick)
+                if tick.note and tick.note != told:
+                    self.tell(told := tick.note)
         finally:
             if not found:
                 self.plant.close()
@@ -60,7 +61,3 @@ class Stage:
         if not found:
             raise RuntimeError(self.loop.run.outcome)
         return found[0]
-
-    def set_model(self, rig: Rig) -> None:
-        self.plant.set_model(rig)
-        self.loop.set_model(rig)

@@ -8,7 +8,7 @@ from controller.calibration.swinging import calm
 from controller.loop.modes import Trigger
 from controller.loop.pilots.pilot import Pilot, Senses
 from controller.plants.serial.homing import TrackSurvey, check_survey, survey
-from controller.plants.serial.limits import PULL_FROM_UPRIGHT, fastest_stepping
+from controller.plants.serial.limits import PULL_FROM_UPRIGHT, fastest_stepping, pole_pull
 from controller.plants.serial.ruler import Ruler
 from controller.plants.step_watch import LostSteps
 from firmware_bridge.board import Board
@@ -28,9 +28,8 @@ def find_limits(board: Board, rig: Rig, found: TrackSurvey, tell: Tell) -> tuple
     A stepper is weaker the faster it runs. So both are raised together, and then, if that has lost
     steps, the acceleration alone at a lower speed.
     """
-    pole = rig.pole  # whose pull in a whirl, as an acceleration, is not there in the trials
-    pull = PULL_FROM_UPRIGHT * rig.gravity * pole.mass * pole.com / pole.length
-    pull /= rig.cart.mass + pole.mass
+    # The pole's pull in a whirl, as an acceleration, is not there in the trials.
+    pull = pole_pull(rig, PULL_FROM_UPRIGHT) / (rig.cart.mass + rig.pole.mass)
     hardest, fastest = MARGIN * ENOUGH[0] + pull, min(ENOUGH[1], fastest_stepping(rig))
     passed: Rig | None = None
     for _ in range(2):

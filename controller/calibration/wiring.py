@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.homing import End, TrackSurvey
+from controller.plants.serial.creeping import End
+from controller.plants.serial.homing import TrackSurvey
 from controller.plants.serial.limits import hardware_of
 from controller.plants.serial.plumb import Pose
 from firmware_bridge.wire import Flag

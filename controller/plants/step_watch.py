@@ -18,7 +18,7 @@ from sim.takeover import LOST
 
 SMOOTHING = 0.1  # s, which takes out the sensor's noise and a belt's ringing
 MODEL_ERROR = 0.2  # of gravity's pull on the pole
-FADING = 0.05  # m/s², by which old doubts fade
+FADING = 0.05  # m/s², by which old evidence fades
 # In m/s, the change of speed that may go unfelt: while people may tap the pole, and otherwise.
 UNFELT_BALANCING, UNFELT = 0.4, 0.15
 

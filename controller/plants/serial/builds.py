@@ -16,12 +16,12 @@ def build_for(rig: Rig) -> Build:
 def build_in(source: str) -> Build:
     """That of a rig file, which need not be calibrated yet."""
     try:
-        return build_from(parse_tables(rig_text(source), source))
+        return _build_from(parse_tables(rig_text(source), source))
     except ValueError as error:
         raise ValueError(str(error) if source in str(error) else f"{source}: {error}") from None
 
 
-def build_from(tables: dict[str, Any]) -> Build:
+def _build_from(tables: dict[str, Any]) -> Build:
     tables = with_implied_driver({"board": {}, "encoders": {}} | tables)
     if isinstance(encoders := tables["encoders"], dict) and not usual_counts(encoders.get("angle")):
         tables["encoders"] = {"counts_per_turn": 4000} | encoders  # which the firmware never needs

@@ -2,45 +2,33 @@
 
 import math
 from collections.abc import Generator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from controller.errors import Fault
 from controller.loop.pilots.pilot import Abandoned
-from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.creeping import FIRST_LOOK, Creeper, End
 from controller.plants.serial.encoder_watch import FLICKER
-from controller.plants.serial.faults import still_cart, still_pole, wrong_driver
-from controller.plants.serial.limits import CALIBRATE, MOST_STICTION, WATCH, hardware_of
+from controller.plants.serial.faults import still_cart, still_pole
+from controller.plants.serial.limits import CALIBRATE, WATCH, hardware_of
 from controller.plants.serial.plumb import Plumb, Pose, noise_in
 from controller.plants.serial.protractor import check_dead_arc
 from controller.plants.serial.ruler import SwingFit
-from controller.plants.serial.step_creeping import StepCreeper
 from firmware_bridge.wire import Flag
 from sim.rig import Rig
 from sim.sensors import resolution_of
-from sim.sizes import SIZES
 
-FIRST_LOOK = 2.0  # s, a whole swing of a long pole
 SETTLE_TIME = 0.25  # s of braking at an end
-LEAVING_TIME = 3.0  # s in which a switch that opens may be behind a DC motor's cart
 PLUMB_TIMEOUT = 40.0  # s
 NEAR = 0.01  # m
-SHORTEST_TRACK = SIZES["cart.travel"].least  # m
 ROLLED = 0.1  # of the travel: a cart that has rolled so far down a slope is brought back
-WILD = 0.6  # rad in 0.3 s: a pole that swings so may jerk the cart as far as a motor does
 TRAVEL_TOLERANCE = 0.2  # of the rig file's travel
 SCALE_TOLERANCE = 2.5  # times: how far the pole may disagree with the rig file
 
-AnyCreeper = Creeper | StepCreeper
-
 _NAMES = {Flag.LEFT: "the left switch", Flag.RIGHT: "the right switch"}
 _SWITCH_AT = {-1: Flag.LEFT, 1: Flag.RIGHT}
-
-
-class End(NamedTuple):
-    x: float
-    switches: int  # the flags of those that were open there
 
 
 class TrackSurvey(NamedTuple):
@@ -51,17 +39,12 @@ class TrackSurvey(NamedTuple):
     effort: float = 1.0  # the most that creeping took
 
 
-def survey(creeper: AnyCreeper, calibrated: bool = True) -> Generator[float, None, TrackSurvey]:
+def survey(creeper: Creeper, calibrated: bool = True) -> Generator[float, None, TrackSurvey]:
     """Unless the rig is `calibrated`, any of its wiring may be reversed and its scale unknown."""
     yield from _first_look(creeper)
     check_dead_arc(creeper.ruler.hanging, creeper.rig)
     creeper.doing = "setting the cart going"
-    if isinstance(creeper, StepCreeper):
-        yield from creeper.rock(-1)
-        left = yield from _find_end(creeper, -1, 0, calibrated)
-        right = yield from _find_end(creeper, 1, left.switches, calibrated)
-    else:
-        left, right = yield from _find_firm_ends(creeper, calibrated)
+    left, right = yield from creeper.find_ends(partial(_find_end, creeper, calibrated))
     for flag in Flag(left.switches & right.switches):
         if creeper.poses[0].switches & flag:
             raise Fault(
@@ -75,16 +58,15 @@ def survey(creeper: AnyCreeper, calibrated: bool = True) -> Generator[float, Non
     hanging = yield from _plumb(creeper)
     creeper.ruler.hanging = hanging
     creeper.ruler.fit(creeper.poses)
-    if isinstance(creeper, Creeper):
-        yield from creeper.rock(1)  # which fails if the cart's encoder has died meanwhile
+    yield from creeper.try_encoder()
     swing = creeper.ruler.swing
     swung = np.ptp([pose.angle for pose in creeper.poses if pose.time > arrived - 0.5])
     if swung < FLICKER * resolution_of(creeper.rig).theta or not swing.timed:
         raise still_pole()  # stopping at the centre must have set it swinging
     if abs(creeper.look().x - (left.x + right.x) / 2) > ROLLED * abs(right.x - left.x):
         yield from _go_to_centre(creeper, left, right)
-    if isinstance(creeper, StepCreeper):  # the board knows only the count
-        left, right = (end._replace(x=end.x + creeper.slipped) for end in (left, right))
+    # The board knows only the count.
+    left, right = (end._replace(x=end.x + creeper.slipped) for end in (left, right))
     return TrackSurvey(left, right, hanging, swing, creeper.most_effort)
 
 
@@ -106,14 +88,14 @@ def check_survey(found: TrackSurvey, rig: Rig) -> None:
         raise Fault(cause, CALIBRATE)
 
 
-def _first_look(creeper: AnyCreeper) -> Generator[float, None, None]:
+def _first_look(creeper: Creeper) -> Generator[float, None, None]:
     """Find roughly where the pole hangs, once it has stopped going over the top."""
     creeper.doing, start = "watching the pole; let it swing freely", creeper.look()
     while True:
         first = len(creeper.poses) - 1
         yield from creeper.wait(FIRST_LOOK)
         angles = [pose.angle for pose in creeper.poses[first:]]
-        if np.ptp(angles) < (0.8 if isinstance(creeper, Creeper) else 0.5) * math.tau:
+        if np.ptp(angles) < creeper.widest_swing * math.tau:
             break
         if creeper.look().time - start.time > PLUMB_TIMEOUT:
             raise Abandoned(
@@ -126,36 +108,19 @@ def _first_look(creeper: AnyCreeper) -> Generator[float, None, None]:
     creeper.ruler.fit(creeper.poses)
 
 
-def _find_firm_ends(creeper: Creeper, calibrated: bool) -> Generator[float, None, tuple[End, End]]:
-    """What stops a DC motor may only be stiction. So the ends are found again if the cart has
-    proved to need a harder push than the first of them got, or seems hardly to have moved.
-    """
-    yield from _try_driver(creeper)
-    yield from creeper.rock(-1, watch=FIRST_LOOK / 2)
-    while True:
-        left = yield from _find_end(creeper, -1, 0, calibrated)
-        pushed = creeper.firmest
-        right = yield from _find_end(creeper, 1, left.switches, calibrated)
-        swing, by_switch = creeper.ruler.swing, left.switches & ~creeper.poses[0].switches
-        moved = swing.known and abs((right.x - left.x) * swing.scale) > SHORTEST_TRACK
-        if not moved and creeper.firmest < MOST_STICTION:
-            creeper.lean_harder()  # by the pole, the motor has moved little but its belt
-        if by_switch or pushed >= min(1.2 * creeper.hardest, 1.0):
-            return left, right
-
-
 def _find_end(
-    creeper: AnyCreeper, side: int, behind: int, calibrated: bool
+    creeper: Creeper, calibrated: bool, side: int, behind: int
 ) -> Generator[float, None, End]:
     """Creep until a switch opens or the cart is blocked, whichever switch that may be."""
     creeper.doing = "finding the first end" if side < 0 else "finding the other end"
-    yield from _try_driver(creeper)
-    start, leaving = creeper.look(), LEAVING_TIME if isinstance(creeper, Creeper) else 0.0
+    yield from creeper.try_driver()
+    start = creeper.look()
 
     def at_a_switch(pose: Pose) -> bool:
         nonlocal behind
         _check_course(creeper, side * (pose.x - start.x), calibrated)
-        if pose.time - start.time <= leaving or not creeper.ruler.swing.known:  # it may only roll
+        leaving = pose.time - start.time <= creeper.leaving_time
+        if leaving or not creeper.ruler.swing.known:  # it may only roll
             behind |= pose.switches
         return bool(pose.switches & (~behind | (_SWITCH_AT[side] if calibrated else 0)))
 
@@ -166,16 +131,16 @@ def _find_end(
     return End(onward * max(onward * pose.x for pose in creeper.poses[first:]), arrival.switches)
 
 
-def _go_to_centre(creeper: AnyCreeper, left: End, right: End) -> Generator[float, None, None]:
+def _go_to_centre(creeper: Creeper, left: End, right: End) -> Generator[float, None, None]:
     creeper.doing, x = "going to the centre", (left.x + right.x) / 2
     onward, near = math.copysign(1.0, x - creeper.look().x), NEAR / creeper.ruler.scale
     side = 1 if onward * (right.x - left.x) > 0 else -1
-    yield from _try_driver(creeper)
+    yield from creeper.try_driver()
     if not (yield from creeper.creep(side, lambda pose: onward * (x - pose.x) < near)):
         raise Fault("the cart was blocked on its way to the centre", "clear the track")
 
 
-def _plumb(creeper: AnyCreeper) -> Generator[float, None, float]:
+def _plumb(creeper: Creeper) -> Generator[float, None, float]:
     creeper.doing = "finding the angle's zero; let the pole swing freely"
     swing = creeper.ruler.swing
     length = swing.length if swing.timed else creeper.rig.pole.length
@@ -190,19 +155,7 @@ def _plumb(creeper: AnyCreeper) -> Generator[float, None, float]:
     return hanging
 
 
-def _try_driver(creeper: AnyCreeper) -> Generator[float, None, None]:
-    """To a two-input driver, the slightest pwm-dir command one way is nearly full power."""
-    if isinstance(creeper, StepCreeper):
-        return
-    _, drift, swing, _, _ = np.ptp(creeper.poses[-round(0.3 / creeper.rig.loop.period) :], axis=0)
-    one_way = abs((yield from creeper.hold(0.01, 0.1)))
-    other_way = abs((yield from creeper.hold(-0.01, 0.1)))
-    less, more = sorted((one_way, other_way))
-    if more > NEAR + 10 * drift and more > 3 * less and swing < WILD:
-        raise wrong_driver("the cart races at the slightest command")
-
-
-def _check_course(creeper: AnyCreeper, onward: float, calibrated: bool) -> None:
+def _check_course(creeper: Creeper, onward: float, calibrated: bool) -> None:
     """Give up early on a rig that is plainly not what its file says."""
     swing, travel = creeper.ruler.swing, creeper.rig.cart.travel
     if not swing.known:

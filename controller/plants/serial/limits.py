@@ -134,10 +134,14 @@ def _pole_edge_rate(rig: Rig) -> float:
     return 2 * math.sqrt(rig.gravity / rig.pole.length) / resolution_of(rig).theta if counted else 0
 
 
-def resistance(rig: Rig, pull: float) -> float:
-    """In N, the most that may hold a cart still: stiction, and the `pull` of a swinging pole."""
-    pole, stiction = rig.pole, max(1.5 * rig.cart.friction, 1.15 * rig.cart.stiction)
-    return stiction + pull * pole.mass * rig.gravity * pole.com / pole.length
+def pole_pull(rig: Rig, weights: float) -> float:
+    """In N, for a point mass that pulls its pivot by so many times its weight."""
+    return weights * rig.pole.mass * rig.gravity * rig.pole.com / rig.pole.length
+
+
+def resistance(rig: Rig, weights: float) -> float:
+    """In N, the most that may hold a cart still: stiction, and the pull of a swinging pole."""
+    return max(1.5 * rig.cart.friction, 1.15 * rig.cart.stiction) + pole_pull(rig, weights)
 
 
 def homing_effort(rig: Rig) -> float:

@@ -13,6 +13,7 @@ from controller.loop.plant import Plant
 from controller.plants.serial import faults
 from controller.plants.serial.builds import build_for
 from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.dc_creeping import DcCreeper
 from controller.plants.serial.homing import TrackSurvey, check_survey, survey
 from controller.plants.serial.limits import (
     check_rig,
@@ -128,10 +129,10 @@ class SerialPlant(Plant):
         yield from self.adopt(found)
         return "homed"
 
-    def creeper(self, senses: Senses, ruler: Ruler) -> Creeper | StepCreeper:
+    def creeper(self, senses: Senses, ruler: Ruler) -> Creeper:
         if self._stepper:
             return StepCreeper(senses, self.pose, ruler, self._coming_speed)
-        return Creeper(senses, self.pose, ruler)
+        return DcCreeper(senses, self.pose, ruler)
 
     def adopt(self, found: TrackSurvey) -> Generator[float, None, None]:
         """The end of homing: give the board its travel, and measure from the centre and upright."""
@@ -237,13 +238,12 @@ class SerialPlant(Plant):
 
     def _reading(self, missed: int) -> Reading:
         report = self.board.report
-        self._protractor.update(
-            report, report.cart / self._hardware.per_metre, self._hanging, missed
-        )
-        (_, x, _, _, u), theta = self.pose(), self._protractor.theta(self._hanging)
+        counted = report.cart / self._hardware.per_metre
+        self._protractor.update(report, counted, self._hanging, missed)
+        x, theta = counted - self._centre, float(self._protractor.theta(self._hanging))
         fresh, self._fresh = self._fresh, False
-        self._moving = x - self._centre != self._sample.reading.x
-        return Reading(x - self._centre, float(theta), u, missed=missed, fresh=fresh)
+        self._moving = x != self._sample.reading.x
+        return Reading(x, theta, self.pose().u, missed=missed, fresh=fresh)
 
     def _find_fault(self, report: wire.Report, reading: Reading) -> Fault | None:
         self._unheard = self._unheard + 1 if report.silence else 0
@@ -257,9 +257,11 @@ class SerialPlant(Plant):
             return faults.of_board(wire.Fault.SILENCE)
         if not self.homed:
             return None
-        seen = reading, self.pose(), self._hanging, self._mode, self._protractor.blind
-        counts = self._counts_when_homed, self.board.counts
-        return self._watch.update(*seen) or faults.of_lost_counts(self._hardware, *counts)
+        blind = self._protractor.blind
+        fault = self._watch.update(reading, self.pose(), self._hanging, self._mode, blind)
+        return fault or faults.of_lost_counts(
+            self._hardware, self._counts_when_homed, self.health()
+        )
 
     def _blind(self) -> Sample:
         last = self._sample

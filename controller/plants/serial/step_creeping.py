@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Sequence
 import numpy as np
 
 from controller.loop.pilots.pilot import Senses
+from controller.plants.serial.creeping import Creeper, End, FindEnd
 from controller.plants.serial.faults import unfelt_steps
 from controller.plants.serial.limits import CREEP
 from controller.plants.serial.plumb import Pose
@@ -28,51 +29,27 @@ PROOF = 2  # rounds that it must feel, since the motor's power may come on durin
 HINDSIGHT, DELAY = 2.0, 0.3  # s: a stop is looked for so far back, and shows after so long
 
 
-class StepCreeper:
-    """As `Creeper` is for a DC motor. Its poses are where the cart was, whatever the count said."""
-
-    most_effort = 1.0
+class StepCreeper(Creeper):
+    widest_swing, leaving_time, most_effort = 0.5, 0.0, 1.0
 
     def __init__(
         self, senses: Senses, pose: Callable[[], Pose], ruler: Ruler, speed: Callable[[], float]
     ) -> None:
         """`speed` gives that of the steps, at the moment when the next command takes effect."""
-        self.rig, self.ruler = senses.rig, ruler
-        self.poses: list[Pose] = []
-        self.doing: str | None = None  # for the person at the rig
-        self.slipped = 0.0  # m by which the count has run ahead of the cart
+        super().__init__(senses, pose, ruler)
+        self._speed = speed
         self._felt = 0  # rounds of rocking in a row that the pole has felt
-        self._senses, self._pose, self._speed = senses, pose, speed
-
-    def look(self) -> Pose:
-        pose, self._senses.note = self._pose(), self.doing
-        pose = pose._replace(x=pose.x - self.slipped)
-        if not self.poses or pose.time > self.poses[-1].time:
-            self.poses.append(pose)
-        return pose
 
     def wait(self, seconds: float) -> Generator[float, None, None]:
         yield from self._go(0.0, seconds)
 
-    def rock(self, side: int) -> Generator[float, None, None]:
-        """Go to and fro ever faster, until the pole has shown how fast a creep is."""
-        for _ in range(ROUNDS):
-            speed = self._creep_speed()
-            for stroke in range(6):
-                if stroke == 2:  # the first two may have met an end stop
-                    del self.poses[:-1]
-                yield from self._go(side * (-1) ** stroke * speed, STROKE)
-                yield from self.wait(PAUSE)
-            yield from self.wait(FREE)
-            self.ruler.swing = swing = fit_rocking(self.poses, self.ruler.hanging, self.rig)
-            self.ruler.narrow(self.poses)
-            self._felt = self._felt + 1 if abs(swing.coupling) > 2 * swing.coupling_error else 0
-            if swing.known and self._felt >= PROOF and self._creep_speed() < 2.5 * speed:
-                return
-        raise unfelt_steps()
+    def find_ends(self, find_end: FindEnd) -> Generator[float, None, tuple[End, End]]:
+        yield from self._rock()
+        left = yield from find_end(-1, 0)
+        right = yield from find_end(1, left.switches)
+        return left, right
 
     def creep(self, side: int, arrived: Callable[[Pose], bool]) -> Generator[float, None, bool]:
-        """Go toward `side`, and stop. Returns False if the cart was blocked before it arrived."""
         stop = None
         began = checked = self.look()
         while not (stop or arrived(pose := self.look())):
@@ -86,6 +63,23 @@ class StepCreeper:
             self.slipped += self.look().x - stop.x
             self.poses[:] = [p._replace(x=stop.x) if p.time > stop.time else p for p in self.poses]
         return stop is None
+
+    def _rock(self) -> Generator[float, None, None]:
+        """Go to and fro ever faster, until the pole has shown how fast a creep is."""
+        for _ in range(ROUNDS):
+            speed = self._creep_speed()
+            for stroke, side in enumerate(3 * (-1, 1)):
+                if stroke == 2:  # the first two may have met an end stop
+                    del self.poses[:-1]
+                yield from self._go(side * speed, STROKE)
+                yield from self.wait(PAUSE)
+            yield from self.wait(FREE)
+            self.ruler.swing = swing = fit_rocking(self.poses, self.ruler.hanging, self.rig)
+            self.ruler.narrow(self.poses)
+            self._felt = self._felt + 1 if abs(swing.coupling) > 2 * swing.coupling_error else 0
+            if swing.known and self._felt >= PROOF and self._creep_speed() < 2.5 * speed:
+                return
+        raise unfelt_steps()
 
     def _stop_since(self, began: Pose) -> Pose | None:
         ruler, period = self.ruler, self.rig.loop.period

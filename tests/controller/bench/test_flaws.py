@@ -10,7 +10,7 @@ from controller.calibration import procedure
 from controller.calibration.braking import braking_of
 from controller.errors import Fault
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.creeping import Creeper
+from controller.plants.serial.dc_creeping import DcCreeper
 from controller.plants.serial.encoder_watch import EncoderWatch
 from controller.plants.serial.limits import edge_rate
 from controller.plants.serial.plumb import Pose
@@ -183,14 +183,14 @@ def test_lspi_does_not_hurry_a_cart_that_hardly_brakes():
 def test_an_encoder_that_dies_as_a_stuck_cart_is_leaned_on_is_named_in_time(tmp_path, monkeypatch):
     """In the belt's play the count moves and the cart does not, so it is soon leaned on hard."""
     rig = wired("quanser-ip02", cart__friction=2, cart__drag=6, encoders__counts_per_metre=10_000)
-    told, lean = rig.changed({"cart.stiction": 4.0, "motor.dead_zone": 0.19}), Creeper._lean
+    told, lean = rig.changed({"cart.stiction": 4.0, "motor.dead_zone": 0.19}), DcCreeper._lean
 
     def lean_blind(creeper, side, stopped, most, seconds):
         if seconds > 1:
             bench.inject(Mishap.CART_ENCODER)
         return lean(creeper, side, stopped, most, seconds)
 
-    monkeypatch.setattr(Creeper, "_lean", lean_blind)
+    monkeypatch.setattr(DcCreeper, "_lean", lean_blind)
     with bench_of(rig, tmp_path, flaws=HOBBY) as bench, cart_on(bench, told) as cart:
         assert "cart's encoder does not count" in cart.home()
     assert not bench.machine.world.impact
