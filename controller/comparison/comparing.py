@@ -101,9 +101,10 @@ def compare(
     rig = rig or _common_rig(policies or recordings)
     for policy in policies.values():
         evaluation.check_period(policy, rig)
-    all_swing = policies == contenders and all(p.task == "swing-up" for p in policies.values())
+    no_python = len(policies) == len(contenders)
+    all_swing = no_python and all(policy.task == "swing-up" for policy in policies.values())
     if episodes is None:
-        episodes = evaluation.EPISODES if policies == contenders else evaluation.PYTHON_EPISODES
+        episodes = evaluation.EPISODES if no_python else evaluation.PYTHON_EPISODES
     plan = Experiments(
         rig=rig,
         task=task or ("swing-up" if all_swing else "balance"),

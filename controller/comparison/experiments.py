@@ -61,8 +61,15 @@ class Result(NamedTuple):
 def measure(
     contender: Contender, plan: Experiments, progress: Callable[[float], object] = lambda _: None
 ) -> Result:
-    options: dict[str, Any] = {"episodes": plan.episodes, "seed": plan.seed, "spread": plan.spread}
-    score = evaluate(contender, plan.rig, task=plan.task, progress=progress, **options)
+    score = evaluate(
+        contender,
+        plan.rig,
+        task=plan.task,
+        episodes=plan.episodes,
+        seed=plan.seed,
+        spread=plan.spread,
+        progress=progress,
+    )
     interval = binomtest(score.successes, score.episodes).proportion_ci(0.95, method="wilson")
     controller = as_controller(contender)
     traces = controller.watched(partial(_traces, controller, plan))

@@ -15,29 +15,43 @@ def tables(values: Values) -> str:
 
 def _controllers(values: Values) -> str:
     swinging = values["task"] == "swing-up"
-    head = ["", "successes", "95% interval", *["rise"] * swinging]
-    rows = [[*head, "settling", "overshoot", "effort", "largest push"]]
-    for each in values["controllers"]:
-        low, high = each["success_interval"]
-        rise, settling = each["median_rise_s"], each["settling_s"]
-        row = [each["name"], f"{each['successes']:,} of {each['episodes']:,}"]
-        row += [
-            f"{100 * low:.1f}–{high:.1%}",
-            *["-" if rise is None else f"{rise:.2f} s"] * swinging,
-        ]
-        if each["step_failure"]:
-            row += ["failed", "-", "-"]
-        else:
-            astray = f"never: ±{100 * each['final_error']:.1f} cm"
-            row.append(astray if settling is None else f"{settling:.2f} s")
-            row += [f"{each['overshoot']:.1%}", f"{each['effort']:.3f}"]
-        rows.append([*row, f"{each['largest_push']:.2f}"])
+    rise = ["rise"] if swinging else []
+    head = [
+        "",
+        "successes",
+        "95% interval",
+        *rise,
+        "settling",
+        "overshoot",
+        "effort",
+        "largest push",
+    ]
+    rows = [head, *(_row(each, swinging) for each in values["controllers"])]
     return (
         f"{_aligned(rows)}\n\n"
         f"On {values['rig']}. Successes: {values['task']}, with {values['spread']:.0%} spread.\n"
         f"Settling (to within {100 * values['band']:.2g} cm), overshoot and effort (RMS u): "
         f"a step of {values['step']:.3g} m."
     )
+
+
+def _row(each: Values, swinging: bool) -> list[str]:
+    (low, high), rise, settling = (
+        each["success_interval"],
+        each["median_rise_s"],
+        each["settling_s"],
+    )
+    row = [each["name"], f"{each['successes']:,} of {each['episodes']:,}"]
+    row.append(f"{100 * low:.1f}–{high:.1%}")
+    if swinging:
+        row.append("-" if rise is None else f"{rise:.2f} s")
+    if each["step_failure"]:
+        row += ["failed", "-", "-"]
+    else:
+        astray = f"never: ±{100 * each['final_error']:.1f} cm"
+        row.append(astray if settling is None else f"{settling:.2f} s")
+        row += [f"{each['overshoot']:.1%}", f"{each['effort']:.3f}"]
+    return [*row, f"{each['largest_push']:.2f}"]
 
 
 def _gap(gap: Values) -> str:

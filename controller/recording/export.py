@@ -17,19 +17,20 @@ from controller.recording.reader import Recording
 from sim.outputs import Kind, check_output, head_of, headings_of
 from sim.storage import drafting
 
-COLUMNS = (
-    *("time", "x", "x_dot", "theta", "theta_dot", "u", "tick", "command", "mode", "homed"),
-    *("x_ahead", "x_dot_ahead", "theta_ahead", "theta_dot_ahead", "zero", "noise", "braked"),
-    *("late_ms", "compute_ms", "missed", "acting", "policy", "policy_name", "owner", "fault"),
-    *("events", "driver", "run_name", "target", "reference", "tap", "pulse"),
+_STATE = "time", "x", "x_dot", "theta", "theta_dot", "u", "tick", "command"
+_LOOP = (
+    *("homed", "x_ahead", "x_dot_ahead", "theta_ahead", "theta_dot_ahead", "zero", "noise"),
+    *("braked", "late_ms", "compute_ms", "missed"),
 )
+_TEXTS = "acting", "policy", "policy_name", "owner", "fault", "events", "driver", "run_name"
+_MOVES = "target", "reference", "tap", "pulse"
+_NUMBERS = (*_STATE, *_LOOP, *_MOVES)
+COLUMNS = (*_STATE, "mode", *_LOOP, *_TEXTS, *_MOVES)
 ENDINGS = (".mat", ".csv", ".txt", ".dat", "")
 
-# In the order of COLUMNS: numbers, the mode, more numbers, text, and the experiment's numbers.
 Numbers = tuple[float, ...]
-Row = tuple[Numbers, str, Numbers, tuple[str | None, ...], Numbers]
+Row = tuple[Numbers, str, Numbers, tuple[str | None, ...], Numbers]  # the five parts of COLUMNS
 
-_NUMBERS, _TEXTS = (*COLUMNS[:8], *COLUMNS[9:20], *COLUMNS[28:]), COLUMNS[20:28]
 # Where a spreadsheet would begin a formula, whichever separator its language splits on.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])")
 
@@ -70,9 +71,9 @@ def _write_csv(path: Path, rows: Iterable[Row]) -> int:
     count = 0
     with path.open("wb", buffering=1 << 16) as file:
         file.write(_text_cells(*COLUMNS) + b"\r\n")
-        for numbers, mode, more, texts, last in rows:
-            cells = _number_cells(numbers), mode.encode(), _number_cells(more), _text_cells(*texts)
-            file.write(b",".join((*cells, _number_cells(last))) + b"\r\n")
+        for state, mode, loop, texts, moves in rows:
+            cells = _number_cells(state), mode.encode(), _number_cells(loop), _text_cells(*texts)
+            file.write(b",".join((*cells, _number_cells(moves))) + b"\r\n")
             count += 1
     return count
 
@@ -97,8 +98,8 @@ def _write_mat(path: Path, rows: Iterable[Row]) -> int:
     table, pack = bytearray(), struct.Struct(f"{len(_NUMBERS)}d").pack
     wordings: dict[tuple[str | None, ...], int] = {}  # each distinct row of text, numbered
     numbered = []
-    for numbers, mode, more, texts, last in rows:
-        table += pack(*numbers, *more, *last)
+    for state, mode, loop, texts, moves in rows:
+        table += pack(*state, *loop, *moves)
         numbered.append(wordings.setdefault((mode, *texts), len(wordings)))
     variables = dict(zip(_NUMBERS, np.frombuffer(table).reshape(len(numbered), -1).T, strict=True))
     for name, column in zip(("mode", *_TEXTS), zip(*wordings, strict=True), strict=True):
