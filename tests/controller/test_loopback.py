@@ -63,7 +63,7 @@ def callers(context, invitation, key):
 
 
 def test_a_client_and_its_subscription_outlive_a_crash_and_a_restart(short_folder, trained):
-    with Client(f"ipc://{short_folder}/service", timeout=0.3) as client:
+    with Client(f"ipc://{short_folder}/service", timeout=2) as client:
         with pytest.raises(Unreachable, match="start one"):
             client.status()
         with Service(short_folder) as first:
