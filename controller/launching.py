@@ -36,6 +36,8 @@ def serving(
         if isinstance(rig, Rig):
             text, rig = format_rig(rig), launcher.folder / "rig.toml"
             rig.write_text(text, encoding="utf-8")
+        if plant:  # what it printed, and any failure to stop or close
+            stack.callback(lambda: print(launcher.said(), file=sys.stderr))
         record = record or stack.enter_context(_folder_for_recordings())
         options = f"--rig={rig}", f"--record={record}", *([f"--plant={plant}"] if plant else [])
         yield launcher.connect(launcher.serve(*options))
@@ -86,10 +88,13 @@ class Launcher:
                 raise self.failure(process)
             time.sleep(0.05)
 
+    def said(self) -> str:
+        return (self.folder / "log").read_text("utf-8", "replace").strip()
+
     def failure(self, process: Process) -> Exception:
         """With all that the commands have said. Exit code 2 is for bad input."""
         assert isinstance(process.args, list)
-        code, said = process.poll(), (self.folder / "log").read_text("utf-8", "replace").strip()
+        code, said = process.poll(), self.said()
         how = "did not get ready" if code is None else f"ended with code {code}"
         kind = ValueError if code == 2 else RuntimeError
         return kind(f"`cartpole {process.args[4]}` {how}:\n{said}")

@@ -27,8 +27,7 @@ def rig_text(source: str | Path) -> str:
     if not path.exists():
         raise ValueError(f"{source} is no file and no shipped rig; {suggest(path.stem, SHIPPED)}")
     try:
-        content = read_at_most(path, MAX_BYTES, "rig file")  # PowerShell's `>` writes UTF-16
-        return content.decode("utf-16" if content.startswith(b"\xff\xfe") else "utf-8-sig")
+        return read_at_most(path, MAX_BYTES, "rig file").decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError(f"{source} is not UTF-8 text; save the rig file as UTF-8") from None
 

@@ -19,7 +19,6 @@ from controller.service.loop_link import LoopLink
 from firmware_bridge.port import device_name
 from harness.running import WINDOWS, cartpole
 from sim.flaws import Flaws
-from sim.rig_file import rig_text
 from sim.storage import write_whole
 
 MACOS_BUFFER = 8192  # bytes
@@ -95,8 +94,3 @@ def test_a_com_port_is_not_made_into_a_path(monkeypatch):
         patch.setattr("sys.platform", "win32")
         name = device_name("COM3")
     assert name == "COM3"
-
-
-def test_a_rig_file_that_powershell_has_redirected_is_read(tmp_path):
-    (file := tmp_path / "lab.toml").write_text(rig_text("pendule-pi"), "utf-16", newline="\r\n")
-    assert sim.load_rig(file) == sim.load_rig("pendule-pi")

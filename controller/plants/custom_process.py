@@ -67,7 +67,13 @@ class UsersPlant:
         if command is not None:
             self.on_since = self.on_since or time.perf_counter()
             u = u or (LEAST if self._stepper else 0.0)
-        self._called(f"{self._name}.write({u:.3g})", lambda: self.object.write(u))
+        try:
+            self._called(f"{self._name}.write({u:.3g})", lambda: self.object.write(u))
+        except RuntimeError:
+            if command is None and u:  # a ramp that is refused gives way to a plain 0
+                self._speed = 0.0
+                self.write(None)
+            raise
         self.on_since = time.perf_counter() if u or command is not None else None
         if self._stepper:
             gain, limit = self._motor.acceleration * self._rig.loop.period, self._motor.speed_limit

@@ -19,12 +19,10 @@ from controller.service.handler import Handler
 from controller.service.loop_link import LoopLink
 from policies.evaluation import check_period, rehearse
 from policies.policy import Policy, load
+from policies.runner import FINEST_ENCODERS
 from sim.flaws import Flaws
 from sim.rig import Rig
 from sim.rig_file import parse_rig, rig_text, updated_rig_text
-
-# A user's plant gives no rates, so the estimator must, and it needs to know the sensors.
-FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
 
 Work = Coroutine[None, None, None]
 
@@ -45,7 +43,7 @@ def serve(
     The plant is the board at `port`, or the user's class that `spec` names, or else simulated.
     """
     text = rig_text(rig_source)
-    if spec and not parse_rig(text, rig_source).encoders:
+    if spec and not parse_rig(text, rig_source).encoders:  # such a plant gives no rates
         text = updated_rig_text(text, FINEST_ENCODERS)
     rig = parse_rig(text, rig_source)
     policy = _admitted(policy_file, rig) if policy_file else None

@@ -61,7 +61,7 @@ def test_a_file_as_windows_saves_it_in_any_case_is_the_same_rig(tmp_path):
 @pytest.mark.parametrize(
     ("content", "named"),
     [
-        (f"# 5°\n{TEXT}".encode("cp1252"), "UTF-8"),
+        (TEXT.encode("utf-16"), "UTF-8"),
         (b"#" * 70_000, "too large"),
         (b"a = " + b"[" * 9000, "deep"),
     ],

@@ -213,6 +213,14 @@ def test_a_stepper_is_told_zero_only_at_rest(script, loop_on):
     assert script.is_closed()
 
 
+def test_a_stepper_that_refuses_its_ramp_is_told_zero(script, loop_on):
+    loop = loop_on(script.spec, sim.load_rig("nema17"))
+    drive(loop, [1.0] * 100, ticks=10)
+    script.cue("write assert not u, 'out of range'")
+    assert "out of range" in fault_of(loop)
+    assert script.is_off()
+
+
 def test_a_cart_that_does_not_follow_its_motor_is_not_driven_for_long(script, loop_on):
     operator = Operator(loop_on(script.spec))
     for x, seconds, cause in ((0.2, 3, "got no nearer"), (0.42, 1, "stayed at an end")):

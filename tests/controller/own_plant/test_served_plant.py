@@ -59,12 +59,12 @@ def test_a_policy_from_the_start_waits_to_be_asked_and_then_swings_mujoco_up(swi
     assert replayed["commands_checked"] > 0 and replayed["mismatches"] == 0
 
 
-def test_a_rig_without_encoders_gets_an_estimator_and_a_plant_may_print(script):
+def test_a_rig_without_encoders_gets_an_estimator_and_a_plant_may_print(script, capsys):
     script.cue("read print(100_000 * 'x'); self.reading = 0.5, 0.25")
     with controller.serving(sim.load_rig("gym").changed(SLOW), plant=script.spec) as client:
         status = eventually(lambda: (now := client.status())["tick"] > 5 and now)
     assert status["state"][0] == pytest.approx(0.5, abs=0.01) and not status["fault"]
-    assert script.is_closed()
+    assert script.is_closed() and 1000 * "x" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
