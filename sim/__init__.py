@@ -41,9 +41,10 @@ def linearise(
     Dry friction, the dead zone, the delay and the encoders are left out.
     """
     from sim import dynamics
+    from sim.actuators import actuator_of
 
     rig = load_rig(rig)
     a, b = dynamics.linearised_rates(rig) if continuous else dynamics.linearised(rig)
-    if rig.motor.kind == "stepper":
+    if actuator_of(rig).kinematic:
         a[:2, 2:] = 0.0  # the pole cannot move it at all, though its mass here is only enormous
     return a + 0.0, b + 0.0  # never -0.0

@@ -7,7 +7,7 @@ from typing import Protocol
 from sim.arithmetic import clamp, shrunk, sign
 from sim.rig import Rig
 
-IMMOVABLE = 1e9  # kg
+IMMOVABLE = 1e9  # kg: a cart that the pole cannot shake
 
 
 class Actuator(Protocol):
@@ -25,6 +25,9 @@ class Actuator(Protocol):
     acceleration: float  # m/s² at u = 1, standing still
     slowing: float  # 1/s: the deceleration that drag gives for each m/s
     dead_band: float  # the u that friction takes
+    kinematic: bool  # it goes where it is told: the pole cannot move it, and it stops by a ramp
+    more_effort: str  # the remedy if it is too weak,
+    more_speed: str  # and if it is too slow
 
     def compensated(self, u: float) -> float:
         """What to send the driver, so that the motor gives the effort `u`."""
@@ -47,6 +50,10 @@ class Actuator(Protocol):
 
 class DcMotor:
     """Its force falls with its speed, by back-EMF, which the rig file counts as drag."""
+
+    kinematic = False
+    more_effort = "fit a stronger motor, or lighten the cart"
+    more_speed = "use a faster motor, a larger pulley or a shorter pole"
 
     def __init__(self, rig: Rig) -> None:
         self.mass, self.force = rig.cart.mass + rig.pole.mass, rig.motor.max_force
@@ -86,6 +93,15 @@ class Stepper:
     """
 
     mass, drag, friction, slowing, dead_band = IMMOVABLE, 0.0, 0.0, 0.0, 0.0
+    kinematic = True
+    more_effort = (
+        "raise the driver's current or lighten the cart, and then raise motor.max_acceleration, "
+        "which `cartpole calibrate` finds"
+    )
+    more_speed = (
+        "set fewer microsteps or raise the supply's voltage, and then raise motor.max_speed, "
+        "which `cartpole calibrate` finds"
+    )
 
     def __init__(self, rig: Rig) -> None:
         self.acceleration, self.speed_limit = rig.motor.max_acceleration, rig.motor.max_speed

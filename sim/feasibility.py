@@ -11,14 +11,6 @@ from sim.sensors import resolution_of
 from sim.tasks import task_of
 
 PASS_TIME = 1.3  # of a pass through the bottom, in units of π/ω: wide swings are the slower
-_MORE_TORQUE = (
-    "raise the driver's current or lighten the cart, and then raise motor.max_acceleration, which "
-    "`cartpole calibrate` finds"
-)
-_MORE_SPEED = (
-    "set fewer microsteps or raise the supply's voltage, and then raise motor.max_speed, which "
-    "`cartpole calibrate` finds"
-)
 
 
 class Effect(NamedTuple):
@@ -92,7 +84,7 @@ def _motor_difficulties(rig: Rig, lean: float) -> list[tuple[float, str]]:
     motor, lead = actuator_of(rig), rig.pole.length * lean
     needed = motor.dead_band + catching(rig, lead)
     catch = f"catching a {math.degrees(lean):.0f}° lean needs"
-    if rig.motor.kind == "dc":
+    if not motor.kinematic:
         weak = (
             f"the motor is too weak: it gives {motor.force:.3g} N, friction takes "
             f"{motor.friction:.3g} N, and {catch} {needed * motor.force:.3g} N; fit a stronger "
@@ -102,11 +94,11 @@ def _motor_difficulties(rig: Rig, lean: float) -> list[tuple[float, str]]:
     speed = 2 * lead * scales_of(rig).omega
     weak = (
         f"the stepper is too weak: it gives {motor.acceleration:.3g} m/s², and {catch} "
-        f"{needed * motor.acceleration:.3g} m/s²; {_MORE_TORQUE}"
+        f"{needed * motor.acceleration:.3g} m/s²; {motor.more_effort}"
     )
     slow = (
         f"the stepper is too slow: it reaches {motor.speed_limit:.3g} m/s, and {catch} "
-        f"{speed:.3g} m/s; {_MORE_SPEED}"
+        f"{speed:.3g} m/s; {motor.more_speed}"
     )
     return [(0.5 * needed, weak), (0.7 * speed / motor.speed_limit, slow)]
 
@@ -167,10 +159,6 @@ def _limits(rig: Rig) -> list[Effect]:
     coasting = guard.brake.coasting
     safe_speed = stroke / 2 / coasting if coasting else math.inf
     room = "the board's guard leaves" if coasting else "the cart can use"
-    faster = "use a faster motor, a larger pulley or a shorter pole"
-    stronger = "fit a stronger motor, or lighten the cart"
-    if rig.motor.kind == "stepper":
-        faster, stronger = _MORE_SPEED, _MORE_TORQUE
     return [
         Effect(
             0.44 * stroke / scales.length,
@@ -180,12 +168,12 @@ def _limits(rig: Rig) -> list[Effect]:
         Effect(
             0.93 * top_speed / pole_speed,
             f"the cart is too slow, at {top_speed:.2g} m/s, for a pole that must reach "
-            f"{2 * pole_speed:.2g} m/s; {faster}",
+            f"{2 * pole_speed:.2g} m/s; {motor.more_speed}",
         ),
         Effect(
             0.66 * acceleration / rig.gravity,
             f"the motor is too weak to swing the pole: beyond friction it gives the cart "
-            f"{acceleration:.2g} m/s²; {stronger}",
+            f"{acceleration:.2g} m/s²; {motor.more_effort}",
         ),
         Effect(
             0.93 * safe_speed / pole_speed,

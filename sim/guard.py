@@ -114,7 +114,7 @@ def sway(rig: Rig) -> float:
 
 def _edge(rig: Rig) -> float:
     """A board ramps a stepper down as the brake does, so it is enough to keep inside its margin."""
-    ramps = rig.board and rig.motor.kind == "stepper"
+    ramps = rig.board and actuator_of(rig).kinematic
     return (1 - MARGIN) * rig.cart.travel / 2 - (BOARD_MARGIN if ramps else 0.0)
 
 
@@ -126,4 +126,4 @@ def _coasting(rig: Rig) -> float:
     """A board faults where drag and friction alone could not stop the cart, so act before it."""
     motor = actuator_of(rig)
     time = motor.coasting(speed=math.sqrt(motor.acceleration * rig.cart.travel))
-    return 1.1 * time if rig.board and rig.motor.kind == "dc" and time < math.inf else 0.0
+    return 1.1 * time if rig.board and not motor.kinematic and time < math.inf else 0.0

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from sim.actuators import IMMOVABLE
 from sim.arithmetic import clamp, shrunk
 from sim.dynamics import Physics
 from sim.jit import compiled
@@ -13,7 +14,6 @@ ELECTRICAL = 0.8  # the share of a cart's drag that is taken to be back-EMF
 POLE = ("length", "decay", "rubbing", "zero")
 BEND = ("gain", "bend_sin", "bend_cos")
 MOTOR = ("max_force", "drag", "friction", "dead_zone", "drop", "pull", "delay")
-IMMOVABLE = 1e9  # kg: a cart that the pole cannot shake
 
 
 class Model(NamedTuple):
