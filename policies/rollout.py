@@ -74,7 +74,7 @@ def roll_out(
     threads: int = numba.config.NUMBA_NUM_THREADS,
 ) -> np.ndarray:
     """An OUTCOME for each episode. Episode n depends only on `seed` and n."""
-    run = _runner(rig, task, conditions, seed, _VECTOR)
+    run = _simulator(rig, task, conditions, seed, _VECTOR)
     outcomes = np.zeros(episodes, OUTCOME)
     share = LANES * int(np.clip(episodes // (4 * threads * LANES), 1, 16))
 
@@ -98,7 +98,7 @@ def roll_out_python(
     progress: Callable[[float], object] = lambda _: None,
 ) -> np.ndarray:
     """The same episodes, but one after another, since even a function may have a memory."""
-    run = _runner(rig, task, conditions, seed, vector=1)
+    run = _simulator(rig, task, conditions, seed, vector=1)
     outcomes = np.zeros(episodes, OUTCOME)
 
     def run_all() -> None:
@@ -110,7 +110,7 @@ def roll_out_python(
     return outcomes
 
 
-def _runner(
+def _simulator(
     rig: Rig, task: Task, conditions: Conditions, seed: int, vector: int
 ) -> Callable[[int, np.ndarray, Rule], None]:
     """A function that fills in the outcomes of a rule's episodes, from the `first` on."""

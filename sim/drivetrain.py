@@ -57,7 +57,7 @@ class Armature(NamedTuple):
 
 
 @compiled
-class Field(NamedTuple):
+class MagneticField(NamedTuple):
     """A stepper's magnetic field, which draws the rotor along as a spring would, until it slips."""
 
     x: float  # where the steps have put it
@@ -78,14 +78,16 @@ class Field(NamedTuple):
         return clamp(self.holding * share, -most, most)
 
 
-def field_of(rig: Rig, x: float, x_dot: float) -> Field:
+def field_of(rig: Rig, x: float, x_dot: float) -> MagneticField:
     """If the rig file does not say how strong the stepper is, it is ample for the file's limits."""
     cart, pole, motor = rig.cart, rig.pole, rig.motor
     needed = (cart.mass + pole.mass) * motor.max_acceleration + 3 * pole.mass * rig.gravity
     holding = motor.max_force or 4 * (needed + cart.friction + cart.drag * motor.max_speed)
     pitch = max(PITCH, 16 / motor.steps_per_metre)  # no coarser than quarter steps
     pull_in = 2 * math.sqrt(holding * pitch / (math.tau * ROTOR_SHARE * cart.mass))
-    return Field(x, x_dot, 0.0, holding, motor.no_load_speed or 3 * motor.max_speed, pitch, pull_in)
+    return MagneticField(
+        x, x_dot, 0.0, holding, motor.no_load_speed or 3 * motor.max_speed, pitch, pull_in
+    )
 
 
 def drivetrain_of(rig: Rig, flaws: Flaws) -> Drivetrain:
@@ -104,7 +106,12 @@ def drivetrain_of(rig: Rig, flaws: Flaws) -> Drivetrain:
 
 @kernel
 def advance(
-    p: Physics, d: Drivetrain, s: State, rotor: Rotor, motor: Armature | Field, seconds: float
+    p: Physics,
+    d: Drivetrain,
+    s: State,
+    rotor: Rotor,
+    motor: Armature | MagneticField,
+    seconds: float,
 ) -> tuple[State, Rotor, float]:
     """The cart and the rotor `seconds` later, and the speed of any blow against an end stop."""
     steps, blow = math.ceil(seconds / STEP), 0.0

@@ -6,7 +6,7 @@ import random
 from sim import drivetrain
 from sim.actuators import actuator_of
 from sim.arithmetic import shrunk, wrap
-from sim.drivetrain import RAIL_SHARE, Armature, Field, Rotor
+from sim.drivetrain import RAIL_SHARE, Armature, MagneticField, Rotor
 from sim.dynamics import (
     Physics,
     State,
@@ -109,7 +109,7 @@ class World:
         """Tap the pole toward +x. A strength of 1 is all that the motor could catch."""
         self.state = pushed(self._scales, self.state, strength)
 
-    def _pull(self, physics: Physics, motor: Armature | Field, seconds: float) -> None:
+    def _pull(self, physics: Physics, motor: Armature | MagneticField, seconds: float) -> None:
         self.state, self._rotor, blow = drivetrain.advance(
             physics, self._drivetrain, self.state, self._rotor, motor, seconds
         )

@@ -7,7 +7,7 @@ from typing import Self
 
 from firmware_bridge.build import build_of
 from firmware_bridge.emulator.cable import DAMAGES, Adapter, Cable, Line
-from firmware_bridge.emulator.chip import Chip, Sensor
+from firmware_bridge.emulator.chip import Chip, SensorHealth
 from firmware_bridge.emulator.machine import Machine, Truth
 from firmware_bridge.wire import Command, Decoder, Flag, Mode
 from sim.dynamics import State
@@ -56,9 +56,9 @@ _OPENS = {
     Mishap.EMERGENCY_STOP: Flag.EMERGENCY,
 }
 _AILS = {
-    Mishap.ANGLE_WIRE: Sensor.UNPLUGGED,
-    Mishap.STUCK_BUS: Sensor.STUCK,
-    Mishap.NO_MAGNET: Sensor.NO_MAGNET,
+    Mishap.ANGLE_WIRE: SensorHealth.UNPLUGGED,
+    Mishap.STUCK_BUS: SensorHealth.STUCK,
+    Mishap.NO_MAGNET: SensorHealth.NO_MAGNET,
 }
 
 
@@ -185,4 +185,4 @@ class Bench:
         self.machine.cart_encoder_works = Mishap.CART_ENCODER not in mishaps
         self.machine.pole_encoder_works = Mishap.POLE_ENCODER not in mishaps
         self.machine.world.stalled = Mishap.LOST_STEPS in mishaps
-        self.chip.pins.sensor = next((_AILS[m] for m in _AILS if m in mishaps), Sensor.WELL)
+        self.chip.pins.sensor = next((_AILS[m] for m in _AILS if m in mishaps), SensorHealth.WELL)

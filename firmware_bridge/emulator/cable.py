@@ -21,7 +21,7 @@ class Line:
     def __init__(self, seed: int) -> None:
         self.noise = 0.0  # the chance of each kind of damage, for each frame
         self.damaged: Counter[str] = Counter()
-        self._dice = random.Random(seed)
+        self._rng = random.Random(seed)
         self._unfinished = b""
         self._late: deque[bytes] = deque()  # what leaves in each of the coming milliseconds
 
@@ -35,13 +35,13 @@ class Line:
         return self._late.popleft() if self._late else b""
 
     def _damage(self, frame: bytes) -> list[bytes]:
-        draw = self._dice.random()
+        draw = self._rng.random()
         if draw >= self.noise * len(DAMAGES):
             return [frame]
         damage = DAMAGES[int(draw / self.noise)]
         self.damaged[damage] += 1
-        at = self._dice.randrange(len(frame))
-        flipped = bytes([frame[at] ^ self._dice.randrange(1, 256)])
+        at = self._rng.randrange(len(frame))
+        flipped = bytes([frame[at] ^ self._rng.randrange(1, 256)])
         return {
             "corrupted": [frame[:at] + flipped + frame[at + 1 :]],
             "dropped": [],
@@ -51,7 +51,7 @@ class Line:
 
     def garble(self, data: bytes) -> bytes:
         """What a receiver at another baud rate makes of these bytes."""
-        return self._dice.randbytes(len(data))
+        return self._rng.randbytes(len(data))
 
 
 class Adapter:

@@ -19,7 +19,7 @@ _REMEDY = "the emulator needs simavr (Debian: apt install gcc libsimavr-dev libe
 _TIMERS = {"0": 0x44, "1": 0x80, "2": 0xB0, "3": 0x90, "4": 0xA0, "5": 0x120}  # their addresses
 
 
-class Sensor(IntEnum):
+class SensorHealth(IntEnum):
     """How an AS5600 is."""
 
     WELL = 0

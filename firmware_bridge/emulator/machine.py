@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from firmware_bridge.chips import ADC_COUNTS
-from firmware_bridge.emulator.chip import Pins, Sensor
+from firmware_bridge.emulator.chip import Pins, SensorHealth
 from firmware_bridge.wire import Flag
 from sim.arithmetic import wrap
 from sim.checked import suggest
@@ -102,7 +102,7 @@ class Machine:
         if self._encoders.angle == "quadrature":
             pins.pole += (self._counts[1] - old_pole) * self.pole_encoder_works
         elif self.pole_encoder_works:
-            pins.angle = self._absolute_reading(wired=pins.sensor != Sensor.UNPLUGGED)
+            pins.angle = self._absolute_reading(wired=pins.sensor != SensorHealth.UNPLUGGED)
         x = self.world.state.x
         pins.open = _LEFT * (x <= self._left) | _RIGHT * (x >= self._right)
 

@@ -25,7 +25,7 @@ class Model(NamedTuple):
     friction: float
     rubbing: float = 0.0  # rad/s², the pivot's dry friction / inertia
     dead_zone: float = 0.0
-    drop: float = 0.0  # the share of the dead zone that is a voltage drop: see `Driver`
+    drop: float = 0.0  # the share of the dead zone that is a voltage drop: see `DriverLosses`
     pull: float = 0.0  # m/s² toward +x, as from a sloping track or a cable
     delay: float = 0.0  # s from a logged command to its force
     zero: float = 0.0  # rad that the angle reads when the pole is upright
@@ -111,7 +111,7 @@ def lone_physics(model: Model, rig: Rig) -> Physics:
 
 
 @compiled
-class Driver(NamedTuple):
+class DriverLosses(NamedTuple):
     """The two ways in which a driver loses part of a command. Together they are its dead zone.
 
     Short pulses lose it from the command itself. A voltage drop loses it from the motor's
@@ -131,11 +131,11 @@ class Driver(NamedTuple):
         return (u - lost) / (1 - self.pulse_loss - self.drop) + self.bias
 
 
-def driver_of(model: Model, rig: Rig) -> Driver:
+def losses_of(model: Model, rig: Rig) -> DriverLosses:
     drop = model.drop * model.dead_zone
     back_emf = ELECTRICAL * model.drag * (1 - model.dead_zone) / model.max_force
     bias = model.pull * (rig.cart.mass + model.pole_mass) / model.max_force
-    return Driver(model.dead_zone - drop, drop, back_emf, bias)
+    return DriverLosses(model.dead_zone - drop, drop, back_emf, bias)
 
 
 class Range(NamedTuple):

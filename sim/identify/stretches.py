@@ -17,12 +17,12 @@ from sim.dynamics import INTEGRATORS, Floats, Integrator, Physics, State, Steppi
 from sim.identify.model import (
     LONGEST_DELAY,
     MOTOR,
-    Driver,
+    DriverLosses,
     Model,
     carried_physics,
     driven_physics,
-    driver_of,
     lone_physics,
+    losses_of,
 )
 from sim.identify.runs import MIN_ROWS, Indices, Runs, smallest_step
 from sim.jit import kernel
@@ -167,9 +167,9 @@ class Stretches:
         driven = lone_physics if self.runs.theta is None else driven_physics
         physics = (driven if self.driven else carried_physics)(model, rig)
         errors = np.zeros_like(self.logged)
-        driver = driver_of(model, rig) if self.driven else Driver()
+        losses = losses_of(model, rig) if self.driven else DriverLosses()
         integrator = INTEGRATORS[model.integrator]
-        _simulate(physics, driver, integrator, self.time, self.logged, inputs, starts, errors)
+        _simulate(physics, losses, integrator, self.time, self.logged, inputs, starts, errors)
         return errors
 
     def _edges(self, integrator: str) -> Floats:
@@ -211,7 +211,7 @@ def cut(runs: Runs, omega: float) -> tuple[Stretches, Stretches]:
 @kernel
 def _simulate(
     physics: Physics,
-    driver: Driver,
+    losses: DriverLosses,
     integrator: Integrator,
     time: Floats,
     logged: Floats,
@@ -231,9 +231,9 @@ def _simulate(
                 if not stepping.dt:
                     break
                 for k in range((row - 1) * substeps, row * substeps):
-                    u = driver.net_command(forcing[i, k, 1], s.x_dot)
+                    u = losses.net_command(forcing[i, k, 1], s.x_dot)
                     if forcing[i, k, 2]:
-                        u += forcing[i, k, 2] * (driver.net_command(forcing[i, k, 0], s.x_dot) - u)
+                        u += forcing[i, k, 2] * (losses.net_command(forcing[i, k, 0], s.x_dot) - u)
                     s = substep(physics, stepping, s, u)
             lost = not abs(s.x_dot) + abs(s.theta_dot) < 1e4
             turned = wrap(s.theta - true[i, row, THETA]) / slopes[i, row, THETA]

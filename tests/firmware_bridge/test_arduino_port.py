@@ -5,7 +5,7 @@ import pytest
 
 from firmware_bridge import wire
 from firmware_bridge.chips import ARDUINO_LIMITS
-from firmware_bridge.emulator.chip import Sensor
+from firmware_bridge.emulator.chip import SensorHealth
 from firmware_bridge.emulator.images import ON_A_MEGA, build_sketch, stand_in
 from firmware_bridge.toolchain import write_sketch
 from firmware_bridge.wire import Fault, Flag, Mode
@@ -186,7 +186,9 @@ def test_a_potentiometer_is_read_and_a_loose_one_is_a_fault():
 
 
 @pytest.mark.parametrize("build", [TWO_INPUT, STEPPERS["as5600"]], ids=named)
-@pytest.mark.parametrize("trouble", [Sensor.UNPLUGGED, Sensor.STUCK, Sensor.NO_MAGNET])
+@pytest.mark.parametrize(
+    "trouble", [SensorHealth.UNPLUGGED, SensorHealth.STUCK, SensorHealth.NO_MAGNET]
+)
 def test_an_as5600_that_fails_is_a_fault_and_the_board_runs_on(build, trouble):
     probe = homed(build, FAR)
     for probe.pins.angle in (0, 2049, 4095):
@@ -194,7 +196,7 @@ def test_an_as5600_that_fails_is_a_fault_and_the_board_runs_on(build, trouble):
     probe.pins.sensor = trouble
     report = probe.tick(Mode.DRIVING, 100, times=8)
     assert (report.fault, report.duty, report.session) == (Fault.ANGLE_SENSOR, 0, 1)
-    probe.pins.sensor, probe.pins.angle = Sensor.WELL, 77
+    probe.pins.sensor, probe.pins.angle = SensorHealth.WELL, 77
     probe.tick(times=2)
     probe.send(settings_for(build)._replace(session=2))
     report = probe.tick(times=2)

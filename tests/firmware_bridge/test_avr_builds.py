@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge import wire
-from firmware_bridge.emulator.chip import Sensor
+from firmware_bridge.emulator.chip import SensorHealth
 from firmware_bridge.wire import Fault, Flag, Mode
 from harness.probing import TRAVEL, Probe, built, homed, settings_for
 
@@ -173,7 +173,9 @@ def test_a_potentiometer_is_read_and_may_cross_its_dead_arc_but_not_stay_there(c
 
 
 @pytest.mark.parametrize("chip", ["uno", "mega"])
-@pytest.mark.parametrize("trouble", [Sensor.UNPLUGGED, Sensor.STUCK, Sensor.NO_MAGNET])
+@pytest.mark.parametrize(
+    "trouble", [SensorHealth.UNPLUGGED, SensorHealth.STUCK, SensorHealth.NO_MAGNET]
+)
 def test_an_as5600_that_fails_is_a_fault_and_the_board_runs_on(chip, trouble):
     build = built(chip, angle="as5600")
     probe = homed(build)
@@ -182,8 +184,8 @@ def test_an_as5600_that_fails_is_a_fault_and_the_board_runs_on(chip, trouble):
     probe.pins.sensor = trouble
     report = probe.tick(Mode.DRIVING, 100, times=5)
     assert (report.fault, report.duty, report.session) == (Fault.ANGLE_SENSOR, 0, 1)
-    assert bool(report.flags & Flag.NO_MAGNET) == (trouble == Sensor.NO_MAGNET)
-    probe.pins.sensor, probe.pins.angle = Sensor.WELL, 77
+    assert bool(report.flags & Flag.NO_MAGNET) == (trouble == SensorHealth.NO_MAGNET)
+    probe.pins.sensor, probe.pins.angle = SensorHealth.WELL, 77
     probe.tick(times=4)
     probe.send(settings_for(build)._replace(session=2))
     report = probe.tick(times=2)
