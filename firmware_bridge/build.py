@@ -119,31 +119,23 @@ def build_of(board: Mapping[str, Any], encoders: Mapping[str, Any]) -> Build:
     avr, high = AVRS.get(chip), named.pop("high", ())
     usual = usual_pins(chip, driver, angle, board.get("switches", "both"))
     optional = {"stop", "enable", *(("sda", "scl") if angle == "as5600" and not avr else ())}
-    for wire, pin in named.items():
-        if wire not in usual.keys() | optional | {"left", "right"} and pin != "none":
-            raise ValueError(
-                f'board.pins.{wire} is not a wire of driver = "{driver}" with angle = "{angle}", '
-                f"which have {', '.join(usual)}"
-            )
-        if pin == "none" and wire in usual.keys() - optional:
-            how = "say so in board.switches" if wire in ("left", "right") else "name its pin"
-            raise ValueError(f'board.pins.{wire} cannot be "none"; {how}')
-    if driver == "enable" and "enable" in named and "pwm" not in named:
-        raise ValueError("name the pin of ENA or PWMA as board.pins.pwm, and not as enable")
+    _check_wires(named, usual, optional, driver, angle)
     pins = usual | {wire: pin for wire, pin in named.items() if wire in usual.keys() | optional}
-    most_hz = {"enable": PULSED_HZ, "step-dir": 0}.get(driver, board.get("pwm_hz", PWM_HZ))
+    pwm_hz = board.get("pwm_hz", PWM_HZ)
+    if driver == "enable":
+        pwm_hz = min(pwm_hz, PULSED_HZ)
     build = Build(
         chip=chip,
         driver=driver,
         angle=angle,
         angle_counts=0 if angle == "quadrature" else round(encoders["counts_per_turn"]),
-        pwm_hz=min(board.get("pwm_hz", PWM_HZ), most_hz),
+        pwm_hz=0 if driver == "step-dir" else pwm_hz,
         step_us=board.get("step_us", STEP_US) if driver == "step-dir" else 0,
         normally_open=board.get("normally_open", False),
         pins={wire: _plain(pin, avr) for wire, pin in pins.items() if pin != "none"},
         high=tuple(_plain(pin, avr) for pin in high if pin != "none"),
     )
-    _check(build)
+    _check_chip(build)
     return build
 
 
@@ -173,7 +165,25 @@ def _plain(pin: str, avr: Avr | None) -> str:
     return name
 
 
-def _check(build: Build) -> None:
+def _check_wires(
+    named: dict[str, str], usual: dict[str, str], optional: set[str], driver: str, angle: str
+) -> None:
+    """Refuse a wire that these parts lack, and "none" for one that they need."""
+    for wire, pin in named.items():
+        if wire not in usual.keys() | optional | {"left", "right"} and pin != "none":
+            raise ValueError(
+                f'board.pins.{wire} is not a wire of driver = "{driver}" with angle = "{angle}", '
+                f"which have {', '.join(usual)}"
+            )
+        if pin == "none" and wire in usual.keys() - optional:
+            how = "say so in board.switches" if wire in ("left", "right") else "name its pin"
+            raise ValueError(f'board.pins.{wire} cannot be "none"; {how}')
+    if driver == "enable" and "enable" in named and "pwm" not in named:
+        raise ValueError("name the pin of ENA or PWMA as board.pins.pwm, and not as enable")
+
+
+def _check_chip(build: Build) -> None:
+    """Refuse what the chip's pins and its converter cannot do."""
     wires = [*build.pins.items(), *(("high", pin) for pin in build.high)]
     for (one, pin), (other, its_pin) in itertools.combinations(wires, 2):
         if pin == its_pin:

@@ -80,7 +80,8 @@ def _interrupts(build: Build, avr: Avr) -> tuple[list[str], Mapping[str, int]]:
     """The arguments of each handler in avr.c, and the bits that enable the interrupts."""
     served, masks = defaultdict[str, set[str]](set), defaultdict[str, int](int)
     for part, wires in _PARTS.items():
-        for vector, bit in filter(None, (avr.interrupt_of(build.pins.get(w, "")) for w in wires)):
+        interrupts = [avr.interrupt_of(build.pins[wire]) for wire in wires if wire in build.pins]
+        for vector, bit in filter(None, interrupts):
             if part == "switches" and served[vector] - {part}:
                 continue  # it would slow an encoder's handler, so it is read each millisecond
             served[vector].add(part)

@@ -23,8 +23,7 @@ UPLOAD_TIMEOUT = 60  # s
 _SKETCH = "write a folder for the Arduino IDE, with `cartpole flash --rig FILE --sketch FOLDER`"
 _AVR_REMEDY = f"install the AVR tools (Debian: apt install gcc-avr avr-libc avrdude), or {_SKETCH}"
 _AVR_PORT, _ARDUINO_PORT = sorted(FIRMWARE.glob("avr*")), sorted(FIRMWARE.glob("arduino/*"))
-_CORE = [FIRMWARE / name for name in ("core.c", "core.h", "frame.c", "frame.h")]
-_CORE += [FIRMWARE / name for name in ("messages.h", "quadrature.h")]
+_CORE = "core.c", "core.h", "frame.c", "frame.h", "messages.h", "quadrature.h"
 
 
 def run_tool(command: Sequence[str | Path], remedy: str, timeout: float = 120) -> None:
@@ -58,7 +57,7 @@ def cached(
 
 
 def sources_of(build: Build) -> list[Path]:
-    return [*_CORE, *(_AVR_PORT if build.avr else _ARDUINO_PORT)]
+    return [FIRMWARE / name for name in _CORE] + (_AVR_PORT if build.avr else _ARDUINO_PORT)
 
 
 def write_sketch(build: Build, folder: Path, description: str | None = None) -> Path:
@@ -111,22 +110,13 @@ def upload(port: str, build: Build = GENERIC) -> Path:
         if shutil.which("avrdude")
         else _AVR_REMEDY
     )
+    command = ["avrdude", "-p", avr.mcu, "-c", avr.uploader, "-P", device_name(port)]
+    attempts = ["-x", "attempts=3"] if avr.uploader == "arduino" else []
+    write = ["-D", "-U", f"flash:w:{image}:r"]
     failures = []
     for baud in avr.bauds:
-        command = [
-            "avrdude",
-            "-p",
-            avr.mcu,
-            "-c",
-            avr.uploader,
-            "-P",
-            device_name(port),
-            "-b",
-            str(baud),
-        ]
-        command += ["-x", "attempts=3"] * (avr.uploader == "arduino")
         try:
-            run_tool([*command, "-D", "-U", f"flash:w:{image}:r"], remedy, UPLOAD_TIMEOUT)
+            run_tool([*command, "-b", str(baud), *attempts, *write], remedy, UPLOAD_TIMEOUT)
         except RuntimeError as failure:
             failures.append(failure)
         else:

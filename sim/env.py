@@ -173,7 +173,8 @@ class CartPoleEnv(gymnasium.Env[Singles, Singles]):
     ) -> tuple[Singles, Info]:
         super().reset(seed=seed)
         self._episodes.reset([seed], self.np_random, options)
-        return self._outcome()[::4]
+        observation, *_, info = self._outcome()
+        return observation, info
 
     def step(self, action: ArrayLike) -> tuple[Singles, float, bool, bool, Info]:
         self._episodes.now[["terminated", "truncated"]] = False  # only reset() begins an episode
@@ -220,7 +221,8 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
             super().reset(seed=seed)
             seed = [None if seed is None else seed + i for i in range(self.num_envs)]
         self._episodes.reset(seed, self.np_random, options)
-        return self._outcome()[::4]
+        observation, *_, info = self._outcome()
+        return observation, info
 
     def step(self, actions: ArrayLike) -> tuple[Singles, Floats, NDArray[Any], NDArray[Any], Info]:
         self._episodes.step(actions)

@@ -24,9 +24,12 @@ from sim.scales import pushed, scales_of
 HANGING = State(0.0, 0.0, math.pi, 0.0)
 HAND_SPEED = 4.0  # rad/s at most
 HAND_TIME = 0.15  # s: the time constant with which the hand closes in on upright
+OPEN_CIRCUIT = Armature(push=0.0, back_emf=0.0, drop=0.0)
 
 
 class World:
+    """A perfect DC motor follows `sim.dynamics`. A stepper, or any flaw, needs `sim.drivetrain`."""
+
     def __init__(
         self, rig: Rig, state: State = HANGING, flaws: Flaws = NO_FLAWS, seed: int = 0
     ) -> None:
@@ -38,7 +41,8 @@ class World:
         self.stalled = False  # a stepper is out of step, and stays so
         self.impact = 0.0  # m/s, of the hardest blow against an end stop
         self.precise = False  # rk4, whatever the rig's own integrator
-        self._steppings = stepping_of(rig), stepping_of(rig.changed({"loop.integrator": "rk4"}))
+        self._stepping = stepping_of(rig)
+        self._rk4 = stepping_of(rig.changed({"loop.integrator": "rk4"}))
         self._scales, self._motor = scales_of(rig), actuator_of(rig)
         self._field = drivetrain.field_of(rig, *state[:2]) if rig.motor.kind == "stepper" else None
         self._drivetrain = drivetrain.drivetrain_of(rig, flaws)
@@ -62,7 +66,7 @@ class World:
         elif self._belted:
             drop = self.flaws.driver_drop * rig.motor.max_force / rig.max_duty
             motor = Armature(p.max_force * u, (1 - RAIL_SHARE) * p.drag, drop)
-            self._pull(p, motor if self.connected else Armature(0.0, 0.0, 0.0), seconds)
+            self._pull(p, motor if self.connected else OPEN_CIRCUIT, seconds)
         else:
             self._follow_model(u, seconds)
 
@@ -76,7 +80,7 @@ class World:
             mass = cart.mass + self.physics.pole_mass
             true = self.physics._replace(mass=mass, drag=cart.drag, friction=cart.friction)
             motor = field._replace(pull_in=0.0) if self.stalled else field
-            self._pull(true, motor if self.connected else Armature(0.0, 0.0, 0.0), seconds)
+            self._pull(true, motor if self.connected else OPEN_CIRCUIT, seconds)
         last = speed + acceleration * seconds
         self._field = field._replace(x=field.x + (speed + last) / 2 * seconds, x_dot=last)
 
@@ -98,7 +102,8 @@ class World:
     def sensed(self) -> State:
         """What reaches the sensors, before they round it. The cart's is at the motor."""
         s, (x_noise, theta_noise) = self.state, self._noise
-        x, x_dot = (self._field or (self._rotor if self._belted else s))[:2]
+        motor = self._field or (self._rotor if self._belted else s)
+        x, x_dot = motor.x, motor.x_dot
         if x_noise or theta_noise or self.flaws.angle_bend:
             bend = self.flaws.bend_at(s.theta)
             x, theta = self._rng.gauss(x, x_noise), self._rng.gauss(s.theta + bend, theta_noise)
@@ -120,7 +125,7 @@ class World:
     def _follow_model(self, u: float, seconds: float) -> None:
         p = self.physics
         physics = p if self.connected else p._replace(drag=RAIL_SHARE * p.drag)
-        integrator, _, longest = self._steppings[self.precise]
+        integrator, _, longest = self._rk4 if self.precise else self._stepping
         substeps = max(1, math.ceil(seconds / longest - 1e-9))
         stepping = Stepping(integrator, 1, seconds / substeps)
         for _ in range(substeps):

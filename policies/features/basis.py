@@ -37,8 +37,12 @@ class Basis(Features):
     @property
     def size(self) -> int:
         count = len(self.actions)
-        sizes = 4 * count, 5, 8 * count + 1, CENTRES * count
-        return sizes[get_args(Terms).index(self.terms)]
+        return {
+            "blocks": 4 * count,
+            "joined": 5,
+            "polynomial": 8 * count + 1,
+            "radial": CENTRES * count,
+        }[self.terms]
 
     def rule(self, weights: Floats) -> "LinearValues":
         terms = get_args(Terms).index(self.terms)

@@ -43,8 +43,9 @@ def conduct(
     progress: Callable[[int, int], object] = lambda *_: None,
 ) -> dict[str, dict[str, Any]]:
     """Run the studies and write their files in `folder`. Returns each one's summary."""
-    for unknown in sorted(set(names) - STUDIES.keys()):
-        raise ValueError(f"there is no study {unknown!r}; {suggest(unknown, [*STUDIES, 'all'])}")
+    for name in sorted(names):
+        if name not in STUDIES:
+            raise ValueError(f"there is no study {name!r}; {suggest(name, [*STUDIES, 'all'])}")
     studies = {name: STUDIES[name] for name in names}
     runs.check_count(seeds * sum(len(study.arms) for study in studies.values()))
     _check_settings(list(studies.values()), settings)

@@ -54,22 +54,24 @@ def fit(logs: Sequence[Log], rig: Rig) -> Fit:
     if rig.encoders:
         values |= {f"encoders.{name}": noise for name, noise in noises.items()}
 
-    changes = _changes(values, rig) | _loop_changes(
-        joint.solution, derived.get("delay"), rig, notes
-    )
+    loop_changes, loop_notes = _loop_changes(joint.solution, derived.get("delay"), rig)
+    changes = _changes(values, rig) | loop_changes
+    notes += loop_notes
     if "pole.mass" not in values and {"pole.com", "motor.max_force"} <= values.keys():
         notes.append("the logs do not show the pole's pull on the cart; weigh it for pole.mass")
     if joint.fixed.get("dead_zone") and joint.solution.model.dead_zone:
         notes.append("the logs show a dead zone, but hardly its size; log commands of more sizes")
     notes += _bias_notes(surveys, derived | noises)
     undetermined = [key for key in keys if key not in values and key not in changes]
+    if "delay" not in derived:
+        undetermined.append("loop.delay")
     left_out = [f"{part} is left out: {why}" for found in surveys for part, why in found.refusals]
     return Fit(
         rig=rig.changed(changes),
         changes=changes,
         values=values,
         derived=derived | noises,
-        undetermined=undetermined + ["loop.delay"] * ("delay" not in derived),
+        undetermined=undetermined,
         held_out=held_out(predictions),
         predictions=predictions,
         conventions=[found.conventions for found in surveys],
@@ -120,9 +122,11 @@ def _sending_lag(logs: Sequence[Log]) -> float:
 
 
 def _loop_changes(
-    solution: Solution, delay: Estimate | None, rig: Rig, notes: list[str]
-) -> Changes:
+    solution: Solution, delay: Estimate | None, rig: Rig
+) -> tuple[Changes, list[str]]:
+    """The integrator and the delay, with notes on them. A board sets its own."""
     changes: Changes = {}
+    notes: list[str] = []
     integrator, period = solution.model.integrator, rig.loop.period
     shown = any(
         len(shots.stretches.channels) == 2
@@ -135,13 +139,13 @@ def _loop_changes(
         changes["loop.integrator"] = integrator
         notes.append(f"loop.integrator becomes {integrator}, which the logs follow best")
     if delay is None:
-        return changes
+        return changes, notes
     ticks = min(max(round(delay.value / period), 0), MAX_DELAY)
     if not rig.board:
         changes["loop.delay"] = ticks
     elif ticks != rig.loop.delay:
         notes.append(f"loop.delay stays {rig.loop.delay}, which is set by the board")
-    return changes
+    return changes, notes
 
 
 def _wiring_notes(logs: Sequence[Log], surveys: list[Findings]) -> list[str]:

@@ -95,10 +95,14 @@ def _start(surveys: list[Findings]) -> tuple[Model, list[str]]:
     if poles:
         pole = min(poles, key=lambda found: found.length_error).model
         model = model.but({name: getattr(pole, name) for name in POLE})
-        free += POLE + BEND * all(found.bent for found in poles)
+        free += POLE
+        if all(found.bent for found in poles):
+            free += BEND
     if motors:
         free += motor_values([found.driven for found in motors if found.driven])
-    return model.with_true_sensor()._replace(pull=0.0), free + ["pole_mass"] * bool(both)
+    if both:
+        free.append("pole_mass")
+    return model.with_true_sensor()._replace(pull=0.0), free
 
 
 def _misses(

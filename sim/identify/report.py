@@ -39,9 +39,9 @@ def describe(found: Fit, start: str = "the starting rig") -> str:
         unit, scale = _SHOWN_AS[quantity]
         rms, median = (f"{scale * e:.2g} {unit}".replace(" °", "°") for e in error[1:])
         errors[quantity] = f"{rms} RMS over {error.stretches} stretches, {median} in the median one"
-    kept = ", ".join(
-        [*found.undetermined, "cart.travel", *["the encoders' counts"] * bool(found.rig.encoders)]
-    )
+    kept = ", ".join([*found.undetermined, "cart.travel"])
+    if found.rig.encoders:
+        kept += ", the encoders' counts"
     sections = {
         "Fitted, with one standard error if the values kept are right": _aligned(fitted),
         "Whatever the scale of mass": _aligned(derived),

@@ -65,7 +65,8 @@ def blame_any_unit(runs: Runs, rig: Rig, start: Model) -> None:
     """A unit that is far off leaves no fit to start from, so begin again without trusting it."""
     assert runs.reading is not None
     moved = runs.x is not None and np.ptp(runs.x) > 0
-    start, free = start._replace(reach=0.0), (*POLE, *["reach"] * bool(moved))
+    start = start._replace(reach=0.0)
+    free = (*POLE, "reach") if moved else POLE
     if moved:
         (best, _), _ = readings(runs, rig, start, free)
         if not is_poor(best) and not 1 / WRONG < abs(best.model.reach) < WRONG:
