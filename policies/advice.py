@@ -51,7 +51,8 @@ def _for_no_known_cause(job: Job[Any], defaults: Any) -> str:
         return "try q-learning, which trains with this rig's friction and the limit of its motor"
     swinging = job.task == "swing-up"
     tries = ["try lqr, which pumps the pole up" if swinging else "try lspi", "another --seed"]
-    ample = AMPLE_TRAINING * (defaults.episodes or sum(ROUNDS))
-    if (job.settings.episodes or 0) < ample:
-        tries.append(f"train longer with --set episodes={ample}")
+    if hasattr(defaults, "episodes"):
+        ample = AMPLE_TRAINING * (defaults.episodes or sum(ROUNDS))
+        if (job.settings.episodes or 0) < ample:
+            tries.append(f"train longer with --set episodes={ample}")
     return "; or ".join(tries)

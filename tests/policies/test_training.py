@@ -74,6 +74,11 @@ def test_advice_names_only_what_can_change_the_result(algorithm):
         assert make_job(algorithm, RIG, task=task, settings=stored).settings == job.settings
 
 
+def test_a_new_algorithm_needs_no_episodes_to_be_advised(monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "mine", ALGORITHMS["lqr"])
+    assert remedies(make_job("mine", RIG)) == ["try lspi; or another --seed"]
+
+
 def test_whoever_took_the_advice_and_failed_again_is_not_just_sent_back():
     def advised(settings):
         advice = "; ".join(
