@@ -82,14 +82,14 @@ def motor_guesses(runs: Runs, rig: Rig, pole: Model, any_dead_zone: bool) -> lis
     grid = _Grid(runs)
     x = grid.column(runs.x)
     push, speed = grid.smooth(x, 2), grid.smooth(x, 1)
-    rubbing = -np.tanh(speed / (0.05 * speed.std() + 1e-9))
+    sliding = -np.tanh(speed / (0.05 * speed.std() + 1e-9))
     swing = -grid.smooth(np.sin(grid.column(runs.theta)), 2)
     delays = np.arange(-min(runs.interval, 0.05), LONGEST_DELAY, max(runs.interval / 2, 0.005))
 
     rolling = np.abs(speed) >= 0.05 * np.quantile(np.abs(speed), 0.99)  # or friction holds it
 
     def regression(delay: float, dead_zone: float) -> tuple[Floats, float]:
-        return _regress([grid.command(delay, dead_zone), -speed, rubbing, swing], push, rolling)
+        return _regress([grid.command(delay, dead_zone), -speed, sliding, swing], push, rolling)
 
     dead_zones = DEAD_ZONES if any_dead_zone else (rig.motor.dead_zone,)
     dead_zone = min(dead_zones, key=lambda each: regression(runs.interval / 2, each)[1])
@@ -99,7 +99,7 @@ def motor_guesses(runs: Runs, rig: Rig, pole: Model, any_dead_zone: bool) -> lis
     for delay, slowing in [(likeliest, max(regression(likeliest, dead_zone)[0][1], 0.0))] + [
         (delay, slowing) for slowing in SLOWINGS for delay in {likeliest, runs.interval / 2}
     ]:
-        columns = [grid.command(delay, dead_zone), rubbing, swing]
+        columns = [grid.command(delay, dead_zone), sliding, swing]
         (force, friction, lever), _ = _regress(columns, push + slowing * speed, rolling)
         share = np.clip(lever / pole.length * rig.pole.length / rig.pole.com, 0.01, 0.8)
         mass = rig.cart.mass + pole.pole_mass if runs.theta is None else rig.cart.mass / (1 - share)
