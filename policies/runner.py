@@ -16,7 +16,7 @@ from sim.takeover import LONGEST_SWING, LOST, STEADY, still_needed
 
 FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
 _EXACT_FLOOR = (3e-6, 2e-5)  # in m and rad: little but a float's rounding
-_CORRECTION = 0.1  # the share of an error in a stepper's speed that each reading takes out
+SPEED_CORRECTION = 0.1  # the share of an error in a stepper's speed that each reading takes out
 
 
 def as_sensed(rig: Rig) -> tuple[Rig, tuple[float, float]]:
@@ -26,6 +26,31 @@ def as_sensed(rig: Rig) -> tuple[Rig, tuple[float, float]]:
     So it is given the finest, and its filter trusts them.
     """
     return (rig, NOISE_FLOOR) if rig.encoders else (rig.changed(FINEST_ENCODERS), _EXACT_FLOOR)
+
+
+class _Ramp:
+    """Follows a stepper's speed, since u = 0 would keep that, and only a ramp can end it.
+
+    The speed is the sum of the commands, which drifts if the caller's periods are uneven, so the
+    readings correct it. The estimator's would not do, since a hand on the pole misleads it.
+    """
+
+    def __init__(self, rig: Rig) -> None:
+        self.last_x = math.nan
+        self._motor, self._period = actuator_of(rig), rig.loop.period
+        self._speeds = [0.0] * (rig.loop.delay + 2)  # m/s, from a period ago until the next u acts
+
+    def pace(self, x: float, u: float | None) -> float:
+        """Call it once a period. Gives `u`, or for None the command that slows the cart."""
+        speeds, limit = self._speeds, self._motor.speed_limit
+        error = (x - self.last_x) / self._period - (speeds[0] + speeds[1]) / 2
+        if abs(error) < limit:  # not NaN, nor a leap in the count
+            speeds = [speed + SPEED_CORRECTION * error for speed in speeds]
+        if u is None:
+            u = self._motor.stop(speeds[-1])
+        following = speeds[-1] + self._motor.acceleration * self._period * u
+        self.last_x, self._speeds = x, [*speeds[1:], clamp(following, -limit, limit)]
+        return u
 
 
 class Runner:
@@ -40,58 +65,45 @@ class Runner:
         check_period(policy, rig)
         self._policy, self._rig = policy, rig
         self._guard, self._motor, self._scales = guard_of(rig), actuator_of(rig), scales_of(rig)
-        # A stepper's, in m/s, from a period ago until the next command takes effect.
-        self._speeds = at_rest = [0.0] * (rig.loop.delay + 2)
+        self._ramp = _Ramp(rig) if self._motor.kinematic else None
         self.reset()
         for _ in range(2):  # compiles now, and not while a motor waits
-            self.step(0.0, 0.0)
+            self._answer(0.0, 0.0)
         self.reset()
-        self._speeds = at_rest
 
     def reset(self) -> None:
         """Forget the past, as before a new run."""
         self.state = self.stopped = self.waiting_for = None
-        self._x = math.nan  # the last reading
         self._estimator = Estimator(*as_sensed(self._rig))
         self._commands = [0.0] * max(self._rig.loop.delay, 1)  # the last ones, oldest first
         self._driving = self._policy.task != "balance"
         self._steady = self._down = 0  # ticks for which the pole has been takeable, or down
+        if self._ramp:
+            self._ramp.last_x = math.nan  # x may be counted anew, but the stepper keeps its speed
 
     def step(self, x: float, theta: float) -> float:
         """What to send the driver, for x in m from the centre and theta in rad from upright."""
         if not (math.isfinite(x) and math.isfinite(theta)):
             self.stopped = self.stopped or f"a reading was not finite: x = {x}, theta = {theta}"
-        self._correct_speeds(float(x))
         self.waiting_for = None
-        u = self._stop() if self.stopped else self._answer(x, theta)
-        speed, limit = self._speeds[-1] + self._guard.brake.gain * u, self._motor.speed_limit
-        self._speeds = [*self._speeds[1:], clamp(speed, -limit, limit)]
+        wanted = None if self.stopped else self._answer(float(x), float(theta))
+        u = self._ramp.pace(float(x), wanted) if self._ramp else wanted or 0.0
+        self._commands = [*self._commands[1:], u]
         return self._motor.compensated(u)
 
-    def _stop(self) -> float:
-        """0 for a DC motor. That would keep a stepper's speed, so it gets a ramp."""
-        return self._motor.stop(self._speeds[-1])
-
-    def _correct_speeds(self, x: float) -> None:
-        """They are sums of the commands, which drift if the caller's periods are uneven.
-
-        The estimator's speed would not do, since a hand on the pole misleads it.
-        """
-        error = (x - self._x) / self._rig.loop.period - (self._speeds[0] + self._speeds[1]) / 2
-        if abs(error) < self._motor.speed_limit:  # not NaN, nor a leap in the count
-            self._speeds = [speed + _CORRECTION * error for speed in self._speeds]
-        self._x = x
-
-    def _answer(self, x: float, theta: float) -> float:
-        reading = Reading(float(x), wrap(float(theta)), self._motor.compensated(self._commands[0]))
+    def _answer(self, x: float, theta: float) -> float | None:
+        """The policy's command, through the guard. None if the motor is to be off."""
+        reading = Reading(x, wrap(theta), self._motor.compensated(self._commands[0]))
         if self.state is None and abs(reading.theta) < FALLEN:
             self._driving = True  # it begins upright, so nobody has to lift it
-        self.state = self._estimator.update(reading, self._commands[-1], free=self._driving)
-        u = self._command(self.state)
-        self._commands = [*self._commands[1:], u]
-        return u
+        s = self.state = self._estimator.update(reading, self._commands[-1], free=self._driving)
+        self._supervise(s)
+        if self.stopped or not self._driving:
+            return None
+        return self._guard.limit(kinds.act(self._policy.rule, s), s)[0]
 
-    def _command(self, s: State) -> float:
+    def _supervise(self, s: State) -> None:
+        """Decide when the policy takes the pole, and when it lets go."""
         if not self._driving:
             needs = still_needed(self._scales, s)
             self._steady = 0 if needs else self._steady + 1
@@ -103,6 +115,3 @@ class Runner:
             self._down = 0 if abs(s.theta) < FALLEN else self._down + 1
             if self._down * self._rig.loop.period > LONGEST_SWING:
                 self.stopped = f"the pole did not come up in {LONGEST_SWING:.0f} s"
-        if self.stopped or not self._driving:
-            return self._stop()
-        return self._guard.limit(kinds.act(self._policy.rule, s), s)[0]

@@ -7,7 +7,7 @@ from policies.exchange.c_header.fragments import fill, remark
 from policies.exchange.c_header.rules import code_of
 from policies.exchange.c_header.table import Table
 from policies.policy import Policy
-from policies.runner import as_sensed
+from policies.runner import SPEED_CORRECTION, as_sensed
 from sim import estimator, takeover
 from sim.dynamics import physics_of, stepping_of
 from sim.guard import guard_of
@@ -98,6 +98,7 @@ def _runner(rig: Rig) -> str:
         "runner",
         scales=scales_of(rig),
         dead_zone=rig.motor.dead_zone,
+        speed_correction=SPEED_CORRECTION,
         fallen=FALLEN,
         taken_within=takeover.TAKEN_WITHIN,
         steady=takeover.STEADY,

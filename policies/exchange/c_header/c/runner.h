@@ -111,7 +111,8 @@ static inline float cartpole_pace(cartpole_t *c, float x, float u, int off)
 
     /* The speeds are sums of the commands, which drift if the periods are uneven. */
     const float error = (x - c->last_x) / CARTPOLE_PERIOD - (c->speeds[0] + c->speeds[1]) / 2;
-    const float correction = cartpole_abs(error) < top ? 0.1f * error : 0; /* not NaN, nor a leap */
+    const float share = $speed_correction; /* of the error, that each reading takes out */
+    const float correction = cartpole_abs(error) < top ? share * error : 0; /* not NaN, nor a leap */
     c->last_x = x;
     for (int i = 0; i < last; i++)
         c->speeds[i] = c->speeds[i + 1] + correction;
