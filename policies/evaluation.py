@@ -10,18 +10,19 @@ import numpy as np
 from policies import file
 from policies.policy import Evaluation, Policy, load
 from policies.python_controller import PythonController
-from policies.rollout import Conditions, roll_out, roll_out_python
+from policies.rollout import Conditions, Progress, roll_out, roll_out_python
 from sim.rig import MAX_DELAY, Rig
 from sim.rig_file import load_rig
 from sim.rng import MAX_SEED
 from sim.tasks import ENDINGS, TIME, Task, task_of
 
-Progress = Callable[[float], object]  # is told the share of the work that is done
-
 MAX_EPISODES = 20_000_000
 EPISODES, PYTHON_EPISODES = 1000, 100  # by default; Python is slower
 FINAL_EPISODES = 1000
-_FINAL_SEED = 2**62 + 1  # `eval` is never likely to be given it
+# `eval` is never likely to be given these seeds, so its episodes are new to the policy.
+TRIAL_SEED = 2**62  # chooses among the checkpoints
+FINAL_SEED = TRIAL_SEED + 1  # scores the one that was kept
+FRESH_SEED = TRIAL_SEED + 2  # judges it afterwards, for a sweep or an export
 REHEARSALS, REHEARSALS_TO_PASS = 20, 18
 
 
@@ -88,7 +89,7 @@ def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
 
 def final_score(policy: Policy, progress: Progress = lambda _: None) -> Evaluation:
     """The score that `train` gives: on the rig as written, in episodes new to the policy."""
-    return evaluate(policy, episodes=FINAL_EPISODES, seed=_FINAL_SEED, progress=progress)
+    return evaluate(policy, episodes=FINAL_EPISODES, seed=FINAL_SEED, progress=progress)
 
 
 def load_verified(path: str | Path) -> Policy:

@@ -22,6 +22,8 @@ from sim.rng import Rng, seeded, within
 from sim.scales import Scales, pushed, scales_of
 from sim.tasks import OUT_OF_TRACK, POLE_DOWN, TIME, Task
 
+Progress = Callable[[float], object]  # is told the share of the work that is done
+
 OUTCOME = np.dtype(
     [
         ("steps", np.int64),
@@ -70,7 +72,7 @@ def roll_out(
     conditions: Conditions,
     episodes: int,
     seed: int,
-    progress: Callable[[float], object] = lambda _: None,
+    progress: Progress = lambda _: None,
     threads: int = numba.config.NUMBA_NUM_THREADS,
 ) -> np.ndarray:
     """An OUTCOME for each episode. Episode n depends only on `seed` and n."""
@@ -95,7 +97,7 @@ def roll_out_python(
     conditions: Conditions,
     episodes: int,
     seed: int,
-    progress: Callable[[float], object] = lambda _: None,
+    progress: Progress = lambda _: None,
 ) -> np.ndarray:
     """The same episodes, but one after another, since even a function may have a memory."""
     run = _simulator(rig, task, conditions, seed, vector=1)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from policies.advice import remedies
 from policies.algorithms.learner import Job, Trial, learner_of, make_job
 from policies.algorithms.own_reward import OWN, RewardFunction
-from policies.evaluation import final_score, summarise
+from policies.evaluation import TRIAL_SEED, final_score, summarise
 from policies.policy import Evaluation, Policy
 from policies.rollout import Conditions, roll_out
 from sim import feasibility
@@ -22,7 +22,6 @@ from sim.scales import scales_of
 from sim.tasks import task_of
 
 PASS_MARK = 0.9
-_TRIAL_SEED = 2**62  # `eval` is never likely to be given it, so its episodes are new to the policy
 
 OnCheckpoint = Callable[[Policy, float], object]  # each checkpoint, tried, and the progress so far
 
@@ -130,7 +129,7 @@ def _try(policy: Policy, trial: Trial) -> Evaluation:
     if trial.seconds:
         task = task._replace(steps=round(trial.seconds / rig.loop.period))
     conditions = Conditions(trial.spread, trial.push)
-    outcomes = roll_out(policy.rule, rig, task, conditions, trial.episodes, _TRIAL_SEED)
+    outcomes = roll_out(policy.rule, rig, task, conditions, trial.episodes, TRIAL_SEED)
     result = summarise(outcomes, task, rig.loop.period)
     return result.model_copy(update={"earned_by": policy.fingerprint(rig)})
 

@@ -11,6 +11,8 @@ from sim.rig import FALLEN
 from sim.scales import Scales, coordinates, momentum, swing_lead
 from sim.tasks import Task
 
+CLEAR, SWING_CLEAR = 0.8, 0.9  # the share of the track that costs nothing, in each task
+
 
 class Transition(NamedTuple):
     before: State
@@ -60,7 +62,9 @@ class BoundedCost(NamedTuple):
 
     def earned(self, step: Transition) -> float:
         scales, s = self.scales, step.after
-        cost = _unrest(scales, s, step.u / self.effort) + 10 * _trespass(scales, self.brake, s, 0.8)
+        cost = _unrest(scales, s, step.u / self.effort) + 10 * _trespass(
+            scales, self.brake, s, CLEAR
+        )
         return -300.0 if step.failed else -cost  # failing is worse than any way of going on
 
 
@@ -74,7 +78,9 @@ class SwingCost(NamedTuple):
 
     def earned(self, step: Transition) -> float:
         scales, s = self.scales, step.after
-        cost = _unrest(scales, s, step.u / self.effort) + 4 * _trespass(scales, self.brake, s, 0.9)
+        cost = _unrest(scales, s, step.u / self.effort) + 4 * _trespass(
+            scales, self.brake, s, SWING_CLEAR
+        )
         cost += 3 * abs(1 - _swing_size(scales, s)) + 3 * min(abs(s.theta), 1.0)
         return -900.0 if step.failed else -cost  # failing is worse than hanging for ever
 

@@ -81,6 +81,11 @@ def coordinates(scales: Scales, s: State) -> Point:
 
 @inline
 def pushed(scales: Scales, s: State, strength: float) -> State:
-    """After a tap on the pole. A strength of 1 adds all the lead that the motor can catch."""
-    kick = strength * scales.catch * scales.omega / scales.length
-    return State(s.x, s.x_dot, s.theta, s.theta_dot + kick)
+    """After a tap on the pole."""
+    return State(s.x, s.x_dot, s.theta, s.theta_dot + kick(scales, strength))
+
+
+@inline
+def kick(scales: Scales, strength: float) -> float:
+    """A tap, in rad/s. A strength of 1 adds all the lead that the motor can catch."""
+    return strength * scales.catch * scales.omega / scales.length

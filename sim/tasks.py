@@ -31,12 +31,16 @@ class Task(NamedTuple):
         return (POLE_DOWN if down else TIME) if abs(s.x) <= self.half_travel else OUT_OF_TRACK
 
 
+def check_task(name: str) -> TaskName:
+    if name not in TASKS:
+        raise ValueError(f"there is no task {name!r}; {suggest(name, TASKS)}")
+    return name
+
+
 def task_of(name: str, rig: Rig) -> Task:
     sizes, half, period = State(0.05, 0.05, 0.05, 0.05), rig.cart.travel / 2, rig.loop.period
-    if name == "balance":
+    if check_task(name) == "balance":
         return Task(swing_up=False, starts=Box(sizes), steps=6000, up_by=0, half_travel=half)
-    if name == "swing-up":
-        steps, up_by = round(120 / period), round(15 / period)
-        hanging = Box(sizes, math.pi)
-        return Task(swing_up=True, starts=hanging, steps=steps, up_by=up_by, half_travel=half)
-    raise ValueError(f"there is no task {name!r}; {suggest(name, TASKS)}")
+    steps, up_by = round(120 / period), round(15 / period)
+    hanging = Box(sizes, math.pi)
+    return Task(swing_up=True, starts=hanging, steps=steps, up_by=up_by, half_travel=half)

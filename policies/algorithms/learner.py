@@ -14,9 +14,9 @@ from sim.checked import Checked, check, suggest
 from sim.dynamics import Floats
 from sim.lanes import LANES
 from sim.log import Log
-from sim.rig import Rig
+from sim.rig import FALLEN, Rig
 from sim.rng import MAX_SEED
-from sim.tasks import TASKS, TaskName
+from sim.tasks import TaskName, check_task
 
 ALGORITHMS = {
     "lspi": "policies.algorithms.lspi.iteration",
@@ -26,6 +26,7 @@ ALGORITHMS = {
     "lqr": "policies.algorithms.lqr",
 }
 PRESET_RIGS = {"thesis": "gym", "kim": "kim"}  # each paper's own world
+KIM_STARTS = (2.4, 0.5, FALLEN, math.radians(50))  # the bounds and bins of that report's table 2
 
 Fields = TypeVar("Fields")
 
@@ -150,8 +151,7 @@ def make_job(
 ) -> Job[Any]:
     """Check a request to train. `settings` override the preset, and that the task's defaults."""
     kind = learner_of(algorithm).settings
-    if task not in TASKS:
-        raise ValueError(f"there is no task {task!r}; {suggest(task, TASKS)}")
+    task = check_task(task)
     if task not in kind.tasks:
         raise ValueError(f"{algorithm} does not learn {task}; use q-learning or lqr")
     if preset is not None and preset not in kind.presets:

@@ -24,7 +24,7 @@ Candidates = Annotated[
 
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 
-CLEAR = 0.85  # of the track, within which a swing keeps the cart
+SWING_ROOM = 0.85  # of the track, within which a swing keeps the cart
 
 
 class Settings(BaseSettings):
@@ -66,7 +66,7 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
         yield Checkpoint(Gains(), gains, progress=1.0)
         return
     scales = scales_of(rig)
-    brake = guard_of(rig).brake._replace(edge=CLEAR * scales.half_travel)
+    brake = guard_of(rig).brake._replace(edge=SWING_ROOM * scales.half_travel)
     features = Pump(scales=scales, brake=brake)
     grid = list(itertools.product(settings.push, settings.gain, settings.doubt, settings.centring))
     for number, (push, gain, doubt, centring) in enumerate(grid, 1):

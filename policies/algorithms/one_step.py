@@ -1,6 +1,5 @@
 """What SARSA and actor-critic share: their settings, their MDP and their inputs."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
 
@@ -32,7 +31,7 @@ PACE = 0.09  # the time between choices, in units of 1/ω
 STRENGTH = 3  # the largest push, over what the hardest catch takes
 
 KIM: dict[str, Any] = {
-    "start_range": (2.4, 0.5, FALLEN, math.radians(50)),  # the bounds and bins of its table 2
+    "start_range": learner.KIM_STARTS,
     "halt": True,
     "gamma": 0.99,
     "reward": "survival",

@@ -14,7 +14,7 @@ from policies.algorithms.mdp import MDP, Worlds
 from policies.algorithms.own_reward import RewardFunction, Survey, rewards_of
 from sim.dynamics import State
 from sim.jit import kernel
-from sim.rewards import Penalties
+from sim.rewards import CLEAR, SWING_CLEAR, Penalties
 from sim.rng import Rng, seeded
 from sim.scales import Scales
 from sim.starts import Starts
@@ -55,7 +55,7 @@ class OnlineReward(NamedTuple):
 def penalties(mdp: MDP, scales: Scales, gamma: float) -> Penalties:
     """The MDP's part of the reward. It keeps the cart out of the guard's braking zone."""
     horizon = 1 / (1 - gamma) if gamma < 1 else mdp.task.steps / mdp.hold
-    clear = 0.9 if mdp.task.swing_up else 0.8
+    clear = SWING_CLEAR if mdp.task.swing_up else CLEAR
     return Penalties(scales, mdp.chain.guard.brake, clear, TRESPASSING, failing=WORST * horizon)
 
 

@@ -104,7 +104,7 @@ class Settings(BaseSettings):
             "reward": "failure",
             "episodes": 30_000,
             "episode_steps": 10_000,
-            "start_range": (2.4, 0.5, FALLEN, math.radians(50)),  # the bounds of its table 2
+            "start_range": learner.KIM_STARTS,
             "hold": 1,
             "lambda": 0.0,
             "epsilon": 1e-4,

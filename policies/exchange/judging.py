@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from policies.evaluation import Progress, final_score
+from policies.evaluation import final_score
 from policies.features.base import Features
 from policies.policy import Policy
+from policies.rollout import Progress
 from sim.dynamics import Floats
 from sim.rig import Rig
 from sim.tasks import TaskName

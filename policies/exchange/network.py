@@ -3,17 +3,16 @@
 import math
 from importlib.util import find_spec
 from pathlib import Path
-from typing import cast
 
-from policies.evaluation import Progress
 from policies.exchange.judging import judged
 from policies.policy import Policy
+from policies.rollout import Progress
 from policies.rules import kinds
 from sim import feasibility
 from sim.dynamics import State
 from sim.rig import Rig
 from sim.rig_file import load_rig
-from sim.tasks import TaskName, task_of
+from sim.tasks import check_task
 
 
 def from_onnx(
@@ -21,7 +20,7 @@ def from_onnx(
 ) -> Policy:
     """The network is given the state, and gives u first. Its `evaluation` says how it does."""
     rig = load_rig(rig)
-    task_of(task, rig)
+    task = check_task(task)
     if not find_spec("onnx"):
         raise RuntimeError("reading a network needs the package onnx; run `pip install onnx`")
     from policies.exchange.onnx_file import read_network
@@ -29,7 +28,7 @@ def from_onnx(
     graph, weights = read_network(Path(path))
     if not math.isfinite(kinds.act(graph.rule(weights), State(0.0, 0.0, 0.0, 0.0))):
         raise ValueError(f"cannot import {path}: its command is not finite for a state of zeros")
-    return judged(graph, weights, rig, cast(TaskName, task), progress)
+    return judged(graph, weights, rig, task, progress)
 
 
 def remedies(policy: Policy) -> list[str]:

@@ -49,7 +49,7 @@ class SwingCoder(NamedTuple):
         lead = swing_lead(scales, s) / scales.length
         backward = swing_lead(scales, State(s.x, -s.x_dot, s.theta, -s.theta_dot)) / scales.length
         falling = self.two_way and lead > backward and lead > 2 * knee  # past catching
-        least, most = TWO_WAY_LEADS if self.two_way else (LEAST_LEAD, MOST_LEAD)
+        least, most = lead_range(self.two_way)
         point = (
             s.x / scales.half_travel,
             _warped(backward if falling else lead, least, most, knee / 7),
@@ -58,6 +58,12 @@ class SwingCoder(NamedTuple):
         )
         rising_tiles = TILINGS * counts[0] * counts[1] * counts[2] * counts[3]
         return _offset(covering(counts, point), rising_tiles if falling else 0)
+
+
+@inline
+def lead_range(two_way: bool) -> tuple[float, float]:
+    """The least and the most that the tiles tell apart, in pole lengths."""
+    return TWO_WAY_LEADS if two_way else (LEAST_LEAD, MOST_LEAD)
 
 
 @inline

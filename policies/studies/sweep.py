@@ -8,7 +8,7 @@ from typing import Any
 
 from policies import training
 from policies.algorithms.learner import Job, learner_of, make_job, parse_settings
-from policies.evaluation import evaluate
+from policies.evaluation import FRESH_SEED, evaluate
 from policies.studies import runs
 from policies.studies.ranking import Interval, mean_of, places, share_of
 from policies.studies.runs import Result, StudyRun, Workers
@@ -21,7 +21,6 @@ EPISODES = 500
 SPREAD = 0.15
 PUSH = 0.5  # hard enough that good policies differ
 MEASURES = {"success": 1, "mean_steps": 1, "rms_angle_deg": -1}  # by importance; -1: less is better
-_SEED = 2**62 + 2  # none of the episodes that training chose by
 _TABLE = Kind(
     "a table written by `cartpole sweep`", (".csv",), lambda old: {*MEASURES} <= {*headings_of(old)}
 )
@@ -85,7 +84,9 @@ def score(job: Job[Any]) -> Result:
         policy = training.run(job)
     except RuntimeError:  # it diverged, which is a result like any other
         return {"policy": None, "success": 0.0, "mean_steps": 0.0, "rms_angle_deg": None}
-    result = evaluate(policy, episodes=EPISODES, seed=_SEED + job.seed, spread=SPREAD, push=PUSH)
+    result = evaluate(
+        policy, episodes=EPISODES, seed=FRESH_SEED + job.seed, spread=SPREAD, push=PUSH
+    )
     return {
         "policy": policy.id,
         "success": result.success_rate,

@@ -12,7 +12,7 @@ from policies.algorithms.lspi.linear_plant import LinearPlant
 from sim.dynamics import Floats, linearised
 from sim.estimator import NOISE_FLOOR, filter_of
 from sim.rig import Rig
-from sim.scales import scales_of
+from sim.scales import kick, scales_of
 from sim.sensors import variances_of
 
 STRENGTHS = (0.8, 1.0, 1.2)  # of the motor, against the recorded one: a margin for the fit's error
@@ -84,8 +84,8 @@ class _Loop:
 
 def _shocks(plant: LinearPlant, rig: Rig) -> Floats:
     """The covariance of a period's shocks: those recorded, and pushes."""
-    shocks, scales = plant.shocks.copy(), scales_of(rig)
-    push = PUSH * scales.catch * scales.omega / scales.length
+    shocks = plant.shocks.copy()
+    push = kick(scales_of(rig), PUSH)
     shocks[3, 3] += push**2 * rig.loop.period / 4
     return shocks
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from policies.evaluation import check_period, evaluate
+from policies.evaluation import FRESH_SEED, check_period, evaluate
 from policies.exchange.c_header.header import Header, header_of
 from policies.exchange.c_header.table import WIDTHS, Table
 from policies.features.table import TileValues
@@ -15,7 +15,6 @@ from sim.rig import Rig
 
 EPISODES = 4000  # in each trial: enough to tell half a point from chance, for a good policy
 WOBBLE = 0.5  # degrees that a narrower table may add to the RMS angle
-_SEED = 2**62 + 2  # `eval` is never likely to be given it
 
 
 class Trial(NamedTuple):
@@ -54,7 +53,7 @@ def export(
 
     def judge(judged: Policy, trial: Trial) -> Evaluation:
         spread, push, _ = trial
-        return evaluate(judged, rig, episodes=episodes, seed=_SEED, spread=spread, push=push)
+        return evaluate(judged, rig, episodes=episodes, seed=FRESH_SEED, spread=spread, push=push)
 
     original = {name: judge(policy, trial) for name, trial in TRIALS.items()}
     if (plain := original["plain"]).success_rate < PASS_MARK and not force:

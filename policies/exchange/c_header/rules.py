@@ -9,7 +9,7 @@ from policies.exchange.c_header.fragments import fill
 from policies.exchange.c_header.table import Table
 from policies.features.basis import Basis
 from policies.features.bins import Bins
-from policies.features.swing import TWO_WAY_LEADS, SwingTiles
+from policies.features.swing import SwingTiles, lead_range
 from policies.features.tiles import TILINGS, Tiles
 from policies.policy import Policy
 from policies.rules import pump
@@ -18,7 +18,6 @@ from policies.rules.graph import Graph
 from policies.rules.network import Network
 from policies.rules.quadratic import Quadratic
 from sim.dynamics import Floats
-from sim.scales import LEAST_LEAD, MOST_LEAD
 
 PAGE_BYTES = 16_384
 # The most that a header's code takes, with the float library, on an AVR or a Cortex-M.
@@ -79,7 +78,7 @@ def _tiles(features: Tiles, table: Table) -> Code:
 
 
 def _swing(features: SwingTiles, table: Table) -> Code:
-    least, most = TWO_WAY_LEADS if features.two_way else (LEAST_LEAD, MOST_LEAD)
+    least, most = lead_range(features.two_way)
     tiling = fill("tiling", tilings=TILINGS, counts=features.counts)
     act = fill("swing", **dict(features), least_lead=least, most_lead=most)
     return _looked_up(features.actions, table, tiling, act)
