@@ -44,7 +44,7 @@ class Settings(OneStepSettings):
     }
 
 
-class Tuning(NamedTuple):
+class Hyperparameters(NamedTuple):
     alpha: float
     alpha_end: float
     critic_ratio: float
@@ -59,24 +59,24 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     features = Network(output="odds", hidden=settings.hidden, axes=axes, actions=(-force, force))
     rng = np.random.default_rng(job.seed)
     actor, critic = features.rule(features.drawn(rng)), features.rule(features.drawn(rng))
-    tuning = settings.record(Tuning, reward_size=one_step.reward_size(settings))
+    hyper = settings.record(Hyperparameters, reward_size=one_step.reward_size(settings))
     policy = features, actor.weights
-    return one_step.checkpoints(worlds, settings.checkpoints, policy, _play, actor, critic, tuning)
+    return one_step.checkpoints(worlds, settings.checkpoints, policy, _play, actor, critic, hyper)
 
 
 @kernel
-def _play(worlds: Worlds, actor: Perceptron, critic: Perceptron, tuning: Tuning) -> None:
+def _play(worlds: Worlds, actor: Perceptron, critic: Perceptron, hyper: Hyperparameters) -> None:
     while worlds.step():
-        alpha = tuning.alpha * tuning.alpha_end ** worlds.progress()
+        alpha = hyper.alpha * hyper.alpha_end ** worlds.progress()
         for i in worlds.playing():
             step = worlds.transition(i)
             before, after = actor.encode(step.before), actor.encode(step.after)
             if not worlds.is_first(i):
-                future = 0.0 if step.failed else tuning.gamma * critic.output(after, 0.0)
+                future = 0.0 if step.failed else hyper.gamma * critic.output(after, 0.0)
                 td_error = worlds.reward_of(i) + future - critic.output(before, 0.0)
-                critic.backpropagate(before, 0.0, alpha * tuning.critic_ratio * td_error)
-                advantage = td_error / tuning.reward_size
-                slope = ascent(actor.output(before, 0.0), step.u > 0, advantage, tuning.entropy)
+                critic.backpropagate(before, 0.0, alpha * hyper.critic_ratio * td_error)
+                advantage = td_error / hyper.reward_size
+                slope = ascent(actor.output(before, 0.0), step.u > 0, advantage, hyper.entropy)
                 actor.backpropagate(before, 0.0, alpha * slope)
             right = uniform(worlds.rng) < probability(actor.output(after, 0.0))
             worlds.apply(i, actor.actions[int(right)])

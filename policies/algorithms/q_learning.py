@@ -36,7 +36,7 @@ from sim.scales import effort_of, scales_of
 from sim.tasks import NEVER, task_of
 
 STAGES = 10  # in a round. Each has a smaller step size than the last, and ends in a checkpoint
-UNRIPE = {"balance": 0, "swing-up": 3}  # early checkpoints, which may pass a trial and yet wobble
+WARM_UP = {"balance": 0, "swing-up": 3}  # stages left untried: they may pass, and yet wobble
 CHOICES = {"balance": 150, "swing-up": 200}  # in an episode, unless `episode_steps` is set
 MEMORY = 256  # choices that a λ-return reaches over, at most
 TRIALS = {"balance": ROUGH_TRIAL, "swing-up": SWING_TRIAL}
@@ -119,7 +119,7 @@ class Settings(BaseSettings):
     }
 
 
-class Rates(NamedTuple):
+class Hyperparameters(NamedTuple):
     alpha: float
     gamma: float
     lambda_: float
@@ -137,8 +137,8 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     if job.reward:
         mdp = mdp._replace(reward=penalties(mdp, scales_of(job.rig), settings.gamma))
         play = partial(_play_for, OnlineReward.of(job.reward, mdp, features.actions))
-    trial, unripe = TRIALS[job.task], UNRIPE[job.task]
-    rounds = [settings.episodes] if settings.episodes else rounds_of(job.rig, mdp, STAGES - unripe)
+    trial, warm_up = TRIALS[job.task], WARM_UP[job.task]
+    rounds = [settings.episodes] if settings.episodes else rounds_of(job.rig, mdp, STAGES - warm_up)
     worlds = Worlds.of(mdp, settings.worlds, sum(rounds), seeded(job.seed), settings.halt)
     memory = np.zeros((worlds.width, MEMORY if settings.lambda_ else 1), choice_layout(q))
     remembered = np.zeros(worlds.width, np.int64)
@@ -149,8 +149,8 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
             until = sum(rounds[:number]) + done
             if worlds.finished or worlds.ended >= until:
                 continue
-            stats = worlds.train(until, play, q, _rates(settings, stage), memory, remembered)
-            if worlds.finished or stage >= unripe:
+            stats = worlds.train(until, play, q, _decayed(settings, stage), memory, remembered)
+            if worlds.finished or stage >= warm_up:
                 stats["longest"] = float(worlds.now["longest"])
                 progress = 1.0 if worlds.finished else done / episodes
                 details = {"trace": worlds.trace} if worlds.halted else {}
@@ -159,23 +159,31 @@ def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
         worlds = worlds._replace(mdp=mdp._replace(spread=NARROWING * settings.spread))
 
 
-def _rates(settings: Settings, stage: int) -> Rates:
+def _decayed(settings: Settings, stage: int) -> Hyperparameters:
     left = 1 - (1 - settings.alpha_end) * stage / (STAGES - 1)
     alpha, alpha_shared = settings.alpha * left, settings.alpha_shared * left
-    return settings.record(Rates, alpha=alpha, alpha_shared=alpha_shared)
+    return settings.record(Hyperparameters, alpha=alpha, alpha_shared=alpha_shared)
 
 
 @kernel
 def _play(
-    worlds: Worlds, q: TileValues, rates: Rates, memory: np.ndarray, remembered: np.ndarray
+    worlds: Worlds,
+    q: TileValues,
+    hyper: Hyperparameters,
+    memory: np.ndarray,
+    remembered: np.ndarray,
 ) -> None:
     while worlds.step():
-        _respond(worlds, q, rates, memory, remembered)
+        _respond(worlds, q, hyper, memory, remembered)
 
 
 @inline
 def _respond(
-    worlds: Worlds, q: TileValues, rates: Rates, memory: np.ndarray, remembered: np.ndarray
+    worlds: Worlds,
+    q: TileValues,
+    hyper: Hyperparameters,
+    memory: np.ndarray,
+    remembered: np.ndarray,
 ) -> None:
     """Act ε-greedily. A world learns when its memory is full or its episode ends."""
     for i in worlds.playing():
@@ -185,13 +193,13 @@ def _respond(
             remembered[i] = 0
         elif worlds.is_last(i) or remembered[i] == memory.shape[1]:
             # A time limit is not the end of the world, so there the last state keeps its value.
-            target = reward if step.failed else reward + rates.gamma * greedy(q, tiles)[1]
-            update(q, rates, memory[i, : remembered[i]], target)
+            target = reward if step.failed else reward + hyper.gamma * greedy(q, tiles)[1]
+            update(q, hyper, memory[i, : remembered[i]], target)
             remembered[i] = 0
 
         action, best = greedy(q, tiles)
         gap = 0.0
-        if uniform(worlds.rng) < rates.epsilon:
+        if uniform(worlds.rng) < hyper.epsilon:
             action = choice(worlds.rng, len(q.actions))
             gap = best - q.value(tiles, action)
         worlds.apply(i, q.command(step.after, action))
@@ -213,7 +221,7 @@ def _play_for(own: OnlineReward, worlds: Worlds, *learning: Any) -> None:
 
 
 @subroutine
-def update(q: TileValues, rates: Rates, choices: np.ndarray, target: float) -> None:
+def update(q: TileValues, hyper: Hyperparameters, choices: np.ndarray, target: float) -> None:
     """Move each choice's value toward its λ-return, last first. `target` is the last one's.
 
     Taking off a share of the action gap widens the gaps between the actions' values and leaves the
@@ -224,13 +232,13 @@ def update(q: TileValues, rates: Rates, choices: np.ndarray, target: float) -> N
     """
     for n in range(len(choices) - 1, -1, -1):
         made = choices[n]
-        td_error = target - rates.advantage * made.gap - q.value(made.tiles, made.action)
-        q.gradient_step(made.tiles, made.action, rates.alpha * td_error)
-        if rates.alpha_shared and made.gap == 0:
+        td_error = target - hyper.advantage * made.gap - q.value(made.tiles, made.action)
+        q.gradient_step(made.tiles, made.action, hyper.alpha * td_error)
+        if hyper.alpha_shared and made.gap == 0:
             for action in range(len(q.actions)):
-                q.gradient_step(made.tiles, action, rates.alpha_shared * td_error)
-        lambda_ = 0.0 if made.gap > 0 else rates.lambda_  # an exploring action cuts the return
-        target = made.reward + rates.gamma * (lambda_ * target + (1 - lambda_) * made.best)
+                q.gradient_step(made.tiles, action, hyper.alpha_shared * td_error)
+        lambda_ = 0.0 if made.gap > 0 else hyper.lambda_  # an exploring action cuts the return
+        target = made.reward + hyper.gamma * (lambda_ * target + (1 - lambda_) * made.best)
 
 
 def choice_layout(q: TileValues) -> np.dtype[np.void]:

@@ -56,7 +56,7 @@ class Settings(OneStepSettings):
     }
 
 
-class Schedule(NamedTuple):
+class Hyperparameters(NamedTuple):
     alpha: float
     alpha_end: float
     epsilon: float
@@ -67,18 +67,18 @@ class Schedule(NamedTuple):
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     settings, worlds = job.settings, one_step.worlds_of(job)
     features, weights = _untrained(job.rig, settings, np.random.default_rng(job.seed))
-    schedule = settings.record(Schedule, alpha=settings.alpha or ALPHAS[settings.approximator])
+    hyper = settings.record(Hyperparameters, alpha=settings.alpha or ALPHAS[settings.approximator])
     q, chosen = features.rule(weights), np.zeros(worlds.width, np.int64)
     policy = features, weights
-    return one_step.checkpoints(worlds, settings.checkpoints, policy, _play, q, schedule, chosen)
+    return one_step.checkpoints(worlds, settings.checkpoints, policy, _play, q, hyper, chosen)
 
 
 @kernel
-def _play(worlds: Worlds, q: ActionValues, schedule: Schedule, chosen: np.ndarray) -> None:
+def _play(worlds: Worlds, q: ActionValues, hyper: Hyperparameters, chosen: np.ndarray) -> None:
     """`chosen` holds each world's last action."""
     while worlds.step():
-        alpha = schedule.alpha * schedule.alpha_end ** worlds.progress()
-        epsilon = schedule.epsilon * schedule.epsilon_end ** worlds.progress()
+        alpha = hyper.alpha * hyper.alpha_end ** worlds.progress()
+        epsilon = hyper.epsilon * hyper.epsilon_end ** worlds.progress()
         for i in worlds.playing():
             step, reward = worlds.transition(i), worlds.reward_of(i)
             after = q.encode(step.after)
@@ -90,7 +90,7 @@ def _play(worlds: Worlds, q: ActionValues, schedule: Schedule, chosen: np.ndarra
 
             if not worlds.is_first(i):
                 before, action = q.encode(step.before), chosen[i]
-                target = reward if step.failed else reward + schedule.gamma * next_value
+                target = reward if step.failed else reward + hyper.gamma * next_value
                 q.gradient_step(before, action, alpha * (target - q.value(before, action)))
             chosen[i] = next_action
             worlds.apply(i, q.actions[next_action])

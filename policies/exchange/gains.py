@@ -75,6 +75,6 @@ def _readings(gains: Floats, rig: Rig) -> Iterator[tuple[str, Floats]]:
 def _full_effort(rig: Rig) -> tuple[float, str]:
     """What u = 1 stands for, as a number and in words."""
     motor = actuator_of(rig)
-    if rig.motor.kind == "stepper":
+    if motor.kinematic:
         return motor.acceleration, f"acceleration of {motor.acceleration:g} m/s²"
     return motor.force, f"force of {motor.force:g} N"

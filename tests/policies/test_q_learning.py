@@ -24,7 +24,9 @@ def last_of(job):
 
 def learned_from(choices, target, lambda_, advantage=0.0, shared=0.0):
     """The table after (box, reward, best, action, gap) for each choice."""
-    rates = q_learning.Rates(alpha=1, gamma=0.5, lambda_=lambda_, epsilon=0, advantage=advantage)
+    rates = q_learning.Hyperparameters(
+        alpha=1, gamma=0.5, lambda_=lambda_, epsilon=0, advantage=advantage
+    )
     q = TWO_BOXES.rule(np.zeros(4))
     made = np.array(choices, q_learning.choice_layout(q)).view(np.recarray)
     q_learning.update(q, rates._replace(alpha_shared=shared), made, target)

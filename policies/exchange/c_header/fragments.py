@@ -1,7 +1,6 @@
 """Filling a fragment of C with numbers."""
 
 import re
-from itertools import islice
 from pathlib import Path
 from string import Template
 
@@ -37,5 +36,5 @@ def _in_c(value: object) -> str:
 
 def _listed(items: list[str]) -> str:
     width = _OTHERS_A_LINE if max(map(len, items)) <= 3 else _FLOATS_A_LINE
-    rest = iter(items)
-    return ",\n    ".join(iter(lambda: ", ".join(islice(rest, width)), ""))
+    lines = [items[first : first + width] for first in range(0, len(items), width)]
+    return ",\n    ".join(", ".join(line) for line in lines)
