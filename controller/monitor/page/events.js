@@ -13,7 +13,8 @@ const KINDS = [
   { label: "event", sign: "●", words: /./ },
 ];
 
-let shown = "";
+let listed; // the live events that are on the page, as JSON
+let marked; // how many of a recording's events are shown as passed
 
 /** An element that bears the event's sign. */
 function signedAs(tag, text) {
@@ -32,7 +33,8 @@ function listItem(tag, when, text) {
 
 /** The service's last events, newest first. */
 export function showEvents(events) {
-  if (shown === (shown = JSON.stringify(events))) return;
+  if (listed === JSON.stringify(events)) return;
+  listed = JSON.stringify(events);
   const when = (at) => new Date(1e3 * at).toLocaleTimeString("en-GB");
   const items = events.map(({ at, text }) => listItem("div", when(at), text));
   $("events").replaceChildren(...items.reverse());
@@ -55,7 +57,8 @@ export function listRecorded({ events, first_time: first, seconds }, seek) {
 
 /** Show that the playhead has passed so many of them, and keep the last of those in view. */
 export function showPassed(passed) {
-  if (shown === (shown = passed)) return;
+  if (marked === passed) return;
+  marked = passed;
   const list = $("events");
   [...list.children].forEach((item, n) => {
     item.classList.toggle("ahead", n >= passed);
