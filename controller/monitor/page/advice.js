@@ -20,7 +20,11 @@ export function sensibleOrders(state) {
   };
 }
 
-export function nextStep(state) {
+/** `monitorGone` is whether it is the monitor, and not the service, that gives no news. */
+export function nextStep(state, monitorGone) {
+  if (!state && monitorGone) {
+    return "With no monitor, `stop` may not get through. In a terminal, run cartpole stop.";
+  }
   if (!state) return "Until the service answers, only `stop` can be pressed.";
   const { mode, status, rig } = state;
   if (status.role !== "operate") {
@@ -35,9 +39,11 @@ export function nextStep(state) {
   }
   if (mode === "running") return "Keep clear of the track. `stop` ends the run.";
   const steps = [];
-  if (!state.homed) steps.push("Let the pole hang still, clear the track, and press `home`.");
+  if (!state.homed) steps.push("Let the pole hang free, clear the track, and press `home`.");
   if (!state.policy) steps.push("`start` needs a policy.", training(rig));
-  return steps.join(" ") || "Press `start`.";
+  if (steps.length) return steps.join(" ");
+  if (status.plant === "simulated") return "Press `start`.";
+  return "Keep clear of the track and of the pole's whole circle, and press `start`.";
 }
 
 function whileWaiting({ note, status }) {

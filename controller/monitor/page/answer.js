@@ -1,6 +1,6 @@
 // The answer to an order. Each comes with a test of whether it still holds, and goes when it fails.
 
-import { $, setMessage } from "./page.js";
+import { $, make, setMessage, setText } from "./page.js";
 
 const SETTLING = 150; // ms after an answer, by when the ticks must show what the order did
 
@@ -8,15 +8,17 @@ let stillHolds = () => true;
 let toldAt = 0;
 let latest; // state
 
-/** `holds` is given the rig's state again and again. */
+/** `text` is shown as it is. `holds` is given the rig's state again and again. */
 export function tell(text, holds = () => true) {
-  setMessage($("answer"), text);
+  setText($("answer"), text);
   $("answer").classList.remove("refused");
   [stillHolds, toldAt] = [holds, performance.now()];
 }
 
+/** `text` may name commands, in backticks. */
 export function refuse(text, holds) {
-  tell(text, holds);
+  tell("", holds);
+  setMessage($("answer").appendChild(make("span")), text);
   $("answer").classList.add("refused");
 }
 

@@ -1,6 +1,6 @@
 // The buttons, the space bar and the drop target.
 
-import { refuse, tell, whileConnected } from "./answer.js";
+import { refuse, tell, whileConnected, whileSame } from "./answer.js";
 import { order, refusalHolds, stopWaiting, underWay } from "./orders.js";
 import { $, onClick, onSpace, setText } from "./page.js";
 import { stop } from "./stop.js";
@@ -41,8 +41,9 @@ async function deploy(files, isFolder = false) {
   if (!readable) return decline(`${file.name} cannot be read. Drop one policy file.`);
   const answer = await order("deploy", { name: file.name }, file);
   if (!answer) return;
-  const connected = whileConnected();
-  tell(`Deployed ${file.name}.`, (state) => connected(state) && state.policy === answer.policy);
+  const [connected, sameName] = [whileConnected(), whileSame("policy_name")];
+  const active = (state) => connected(state) && state.policy === answer.policy && sameName(state);
+  tell(`Deployed ${file.name}.`, active);
 }
 
 export function connectControls() {

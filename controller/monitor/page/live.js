@@ -100,7 +100,7 @@ function showOptions(cutOff) {
   const known = !cutOff && status && frames.length > 0;
   const state = known ? { ...frames.at(-1), rig, status, connections } : null;
   offer(sensibleOrders(state), state);
-  setMessage($("next"), nextStep(state));
+  setMessage($("next"), nextStep(state, problem === NO_MONITOR));
   if (state) reviewAnswer(state, tickedAt);
 }
 

@@ -3,7 +3,9 @@
 import { showFrames, showLine, showRig, showTiming } from "./dashboard.js";
 import { showShares } from "./drivers.js";
 import { listRecorded, showPassed } from "./events.js";
-import { $, ask, count, onClick, onSpace, plantName, sentence, setText } from "./page.js";
+import {
+  $, ask, count, onClick, onSpace, plantName, sentence, setMessage, setText,
+} from "./page.js";
 
 const ROUNDING = 1e-6; // s
 
@@ -27,7 +29,8 @@ async function keep(wanted) {
     $("stale").hidden = true;
   } catch (error) {
     $("stale").hidden = false;
-    setText($("stale-title"), sentence(error.message));
+    setText($("stale-title"), "The recording cannot be fetched");
+    setMessage($("stale-cause"), sentence(error.message));
     await new Promise((resume) => setTimeout(resume, 1000));
   }
   fetching = false;

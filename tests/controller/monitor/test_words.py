@@ -1,5 +1,7 @@
 """What the live page advises, and how long its answers last."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.controller.monitor.pretending import FAULT, RUNNING
@@ -13,7 +15,8 @@ def test_the_page_says_what_to_do_next_and_offers_only_that(page, pretend):
     for plant, frame, advice, offered in (
         ("serial", {"homed": False}, "and press Home.", "Home"),
         ("serial", {"policy": None}, "Start needs a policy", "Home"),
-        ("serial", {}, "Press Start.", "Start Home"),
+        ("simulated", {}, "Press Start.", "Start Home Push"),
+        ("serial", {}, "pole's whole circle, and press Start.", "Start Home"),
         ("simulated", waiting, "A simulated hand", "Push"),
         ("custom", waiting, "Lift the pole", ""),
         ("custom", RUNNING, "move the cart, or press Push", "Push"),
@@ -29,6 +32,10 @@ def test_the_page_says_what_to_do_next_and_offers_only_that(page, pretend):
         assert ("simulated" in page.inner_text("body")) == (plant == "simulated")
     remedy = "Try cartpole ports --watch, then press Reset and Home."
     assert page.inner_text("#fault-remedy") == remedy
+
+    page.route_web_socket(re.compile("/news"), lambda socket: socket.close())
+    pretence.socket.close()
+    expect(page.locator("#next")).to_contain_text("STOP may not get through")
 
 
 def test_an_answer_lasts_as_long_as_it_is_true(page, pretend):
@@ -47,6 +54,13 @@ def test_an_answer_lasts_as_long_as_it_is_true(page, pretend):
     pretence.show(policy="b")
     order.fulfill(json={"policy": "b"})
     lasts("Deployed b.policy.", [RUNNING | {"policy": "b"}], until=RUNNING)
+
+    page.set_input_files("#file", POLICY | {"name": "run `start`.policy"})
+    order = pretence.order("deploy")
+    pretence.show(policy="b")
+    order.fulfill(json={"policy": "b"})
+    renamed = {"policy": "b", "policy_name": "the same, from a terminal"}
+    lasts("Deployed run `start`.policy.", [{"policy": "b"}], until=renamed)
 
     page.set_input_files("#file", POLICY)
     order = pretence.order("deploy")
