@@ -47,7 +47,8 @@ async function deploy(files, isFolder = false) {
 }
 
 export function connectControls() {
-  $("stop").addEventListener("click", pressStop);
+  // A hurried press that slips or lingers makes no click, and the Enter key makes nothing else.
+  for (const type of ["pointerdown", "click"]) $("stop").addEventListener(type, pressStop);
   onSpace(pressStop);
   for (const op of ["start", "home", "reset", "push"]) connectButton(op);
   connectButton("rollback", () => ({ to: previousPolicy }));

@@ -45,13 +45,22 @@ export function confirm({ pressed, later_run: laterRun }) {
 
 async function send() {
   const { at, requests } = press;
-  const signal = AbortSignal.any([requests.signal, AbortSignal.timeout(PATIENCE)]);
   if (at !== undefined && socket?.readyState === WebSocket.OPEN) socket.send(`${at}`);
+  const signal = impatient(requests.signal);
   try {
     confirm(await ask("/stop", { at }, { method: "POST", signal }));
   } catch (error) {
     if (!signal.aborted) setMessage($("unconfirmed-cause"), sentence(error.message));
   }
+}
+
+/** Aborts with `signal`, or when patience ends. Safari has `AbortSignal.any` only from 17.4. */
+function impatient(signal) {
+  const request = new AbortController();
+  const abort = () => request.abort();
+  signal.addEventListener("abort", abort, { signal: request.signal });
+  setTimeout(abort, PATIENCE);
+  return request.signal;
 }
 
 function forgetPress() {

@@ -49,6 +49,17 @@ def test_an_unanswered_stop_warns_within_a_second_and_is_sent_until_confirmed(pa
     assert len(pretence.presses) == sent
 
 
+def test_stop_needs_neither_a_clean_tap_nor_a_new_browser(phone, pretend):
+    phone.add_init_script("delete AbortSignal.any; delete AbortSignal.timeout")  # as in Safari 15
+    pretence = pretend(phone)
+    box, browser = phone.locator("#stop").bounding_box(), phone.context.new_cdp_session(phone)
+    for step, slip in (("touchStart", 0), ("touchMove", 40), ("touchEnd", 40)):  # this is no click
+        points = [] if step == "touchEnd" else [{"x": box["x"] + 99 + slip, "y": box["y"] + 30}]
+        browser.send("Input.dispatchTouchEvent", {"type": step, "touchPoints": points})
+    pretence.show()
+    assert pretence.presses and pretence.order("stop")
+
+
 def test_two_quick_presses_give_one_order(page, pretence):
     for number, op in enumerate(("rollback", "start", "home", "push"), 1):
         page.locator(f"#{op}").evaluate("button => (button.click(), button.click())")
