@@ -37,11 +37,11 @@ def animate(source: Path, output: Path, start: float | None, seconds: float | No
 
 def _beginning(recording: Recording, start: float | None) -> float:
     first = last = next(recording.ticks())
-    for last in recording.ticks():
-        if last.mode is Mode.RUNNING if start is None else first.time <= start <= last.time:
-            return last.time
     if start is None:
-        return first.time
+        return next((tick for tick in recording.ticks() if tick.mode is Mode.RUNNING), first).time
+    for last in recording.ticks():
+        if first.time <= start <= last.time:
+            return last.time
     raise ValueError(
         f"--start must be within the recording's times, {first.time:.2f} to {last.time:.2f} s"
     )
