@@ -6,10 +6,10 @@ import { $, make } from "./page.js";
 const KINDS = [
   { label: "fault", sign: "✕", words: /^fault:/ },
   { label: "policy", sign: "◆", words: / (deployed|rolled back to) / },
-  { label: "push", sign: "↯", words: / pushed the pole / },
+  { label: "push", sign: "↯", words: / pushed the pole |^the pole was pushed/ },
   { label: "target", sign: "▼", words: / set the target / },
   { label: "start", sign: "►", words: /\bbegan |^took the pole/ },
-  { label: "stop", sign: "■", words: /^stopped|^the pole fell|^the time was up/ },
+  { label: "stop", sign: "■", words: /^stopped|^the (pole fell|time was up|track ran out)/ },
   { label: "event", sign: "●", words: /./ },
 ];
 

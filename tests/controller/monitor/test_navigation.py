@@ -21,7 +21,9 @@ def test_marks_events_and_keys_lead_to_the_ticks_of_the_export(page, monitor, tr
     tape.start()
     tape.run(500)
     tape.push(0.3)
-    tape.run(2500)
+    tape.run(2000)
+    tape.loop.tell("the pole was pushed (+0.1)")  # as `eval --record` has it
+    tape.run(500)
     tape.loop.fail(Fault("the belt came off", "put it back"))
     tape.run(200)
     path = tape.save(tmp_path / "run.mcap")
@@ -39,6 +41,7 @@ def test_marks_events_and_keys_lead_to_the_ticks_of_the_export(page, monitor, tr
     expect_row(3000)
     push = page.get_by_role("button", name="s: this computer pushed")
     assert "push" in push.inner_text()
+    assert page.locator("#marks [data-kind=push]").count() == 2
     push.press("Enter")
     expect_row(500)  # the first tick of the second window
     for key, row in (("ArrowLeft", 499), ("ArrowRight", 500), ("Shift+ArrowRight", 550)):
