@@ -19,7 +19,7 @@ from controller.loop.channel import SentOrder, first_message
 from controller.loop.loop import LOCAL
 from controller.loop.orders import Order, PolicyPiece, SetModel
 from controller.loop.tick import Tick
-from controller.plants import custom_link
+from controller.plants.custom.link import ENDING as PLANT_ENDING
 from policies.policy import Policy
 from sim.flaws import Flaws
 from sim.rig import Rig
@@ -41,7 +41,7 @@ class LoopLink:
         # A piece must leave room in the socket for a `stop`, or that would wait for later ticks.
         room = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
         self._piece = min(PIECE, room // 2)
-        self._closing = CLOSING + (custom_link.ENDING if spec else 0.0)
+        self._closing = CLOSING + (PLANT_ENDING if spec else 0.0)
         self.rig = rig  # the loop's model, as of the latest tick
         self.ready = asyncio.Event()
         self.heard = time.perf_counter()

@@ -17,7 +17,7 @@ from controller.loop.dispatcher import Dispatcher
 from controller.loop.loop import Loop
 from controller.loop.pilots.policy import Deployed
 from controller.loop.plant import Plant
-from controller.plants.custom import CustomPlant
+from controller.plants.custom.plant import CustomPlant
 from controller.plants.simulated import SimulatedPlant, instant_loop
 from policies.rules import kinds
 from policies.rules.gains import Gains
@@ -86,9 +86,8 @@ def open_plant(
 ) -> Plant:
     """The user's own class, if `spec` names one, or the board at `port`, or a simulated cart."""
     if spec is not None:
-        return CustomPlant(
-            spec, rig, clock, meanwhile=channel.receive
-        )  # raises if the service ends
+        # `receive` raises if the service ends.
+        return CustomPlant(spec, rig, clock, meanwhile=channel.receive)
     if port is None:
         return SimulatedPlant(World(rig, flaws=flaws), clock)
     from controller.plants.serial.plant import SerialPlant

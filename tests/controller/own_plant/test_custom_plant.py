@@ -13,7 +13,7 @@ from controller.loop.loop import Loop, Run
 from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots.pilot import Phase
 from controller.loop.pilots.policy import Deployed
-from controller.plants.custom import CustomPlant
+from controller.plants.custom.plant import CustomPlant
 from controller.recording.reader import Recording
 from controller.recording.replay import replay
 from controller.recording.writer import save

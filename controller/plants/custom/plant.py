@@ -13,7 +13,7 @@ from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
 from controller.loop.plant import Plant
-from controller.plants.custom_link import REMEDY, PlantLink
+from controller.plants.custom.link import REMEDY, PlantLink
 from sim.arithmetic import wrap
 from sim.estimator import LONGEST_GAP, Reading
 from sim.rig import Rig

@@ -6,7 +6,7 @@ from typing import Any
 
 from controller import host
 from controller.errors import Fault
-from controller.plants.custom_line import CLOSING, HALTING, Line
+from controller.plants.custom.line import CLOSING, HALTING, Line
 from sim.rig import Rig
 
 ENDING = 2 * HALTING + CLOSING + 0.5  # s, by which the process has ended itself if it can
@@ -17,7 +17,7 @@ class PlantLink:
     """Each call is answered within `patience` seconds, or raises a Fault."""
 
     def __init__(self, spec: str, rig: Rig, patience: float) -> None:
-        self._process, connection = host.spawn("controller.plants.custom_process")
+        self._process, connection = host.spawn("controller.plants.custom.process")
         self._line, self._patience = Line(connection), patience
         self._line.send(spec=spec, rig=rig.values(), silence=patience + rig.loop.period)
         self._name = spec.rpartition(":")[2]

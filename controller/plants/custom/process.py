@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from controller import host, user_code
-from controller.plants.custom_line import CLOSING, HALTING, Line
+from controller.plants.custom.line import CLOSING, HALTING, Line
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp
 from sim.rig import Rig
