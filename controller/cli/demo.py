@@ -13,7 +13,7 @@ from controller.cli.output import announce_compiling, report, tell
 
 def command(
     seconds: Annotated[float, typer.Option(min=0.1, max=86400, help="How long to balance.")] = 20.0,
-    rig: RigName = "pendule-pi",
+    rig_name: RigName = "pendule-pi",
     swing_up: Annotated[
         bool, typer.Option("--swing-up/--lift", help="How the pole gets upright.")
     ] = True,
@@ -34,19 +34,19 @@ def command(
         signal.signal(number, lambda *_: sys.exit(1))  # so that the lab's folder is cleared away
     parse_flaws(flaw or [])  # so that a mistake is told before anything starts
     announce_compiling()
-    world = load_rig(rig)
+    rig = load_rig(rig_name)
     with ExitStack() as stack:
-        lab = Lab(rig, flaw or [], stack)
+        lab = Lab(rig_name, flaw or [], stack)
         if emulated:
             tell("Running the firmware on an emulated chip, and calibrating it: a minute or two.")
             lab.emulate()
         else:
             lab.start_service()
         pool = stack.enter_context(ThreadPool(1))
-        swinger, balancer = train_both(world, swing_up, pool)
+        swinger, balancer = train_both(rig, swing_up, pool)
         if emulated:
             balancer.get()  # the emulator needs a core to itself
-            if (calibrated := lab.calibrated_rig()).loop.period != world.loop.period:
+            if (calibrated := lab.calibrated_rig()).loop.period != rig.loop.period:
                 swinger, balancer = train_both(calibrated, swing_up, pool)
                 balancer.get()
             lab.start_service()
@@ -55,7 +55,7 @@ def command(
         if emulated:
             tell("Homing.")
             client.home()
-        show = stack.enter_context(live_view(world))
+        show = stack.enter_context(live_view(rig))
         run = perform(client, swinger or balancer.get(), balancer, seconds, show)
     timing = run["timing"]
     text = {

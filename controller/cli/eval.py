@@ -11,8 +11,8 @@ from controller.cli.wording import evaluation_rows
 
 def command(
     file: Annotated[str, typer.Argument(help="A policy file, or FILE.py:NAME of a controller.")],
-    rig: Annotated[
-        str | None, typer.Option(help="By default the policy's own rig, or pendule-pi.")
+    rig_name: Annotated[
+        str | None, typer.Option("--rig", help="By default the policy's own rig, or pendule-pi.")
     ] = None,
     task: Annotated[
         str | None, typer.Option(help="balance or swing-up; by default the policy's, or balance.")
@@ -40,17 +40,17 @@ def command(
     with user_code.printing_aside(), progress("Evaluating") as update:
         judged = user_code.load_controller(file) if user_code.names_code(file) else load(file)
         if isinstance(judged, Policy):
-            world, task = load_rig(rig) if rig else judged.rig, task or judged.task
-            evaluation.check_period(judged, world)
+            rig, task = load_rig(rig_name) if rig_name else judged.rig, task or judged.task
+            evaluation.check_period(judged, rig)
         else:
-            world, task = load_rig(rig or DEFAULT), task or "balance"
+            rig, task = load_rig(rig_name or DEFAULT), task or "balance"
         conditions = Conditions(spread, push, lag, math.radians(zero_error))
         if record:
             from controller.recording import episode
 
             check_output(record, episode.EPISODE_FILE)
         options = {"task": task, "episodes": episodes, "seed": seed, **conditions._asdict()}
-        result = evaluation.evaluate(judged, world, progress=update, **options).model_dump()
+        result = evaluation.evaluate(judged, rig, progress=update, **options).model_dump()
         if record:
-            episode.record_episode(record, judged, world, conditions, seed, task)
+            episode.record_episode(record, judged, rig, conditions, seed, task)
     report(result, as_json, {**evaluation_rows(result, task), "recorded in": record})

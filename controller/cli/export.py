@@ -15,8 +15,8 @@ def command(
         Path,
         typer.Option("--output", "-o", help="The .csv or .mat to write; for a policy, the .h."),
     ],
-    rig: Annotated[
-        str | None, typer.Option(help="The header's rig. By default, the policy's own.")
+    rig_name: Annotated[
+        str | None, typer.Option("--rig", help="The header's rig. By default, the policy's own.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Export even a policy that fails in simulation.")
@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Write a recording as CSV or for MATLAB, or a policy as a C header for your own firmware."""
     if output.suffix.lower() == ".h" or file.suffix.lower() == ".policy":
-        _export_policy(file, output, rig, force, as_json)
-    elif rig or force:
+        _export_policy(file, output, rig_name, force, as_json)
+    elif rig_name or force:
         raise ValueError("--rig and --force are for a policy, whose output must end in .h")
     else:
         _export_recording(file, output, as_json)
@@ -44,7 +44,9 @@ def _export_recording(file: Path, output: Path, as_json: bool) -> None:
     report(values, as_json, f"Wrote {rows:,} rows to {output}.")
 
 
-def _export_policy(file: Path, output: Path, rig: str | None, force: bool, as_json: bool) -> None:
+def _export_policy(
+    file: Path, output: Path, rig_name: str | None, force: bool, as_json: bool
+) -> None:
     from policies import load
     from policies.exchange.c_header.export import export
     from policies.exchange.c_header.header import HEADER_FILE
@@ -54,15 +56,15 @@ def _export_policy(file: Path, output: Path, rig: str | None, force: bool, as_js
 
     policy = load(file)
     check_output(output, HEADER_FILE)
-    world = load_rig(rig) if rig else policy.rig
+    rig = load_rig(rig_name) if rig_name else policy.rig
     with progress("Judging") as update:
-        header, bits, scores, original = export(policy, world, force=force, progress=update)
+        header, bits, scores, original = export(policy, rig, force=force, progress=update)
     write_whole(output, header.text.encode())
 
     values = {
         "file": str(output),
         "policy": policy.id,
-        "rig": world.name,
+        "rig": rig.name,
         "bits": bits,
         "data_bytes": header.data_bytes,
         "flash_bytes": header.flash_bytes,
@@ -71,10 +73,10 @@ def _export_policy(file: Path, output: Path, rig: str | None, force: bool, as_js
     }
     stored = f"a {bits}-bit table" if bits else "weights"
     parts = f": {header.data_bytes:,} bytes for {stored}, and up to {header.code_bytes:,} for code"
-    flash = f"at most {header.flash_bytes / 1000:,.0f} kB" + parts * bool(header.data_bytes)
-    rows = {"policy": f"{policy.id}, {policy.task} on {world.name}", "flash": flash}
+    flash = f"at most {header.flash_bytes / 1000:,.0f} kB" + (parts if header.data_bytes else "")
+    rows = {"policy": f"{policy.id}, {policy.task} on {rig.name}", "flash": flash}
     for name, label in _TRIALS.items():
-        before = f"; the whole table has {original[name].success_rate:.1%}" * bool(bits)
+        before = f"; the whole table has {original[name].success_rate:.1%}" if bits else ""
         rows[label] = f"{scores[name].success_rate:.1%} of {scores[name].episodes:,}{before}"
     narrow, whole = (each["spread"].rms_angle_deg for each in (scores, original))
     if bits and narrow and whole:

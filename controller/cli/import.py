@@ -20,7 +20,7 @@ def command(
         str | None,
         typer.Option(metavar="K1,K2,K3,K4", help="u = k · (x, x_dot, theta, theta_dot), up to ±1."),
     ] = None,
-    rig: RigName = DEFAULT,
+    rig_name: RigName = DEFAULT,
     task: Annotated[str, typer.Option(help="balance, or for a network swing-up.")] = "balance",
     as_json: Json = False,
 ) -> None:
@@ -34,12 +34,12 @@ def command(
         raise ValueError("give either an ONNX file or --gains K1,K2,K3,K4, with no spaces")
     if gains is not None and task != "balance":
         raise ValueError("four gains can only balance; leave out --task")
-    destination, world = Destination(output), load_rig(rig)
+    destination, rig = Destination(output), load_rig(rig_name)
     with progress("Judging") as update:
         if file:
-            policy, remedies = network.from_onnx(file, world, task, update), network.remedies
+            policy, remedies = network.from_onnx(file, rig, task, update), network.remedies
         else:
-            policy, remedies = linear.from_gains(_numbers(gains or ""), world), linear.remedies
+            policy, remedies = linear.from_gains(_numbers(gains or ""), rig), linear.remedies
         shortfall = None if training.passes(policy) else training.failure(policy, remedies(policy))
     hand_over(policy, destination, shortfall, as_json)
 

@@ -17,27 +17,27 @@ VARIABLES = {"A", "B", "A_continuous", "B_continuous", "period", "delay"}
 
 
 def command(
-    rig: RigName = DEFAULT,
+    rig_name: RigName = DEFAULT,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .mat to write, for MATLAB or Octave.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Give the linear model about upright: A and B, for one period and in continuous time."""
-    world = sim.load_rig(rig)
+    rig = sim.load_rig(rig_name)
     if output:
         check_output(output, Kind("a linear model", (".mat",), _is_model))
     announce_compiling()
-    (a, b), (a_rates, b_rates) = sim.linearise(world), sim.linearise(world, continuous=True)
+    (a, b), (a_rates, b_rates) = sim.linearise(rig), sim.linearise(rig, continuous=True)
     matrices = {"A": a, "B": b, "A_continuous": a_rates, "B_continuous": b_rates}
-    period, delay = world.loop.period, world.loop.delay
+    period, delay = rig.loop.period, rig.loop.delay
     if output:
         from scipy.io import savemat  # slow to load
 
         with drafting(output) as draft, draft.open("wb") as file:
             savemat(file, {**matrices, "period": period, "delay": float(delay)})
     values = {
-        "rig": world.name,
+        "rig": rig.name,
         "state": STATE,
         "period": period,
         "delay": delay,
@@ -45,7 +45,7 @@ def command(
         "file": output and str(output),
     }
     paragraphs = [
-        f"{world.name} about upright, without dry friction. A command takes effect "
+        f"{rig.name} about upright, without dry friction. A command takes effect "
         f"{1e3 * delay * period:g} ms after its sample.",
         f"In continuous time, ds/dt = A s + B u:\n{_table(a_rates, b_rates)}",
         f"Over one period of {1e3 * period:g} ms, s' = A s + B u:\n{_table(a, b)}",
