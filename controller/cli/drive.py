@@ -36,7 +36,7 @@ def command(
                 controller = user_code.load_controller(code)  # with its global variables afresh
             try:
                 with suppress(KeyboardInterrupt):
-                    driving.drive(client, controller, rig, task, seconds, name, _Narrator())
+                    driving.drive(client, controller, rig, task, seconds, name, _Narrator(task))
             except ControllerFailed as error:
                 raise RuntimeError(f"{error}. The motor is off") from None
         status = client.status()
@@ -50,17 +50,19 @@ def command(
 class _Narrator:
     """Says each thing that the user should know once, as it first happens."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: str) -> None:
+        self._balancing = task == "balance"
         self._said: set[str] = set()
 
     def __call__(self, tick: Reply) -> None:
-        note = tick["note"] or ""
+        from controller.loop.pilots.agent import HELD
+
         news = {
-            "Hold the pole upright.": tick["mode"] == "waiting" and "pole" in note,
+            "Hold the pole upright.": tick["mode"] == "waiting" and self._balancing,
             "Driving; Ctrl-C stops.": tick["mode"] == "running",
             "An answer was late, and the fallback policy gave one.": tick["drivers"]["fallback"],
             "An answer was late, and the one before was held. Deploy a policy as a fallback.": (
-                "is held" in note
+                tick["note"] == HELD
             ),
         }
         for text, true in news.items():

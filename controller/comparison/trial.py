@@ -18,7 +18,7 @@ from sim.dynamics import Floats, State
 from sim.rig import Rig
 from sim.world import World
 
-UPRIGHT = State(0.0, 0.0, 0.0, 0.0)
+NEARLY_UPRIGHT = State(0.0, 0.0, 1e-4, 0.0)  # or a controller that does nothing would keep it up
 
 
 class Cue(NamedTuple):
@@ -51,7 +51,7 @@ def trace_of(ticks: Sequence[Tick], failure: str | None = None) -> Trace:
 def simulate(
     rig: Rig,
     cues: Iterable[Cue],
-    start: State = UPRIGHT,
+    start: State = NEARLY_UPRIGHT,
     task: str = "balance",
     machine: Rig | None = None,
 ) -> Trace:

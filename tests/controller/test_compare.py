@@ -46,7 +46,7 @@ def test_the_same_law_gets_the_same_row_and_no_law_fails_everything(trained):
         assert first[key] == pytest.approx(second[key], rel=0.01)  # the sums round differently
     assert first["success_interval"] == pytest.approx([20 / (20 + 1.96**2), 1], abs=1e-4)  # Wilson
     assert 0.5 < first["largest_push"] < 2  # 1 is what the motor can catch with 12° of lean
-    assert (none["successes"], none["largest_push"], none["settling_s"]) == (0, 0, None)
+    assert (none["successes"], none["largest_push"], none["overshoot"]) == (0, 0, None)
 
 
 def test_swing_up_policies_are_compared_at_swinging_up(trained):
