@@ -44,7 +44,7 @@ ODD = (
     *(0, 1, -1, 2, 7, 2**31, 2**63 - 1, -(2**63), 0.5, 1e-300, 1e300, -1e300, math.nan, math.inf),
     *(True, "", "é" * 300, "stop", [], [0], [1.0] * 4, [[]], {}, {"kind": "gains"}),
 )
-SLOW = 1.0  # s of CPU
+SLOW = 3.0  # s, which leaves time to start the process that reads a MAT file
 
 
 def altered(value, rng):
@@ -158,7 +158,7 @@ def main():
         end = time.monotonic() + options.seconds
         while time.monotonic() < end:
             given, use = target(rng)
-            began = time.process_time()
+            began = time.monotonic()
             try:
                 use()
                 counts["accepted"] += 1
@@ -168,7 +168,7 @@ def main():
                     findings.setdefault(repr(error)[:60], given)
             except Exception as error:
                 findings.setdefault(repr(error)[:60], given)
-            if time.process_time() - began > SLOW:
+            if time.monotonic() - began > SLOW:
                 findings.setdefault(f"slow {target.__name__}", given)
         print(f"{target.__name__}: {dict(counts)}", flush=True)
     for what, given in findings.items():

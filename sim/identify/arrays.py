@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from joblib.externals import loky
-from scipy.io import loadmat
+from scipy.io import loadmat, whosmat
 from scipy.io.matlab import matfile_version
 
 from sim.dynamics import Floats
@@ -75,6 +75,9 @@ def _load_mat(path: Path) -> object:
     if version == 1:
         _check_size(sum(_mat_sizes(path)))
     try:
+        for _, shape, kind in _mat_reader().submit(whosmat, path.absolute()).result():
+            if kind in ("struct", "cell"):  # room is made for each element before any is read
+                _check_size(8 * math.prod(shape))
         return _mat_reader().submit(loadmat, path.absolute(), simplify_cells=True).result()
     except loky.BrokenProcessPool:
         _mat_reader.cache_clear()

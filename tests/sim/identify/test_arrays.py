@@ -51,6 +51,12 @@ def with_no_type(path):
     path.write_bytes(path.read_bytes().replace(b"time\x09", b"time\x08"))
 
 
+def with_a_false_size(path):
+    savemat(path, {"run": {"time": TIME}})
+    true, false = (np.array([5, 8, rows, 1], "<i4").tobytes() for rows in (1, 10**8))
+    path.write_bytes(path.read_bytes().replace(true, false, 1))
+
+
 @pytest.mark.parametrize(
     ("write", "why"),
     [
@@ -58,6 +64,7 @@ def with_no_type(path):
         (lambda path: savemat(path, {"title": "run"}), "no vectors"),
         (lambda path: path.write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM"), "with -v7"),
         (lambda path: path.write_text("# Created by Octave"), "with -v7"),
+        (with_a_false_size, "too large when unpacked"),
         (with_no_type, "cannot read the log"),
         (lambda path: path.write_bytes(b""), "cannot read the log"),
     ],
