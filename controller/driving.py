@@ -11,7 +11,7 @@ from controller.loop.modes import Mode
 from controller.telemetry import TickValues
 from policies.evaluation import REHEARSALS, check_rehearsal, summarise
 from policies.python_controller import PythonController
-from policies.rollout import Conditions, roll_out_python
+from policies.rollout import Conditions, Progress, roll_out_python
 from sim.dynamics import State
 from sim.rig import Rig
 from sim.tasks import task_of
@@ -22,9 +22,7 @@ REHEARSED = 20.0  # s of balancing in each episode, since a solver may be slow
 SLOWEST = 0.75  # of a period, for a typical call: the rest is for the way there and back
 
 
-def rehearse(
-    controller: PythonController, rig: Rig, task: str, progress: Callable[[float], object]
-) -> None:
+def rehearse(controller: PythonController, rig: Rig, task: str, progress: Progress) -> None:
     """Raise unless it is quick enough for the rig, and does the task on it in simulation."""
     goal, period = task_of(task, rig), rig.loop.period
     if (taken := controller.watched(partial(_typical_time, controller, rig))) > SLOWEST * period:

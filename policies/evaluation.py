@@ -110,6 +110,14 @@ def check_period(policy: Policy, rig: Rig) -> None:
         )
 
 
+def admit(policy: Policy, rig: Rig, force: bool = False) -> Policy:
+    """The policy, if a service may run it on `rig`. `force` skips only the rehearsal."""
+    check_period(policy, rig)
+    if not force:
+        rehearse(policy, rig)
+    return policy
+
+
 def rehearse(policy: Policy, rig: Rig) -> None:
     """Raise unless the policy does its task on `rig` in simulation."""
     remedy = "deploy one that `cartpole train` passed"

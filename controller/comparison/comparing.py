@@ -18,6 +18,7 @@ from controller.recording.signature import is_recording
 from policies import evaluation
 from policies.policy import Policy, load
 from policies.python_controller import PythonController
+from policies.rollout import Progress
 from sim.figure_file import save_figure
 from sim.rig import Rig
 from sim.rig_file import DEFAULT, load_rig
@@ -79,7 +80,7 @@ def compare(
     spread: float = 0.15,
     episodes: int | None = None,
     seed: int = 0,
-    progress: Callable[[float], object] = lambda _: None,
+    progress: Progress = lambda _: None,
 ) -> Comparison:
     """Each entry is a name, with a policy, a Python controller, or a path as the command takes."""
     if not isinstance(entries, Mapping):

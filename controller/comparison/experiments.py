@@ -1,7 +1,6 @@
 """The experiments that every controller is put through, and what is measured in them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from controller.loop.pilots.target import Target
 from policies.evaluation import evaluate
 from policies.policy import Policy
 from policies.python_controller import PythonController
+from policies.rollout import Progress
 from policies.rules import kinds
 from sim.dynamics import State
 from sim.rig import FALLEN, Rig
@@ -58,9 +58,7 @@ class Result(NamedTuple):
     traces: dict[str, Trace]  # by experiment
 
 
-def measure(
-    contender: Contender, plan: Experiments, progress: Callable[[float], object] = lambda _: None
-) -> Result:
+def measure(contender: Contender, plan: Experiments, progress: Progress = lambda _: None) -> Result:
     score = evaluate(
         contender,
         plan.rig,

@@ -19,7 +19,7 @@ from controller.service.history import History
 from controller.service.keys import Holder
 from controller.service.loop_link import LoopLink
 from controller.service.tethers import Send, Tethers
-from policies.evaluation import check_period, rehearse
+from policies.evaluation import admit
 from policies.policy import Policy, decode
 from sim import feasibility
 from sim.lanes import chain_of
@@ -146,10 +146,7 @@ class Handler:
 
     def _admit(self, request: messages.Deploy) -> Policy:
         policy = decode(request.policy, request.name or "the policy")
-        check_period(policy, self._link.rig)
-        if not request.force:
-            rehearse(policy, self._link.rig)
-        return policy
+        return admit(policy, self._link.rig, request.force)
 
     def _remodelled(self, text: str) -> tuple[str, Rig]:
         """The service's rig file with the MODEL of another, if it can be simulated and balanced."""

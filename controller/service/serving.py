@@ -17,11 +17,10 @@ from controller.recording.recorder import Recorder
 from controller.service.endpoint import open_endpoint
 from controller.service.handler import Handler
 from controller.service.loop_link import LoopLink
-from policies.evaluation import check_period, rehearse
-from policies.policy import Policy, load
+from policies.evaluation import admit
+from policies.policy import load
 from policies.runner import FINEST_ENCODERS
 from sim.flaws import Flaws
-from sim.rig import Rig
 from sim.rig_file import parse_rig, rig_text, updated_rig_text
 
 Work = Coroutine[None, None, None]
@@ -46,7 +45,7 @@ def serve(
     if spec and not parse_rig(text, rig_source).encoders:  # such a plant gives no rates
         text = updated_rig_text(text, FINEST_ENCODERS)
     rig = parse_rig(text, rig_source)
-    policy = _admitted(policy_file, rig) if policy_file else None
+    policy = admit(load(policy_file), rig) if policy_file else None
     # ZeroMQ needs a selector, which is not the default on every platform.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner, ExitStack() as parts:
         endpoints = [parts.enter_context(closing(open_endpoint(each))) for each in addresses]
@@ -80,14 +79,6 @@ def serve(
             await asyncio.gather(*(endpoint.serve(handler.answer) for endpoint in endpoints))
 
         runner.run(_until_signal(link, link.run(on_tick), answer()))
-
-
-def _admitted(file: Path, rig: Rig) -> Policy:
-    """As `deploy` would admit it."""
-    policy = load(file)
-    check_period(policy, rig)
-    rehearse(policy, rig)
-    return policy
 
 
 async def _until_signal(link: LoopLink, ticks: Work, answers: Work) -> None:
