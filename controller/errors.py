@@ -16,7 +16,7 @@ class Unreachable(ConnectionError):
 class Fault(RuntimeError):
     """Something is wrong with the plant. The motor stays off until `reset`."""
 
-    def __init__(self, cause: str, remedy: str) -> None:
-        super().__init__(f"{cause}; {remedy}")
-        self.cause = cause
-        self.remedy = remedy
+    def __init__(self, cause: str, remedy: str, recovery: str = "") -> None:
+        """`recovery` follows the remedy, with what to ask of a service that is still running."""
+        super().__init__(f"{cause}; {remedy}{recovery}")
+        self.cause, self.remedy, self.recovery = cause, remedy, recovery

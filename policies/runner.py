@@ -11,8 +11,7 @@ from sim.dynamics import State
 from sim.estimator import NOISE_FLOOR, Estimator, Reading
 from sim.guard import guard_of
 from sim.rig import FALLEN, Rig
-from sim.scales import scales_of
-from sim.takeover import LONGEST_SWING, LOST, STEADY, still_needed
+from sim.takeover import Handover, why_let_go
 
 FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
 _EXACT_FLOOR = (3e-6, 2e-5)  # in m and rad: little but a float's rounding
@@ -64,7 +63,7 @@ class Runner:
         rig = rig or policy.rig
         check_period(policy, rig)
         self._policy, self._rig = policy, rig
-        self._guard, self._motor, self._scales = guard_of(rig), actuator_of(rig), scales_of(rig)
+        self._guard, self._motor = guard_of(rig), actuator_of(rig)
         self._ramp = _Ramp(rig) if self._motor.kinematic else None
         self.reset()
         for _ in range(2):  # compiles now, and not while a motor waits
@@ -77,7 +76,8 @@ class Runner:
         self._estimator = Estimator(*as_sensed(self._rig))
         self._commands = [0.0] * max(self._rig.loop.delay, 1)  # the last ones, oldest first
         self._driving = self._policy.task != "balance"
-        self._steady = self._down = 0  # ticks for which the pole has been takeable, or down
+        self._handover = Handover(self._rig)
+        self._down = 0  # ticks for which the pole has been down
         if self._ramp:
             self._ramp.last_x = math.nan  # x may be counted anew, but the stepper keeps its speed
 
@@ -104,14 +104,9 @@ class Runner:
 
     def _supervise(self, s: State) -> None:
         """Decide when the policy takes the pole, and when it lets go."""
-        if not self._driving:
-            needs = still_needed(self._scales, s)
-            self._steady = 0 if needs else self._steady + 1
-            self._driving = self._steady > STEADY
-            self.waiting_for = None if self._driving else needs or "hold it there"
-        elif self._policy.task == "balance" and abs(s.theta) > LOST:
-            self.stopped = "the pole fell"
-        else:
+        if self._driving:
             self._down = 0 if abs(s.theta) < FALLEN else self._down + 1
-            if self._down * self._rig.loop.period > LONGEST_SWING:
-                self.stopped = f"the pole did not come up in {LONGEST_SWING:.0f} s"
+            self.stopped = why_let_go(self._policy.task, s, self._down * self._rig.loop.period)
+        else:
+            self.waiting_for = self._handover.waiting_for(s)
+            self._driving = not self.waiting_for

@@ -3,8 +3,8 @@
 import math
 
 from sim.dynamics import State
-from sim.rig import FALLEN
-from sim.scales import Scales, lead
+from sim.rig import FALLEN, Rig
+from sim.scales import Scales, lead, scales_of
 
 TAKEN_WITHIN = math.radians(3)
 STEADY = 5  # ticks for which the pole must stay takeable
@@ -12,8 +12,29 @@ LOST = 2 * FALLEN  # a little past the task's limit, a balancing policy may stil
 LONGEST_SWING = 30.0  # s with the pole down, after which a swing-up is given up
 
 
-def still_needed(scales: Scales, s: State) -> str | None:
-    """What the person at the rig has yet to do, before a balancing policy can take the pole."""
+class Handover:
+    """Watches a pole that someone lifts for a balancing policy."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._scales, self._steady = scales_of(rig), 0
+
+    def waiting_for(self, s: State) -> str | None:
+        """Call it once a tick. What they have yet to do, or None once the policy may take over."""
+        needed = _still_needed(self._scales, s)
+        self._steady = 0 if needed else self._steady + 1
+        return None if self._steady > STEADY else needed or "hold it there"
+
+
+def why_let_go(task: str, s: State, down_for: float = 0.0) -> str | None:
+    """Why the pole is beyond a policy, if it is. It has been down for `down_for` seconds."""
+    if task == "balance" and abs(s.theta) > LOST:
+        return "the pole fell"
+    if down_for > LONGEST_SWING:
+        return f"the pole did not come up in {LONGEST_SWING:.0f} s"
+    return None
+
+
+def _still_needed(scales: Scales, s: State) -> str | None:
     if abs(s.theta) > TAKEN_WITHIN:
         degrees = math.degrees(abs(s.theta) - TAKEN_WITHIN)
         return f"lift the pole {math.ceil(degrees)}° more, to upright"

@@ -12,8 +12,9 @@ import pytest
 import policies
 import sim
 from controller import host
-from controller.loop.channel import Channel, first_message
+from controller.loop.channel import Channel, News, first_message
 from controller.loop.orders import Stop
+from controller.plants.choice import PlantChoice
 from controller.plants.simulated import instant_loop
 from controller.service.loop_link import LoopLink
 from firmware_bridge.port import device_name
@@ -41,7 +42,7 @@ def test_with_small_socket_buffers_stop_takes_the_next_tick_of_a_deploy(grows, m
             patch.setattr("socket.socketpair", lambda: pair)
             host.socket_pair()
     monkeypatch.setattr("controller.host.spawn", lambda _: (None, ours))
-    link = LoopLink(rig := sim.load_rig("pendule-pi"), None, None, Flaws())
+    link = LoopLink(rig := sim.load_rig("pendule-pi"), PlantChoice())
     first_message(theirs)
     channel, loop, arrived = Channel(theirs), instant_loop(rig, Flaws()), bytearray()
     large = replace(policies.from_gains((0, 0, 0, 0), rig), weights=np.arange(100_000.0))
@@ -55,8 +56,7 @@ def test_with_small_socket_buffers_stop_takes_the_next_tick_of_a_deploy(grows, m
         await settle()
         taken = [sent for sent in channel.receive() if sent]
         arrived.extend(b"".join(sent.order.weights for sent in taken if sent.order.op == "piece"))
-        news = {"tick": loop.tick().values(), "run_began": None, "real_time": False}
-        channel.send(news | {"answers": [(sent.number, None) for sent in taken]})
+        channel.send(News(tick=loop.tick(), answers=[(sent.number, None) for sent in taken]))
         return [sent.order.op for sent in taken]
 
     async def deploy_and_stop():

@@ -8,7 +8,6 @@ from controller.loop.loop import Loop
 from controller.loop.modes import Trigger
 from controller.loop.pilots.pilot import Phase, Pilot
 from controller.loop.tick import Tick
-from controller.plants.serial.faults import RECOVER
 from controller.plants.serial.homing import TrackSurvey
 from controller.plants.serial.limits import settings_of
 from controller.plants.serial.plant import SerialPlant
@@ -57,7 +56,7 @@ class Stage:
             if not found:
                 self.plant.close()
         if fault := self.loop.fault:  # there is no service to reset
-            raise type(fault)(fault.cause, fault.remedy.removesuffix(RECOVER))
+            raise type(fault)(fault.cause, fault.remedy)
         if not found:
             raise RuntimeError(self.loop.run.outcome)
         return found[0]

@@ -27,7 +27,7 @@ def command(
     from sim.rig_file import parse_rig
 
     with Client(address, key) as client:
-        rig = parse_rig(client.rig(), "the service's rig")
+        rig, status = parse_rig(client.rig(), "the service's rig"), client.status()
         with user_code.printing_aside():
             controller = user_code.load_controller(code)
             if not force:
@@ -36,29 +36,30 @@ def command(
                 controller = user_code.load_controller(code)  # with its global variables afresh
             try:
                 with suppress(KeyboardInterrupt):
-                    driving.drive(client, controller, rig, task, seconds, name, _Narrator(task))
+                    narrator = _Narrator(task == "balance" and status["plant"] != "simulated")
+                    driving.drive(client, controller, rig, task, seconds, name, narrator)
             except ControllerFailed as error:
                 raise RuntimeError(f"{error}. The motor is off") from None
         status = client.status()
     report(status, as_json, {"ended": status["outcome"], **driver_rows(status)})
     if status["fault"]:
         raise RuntimeError(f"fault: {status['fault']}; {status['remedy']}")
-    if not (status["succeeded"] or str(status["outcome"]).startswith("stopped by")):
+    if not (status["succeeded"] or status["stopped_by"]):
         raise RuntimeError(f"the run ended early: {status['outcome']}")
 
 
 class _Narrator:
     """Says each thing that the user should know once, as it first happens."""
 
-    def __init__(self, task: str) -> None:
-        self._balancing = task == "balance"
+    def __init__(self, must_lift: bool) -> None:
+        self._must_lift = must_lift
         self._said: set[str] = set()
 
     def __call__(self, tick: Reply) -> None:
         from controller.loop.pilots.agent import HELD
 
         news = {
-            "Hold the pole upright.": tick["mode"] == "waiting" and self._balancing,
+            "Hold the pole upright.": tick["mode"] == "waiting" and self._must_lift,
             "Driving; Ctrl-C stops.": tick["mode"] == "running",
             "An answer was late, and the fallback policy gave one.": tick["drivers"]["fallback"],
             "An answer was late, and the one before was held. Deploy a policy as a fallback.": (

@@ -46,17 +46,16 @@ def command(
     given = [*(address or [""]), *([default_address()] if local else [])]
     addresses = list(dict.fromkeys(map(parse_address, given)))
 
+    from controller.plants.choice import PlantChoice
     from controller.service.serving import serve
     from sim.flaws import parse_flaws
     from sim.rig_file import DEFAULT
 
-    flaws = parse_flaws(flaw or [])
+    choice = PlantChoice(code=plant, port=port, flaws=parse_flaws(flaw or []))
     announce_compiling()
     serve(
         rig or DEFAULT,
-        port=port,
-        spec=plant,
-        flaws=flaws,
+        choice,
         policy_file=policy,
         addresses=addresses,
         record=record,

@@ -56,7 +56,8 @@ def gap_of(recording: Recording, machine: Rig | None, others: Mapping[str, Conte
         notes.append(f"the fallback policy drove {covered:,} of its {len(ticks):,} ticks, in both")
     if simulated.failure:
         notes.append(f"in simulation {simulated.failure} after {simulated.time[-1]:.1f} s")
-    measures = {"rig": (machine or rig).name, **_differences(recorded, simulated), "notes": notes}
+    differences = _differences(recorded, simulated, rig.loop.period)
+    measures = {"rig": (machine or rig).name, **differences, "notes": notes}
     return Gap(measures, recorded, simulated)
 
 
@@ -111,9 +112,8 @@ def _tap_in(tick: Tick) -> float:
     return sum(float(told[1]) for event in tick.events if (told := _TAP.fullmatch(event)))
 
 
-def _differences(recorded: Trace, simulated: Trace) -> dict[str, float]:
+def _differences(recorded: Trace, simulated: Trace, period: float) -> dict[str, float]:
     """For as long as both ran."""
-    period = simulated.time[1] if len(simulated.time) > 1 else math.inf
     rows = np.rint(recorded.time / period).astype(int)
     both = rows < len(simulated.time)
     x, theta, u = (

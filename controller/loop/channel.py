@@ -8,9 +8,13 @@ from contextlib import suppress
 from typing import Any
 
 import msgpack
+from msgspec import Struct
+from msgspec.structs import asdict
 from pydantic import Field
 
+from controller.errors import BadRequest, Refused
 from controller.loop.orders import Order
+from controller.loop.tick import Tick
 from sim.checked import Checked
 
 # Seconds that either process may stall before that is a fault. A client waits longer than this for
@@ -25,6 +29,31 @@ class SentOrder(Checked):
     at: float  # s by `time.perf_counter`, which both processes share
     by: str
     order: Order = Field(discriminator="op")
+
+
+class Refusal(Struct, frozen=True):
+    """Why an order was not obeyed, or why the plant did not open."""
+
+    error: str
+    bad_input: bool = False
+
+    @classmethod
+    def of(cls, error: Exception) -> "Refusal":
+        return cls(str(error), bad_input=isinstance(error, ValueError))
+
+    def exception(self) -> Refused:
+        return (BadRequest if self.bad_input else Refused)(self.error)
+
+
+class News(Struct, frozen=True, kw_only=True):
+    """A tick, with what the service needs beside it and a recording does not."""
+
+    tick: Tick
+    answers: list[tuple[int, Refusal | None]]  # each with its order's number
+    real_time: bool = False
+    run_began: float | None = None  # s by `time.perf_counter`; of the present or last run
+    stopped_by: str | None = None  # who ended that run, if anyone did
+    previous_policy_name: str | None = None
 
 
 def first_message(connection: socket.socket) -> Any:
@@ -53,8 +82,8 @@ class Channel:
         self._unpacker.feed(data)
         return [values and SentOrder.model_validate(values) for values in self._unpacker]
 
-    def send(self, message: dict[str, Any], droppable: bool = False) -> None:
+    def send(self, message: Struct | dict[str, Any], droppable: bool = False) -> None:
         if not droppable or len(self._backlog) < BACKLOG_BYTES:
-            self._backlog += msgpack.packb(message)
+            self._backlog += msgpack.packb(message, default=asdict)
         with suppress(BlockingIOError):
             del self._backlog[: self._socket.send(self._backlog)]

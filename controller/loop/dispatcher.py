@@ -34,7 +34,7 @@ class Dispatcher:
             raise Refused(f"this run belongs to {loop.run.owner}; wait for its end, or stop it")
         match order:
             case orders.Stop():
-                loop.stop(f"stopped by {by}")
+                self._stop(by)
             case orders.Reset():
                 loop.reset(by)
             case orders.Routine(op="home"):
@@ -74,6 +74,11 @@ class Dispatcher:
         self.slots.active = deployed
         self.loop.tell(f"{by} deployed {deployed.name} ({deployed.id})")
 
+    def _stop(self, by: str) -> None:
+        if self.loop.mode.busy:
+            self.loop.run.stopped_by = by
+            self.loop.stop(f"stopped by {by}")
+
     def _load(self, piece: orders.PolicyPiece, by: str) -> None:
         if not piece.offset:
             self._weights = np.empty(piece.size)
@@ -110,26 +115,26 @@ class Dispatcher:
             task, pilot = slots.active.task, policy.follow(senses, slots, seconds, order.explore)
         else:
             raise Refused("no policy is deployed; run `cartpole deploy FILE` first")
-        phases.append(Phase(Trigger.WAIT, policy.wait_for_pole(senses, task)))
+        lifting = policy.wait_for_pole(senses, task, simulated_hand=self.loop.plant.lifts_pole)
+        phases.append(Phase(Trigger.WAIT, lifting))
         phases.append(Phase(Trigger.DRIVE, pilot))
         self._begin("an agent's run" if order.agent else "a run", run, phases)
 
     def _move(self, x: float, by: str) -> None:
         target = self.loop.senses.target
+        target.check(x)
         if not (self.loop.mode.busy and self.loop.run.balances):
             raise Refused("no run is under way, and each begins at the centre; start one first")
-        try:
-            target.check(x)
-        except ValueError as error:
-            raise Refused(str(error)) from None
         target.x = x
         self.loop.tell(f"{by} set the target to {x:+.3f} m")
 
     def _untether(self, order: orders.Untether, by: str) -> None:
         if order.tether != self.loop.run.tether:
             return
-        if order.op != "release":
-            self.loop.stop(GONE if order.op == "lose" else f"stopped by {by}")
+        if order.op == "lose":
+            self.loop.stop(GONE)
+        elif order.op == "cut":
+            self._stop(by)
         elif self.loop.run.agent:
             raise Refused("an agent's run cannot go on without its agent")
         else:

@@ -20,7 +20,7 @@ from sim.estimator import Estimator
 from sim.guard import guard_of
 from sim.rig import Rig
 
-LOCAL = "this computer"  # who gives the orders that need no key; no key can have this name
+LOCAL = "the service's computer"  # gives the orders that need no key; no key can have this name
 
 
 @dataclass(kw_only=True)
@@ -36,6 +36,7 @@ class Run:
     overridden: int = 0  # those of them in which the guard braked instead of obeying
     outcome: str | None = None  # how it ended
     succeeded: bool = False  # whether its last phase came to its end
+    stopped_by: str | None = None  # who ended it, if anyone did
 
 
 class Loop:
@@ -216,7 +217,7 @@ class Loop:
             link=self.plant.health(),
             homed=self.plant.homed,
             fault=fault.cause if fault else None,
-            remedy=fault.remedy if fault else None,
+            remedy=fault.remedy + fault.recovery if fault else None,
             note=senses.note,
             flight=self.runs,
             outcome=run.outcome,

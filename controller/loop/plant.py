@@ -10,6 +10,7 @@ from sim.rig import Rig
 
 class Plant(Protocol):
     homed: bool  # x is from the centre of the track, and theta from upright
+    lifts_pole = False  # nobody has to, since a simulated hand does
 
     @abstractmethod
     def read(self) -> Sample:

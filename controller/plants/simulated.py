@@ -24,7 +24,7 @@ LONGEST_CATCH_UP = 500  # periods simulated after a stall
 class SimulatedPlant(Plant):
     """Starts homed. A hand lifts the pole while the mode is `waiting`."""
 
-    homed = True
+    homed = lifts_pole = True
 
     def __init__(self, world: World, clock: Clock, zero_error: float = 0.0) -> None:
         self.world = world

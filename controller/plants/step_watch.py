@@ -27,11 +27,12 @@ class LostSteps(Fault):
     """Calibration brings this about on purpose."""
 
 
-def lost_steps(then: str = ", then run `cartpole reset`") -> LostSteps:
+def lost_steps(recovery: str = ", then run `cartpole reset`") -> LostSteps:
     return LostSteps(
         "the stepper lost steps, or something held the pole: it did not feel the cart move",
         "check the motor's power and that the cart runs freely; if it recurs, calibrate again or "
-        f"lower motor.max_acceleration and motor.max_speed{then}",
+        "lower motor.max_acceleration and motor.max_speed",
+        recovery,
     )
 
 

@@ -10,7 +10,6 @@ from controller.errors import Refused
 from controller.loop import orders
 from controller.loop.channel import SILENCE
 from controller.loop.modes import Mode
-from controller.loop.pilots.target import Target
 from controller.loop.tick import Tick
 from controller.recording import library
 from controller.recording.recorder import Recorder
@@ -49,7 +48,6 @@ class Handler:
         self._link, self._recorder = link, recorder
         self._tethers = Tethers(link)
         self._rig_text, self._plant = rig_text, plant
-        self._names: dict[str | None, str | None] = {}  # by id, since a tick names only one policy
         self._turns = {op: asyncio.Lock() for op in messages.REQUESTS}
         self._waiting = dict.fromkeys(messages.REQUESTS, 0)
         self._stopped = -math.inf  # when the last `stop` came
@@ -74,6 +72,11 @@ class Handler:
             asker = {"role": holder.role, "holder": holder.name}
             reply = {**self._status(), "telemetry": telemetry, **asker}
         return {"ok": True, **reply}
+
+    async def deploy(self, policy: Policy, name: str, by: str) -> None:
+        """For a policy that has been admitted."""
+        self._recorder.add_policy(policy.id, policy.encoded)
+        await self._link.deploy(policy, name, by)
 
     async def _carry_out(self, request: orders.Request, by: str, send: Send) -> Reply | None:
         """The reply, or None where that is the status."""
@@ -114,8 +117,7 @@ class Handler:
             case messages.Deploy():
                 policy = await asyncio.to_thread(self._admit, request)
                 name = request.name or f"{policy.algorithm} for {policy.rig.name}"
-                self._recorder.add_policy(policy.id, policy.encoded)
-                await self._deploy(policy, name, by)
+                await self.deploy(policy, name, by)
             case messages.Adopt():
                 text, rig = await asyncio.to_thread(self._remodelled, request.text)
                 await self._link.ask(orders.SetModel(rig=rig), by)
@@ -126,23 +128,15 @@ class Handler:
             case orders.Act():
                 await self._link.ask(request, by)
                 return {}
-            case orders.Untether() | orders.Rollback() | orders.Reset() | orders.Push():
+            case orders.Untether() | orders.Rollback() | orders.Reset():
                 await self._link.ask(request, by)
-            case orders.Move():
-                Target(self._link.rig).check(request.x)  # here too, to call it bad input
+            case orders.Push() | orders.Move():
                 await self._link.ask(request, by)
             case messages.Fetch():
                 return await asyncio.to_thread(library.piece, folder, request.name, request.offset)
             case messages.Query(op="recordings"):
                 return {"recordings": await asyncio.to_thread(library.listing, folder)}
         return None
-
-    async def _deploy(self, policy: Policy, name: str, by: str) -> None:
-        before = self._link.latest
-        self._names[before.policy] = before.policy_name  # `serve --policy` does not come this way
-        await self._link.deploy(policy, name, by)
-        previous = self._link.latest.previous_policy
-        self._names = {previous: self._names.get(previous), policy.id: name}
 
     def _admit(self, request: messages.Deploy) -> Policy:
         policy = decode(request.policy, request.name or "the policy")
@@ -195,19 +189,20 @@ class Handler:
         return self._link.latest.values()
 
     def _status(self) -> Reply:
-        tick = self._link.latest
+        news, tick = self._link.news, self._link.latest
         status = {key: value for key, value in tick.values().items() if key in _IN_STATUS}
         if time.perf_counter() - self._link.heard > SILENCE and not tick.fault:
             remedy = "if that lasts, restart `cartpole serve`"
             status |= {"mode": "fault", "fault": "the loop is not responding", "remedy": remedy}
         return status | {
             "clock": time.perf_counter(),
-            "previous_policy_name": self._names.get(tick.previous_policy),
-            "run_began": self._link.run_began,
+            "previous_policy_name": news.previous_policy_name,
+            "run_began": news.run_began,
+            "stopped_by": news.stopped_by,
             "rig": self._link.rig.name,
             "period": self._link.rig.loop.period,
             "plant": self._plant,
-            "real_time": self._link.real_time,
+            "real_time": news.real_time,
             "policies": [{"id": key, **share} for key, share in self.history.policies.items()],
             "timing": {"ticks": tick.tick, "missed": tick.missed, **self.history.timing()},
             "recorder": self._recorder.status(),

@@ -8,20 +8,19 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
 
 import msgpack
 import msgspec
 
 from controller import host
 from controller.errors import Refused
-from controller.loop.channel import SentOrder, first_message
+from controller.loop.channel import News, Refusal, SentOrder, first_message
 from controller.loop.loop import LOCAL
 from controller.loop.orders import Order, PolicyPiece, SetModel
 from controller.loop.tick import Tick
+from controller.plants.choice import PlantChoice
 from controller.plants.custom.link import ENDING as PLANT_ENDING
 from policies.policy import Policy
-from sim.flaws import Flaws
 from sim.rig import Rig
 
 ENDED = "the loop's process ended, and the motor is off; start `cartpole serve` again"
@@ -32,31 +31,32 @@ PIECE = 1 << 17  # bytes of a policy sent in one tick at most
 
 
 class LoopLink:
-    latest: Tick  # once it is `ready`
+    news: News  # the latest, once it is `ready`
 
-    def __init__(self, rig: Rig, port: str | None, spec: str | None, flaws: Flaws) -> None:
+    def __init__(self, rig: Rig, plant: PlantChoice) -> None:
         self.process, self._socket = host.spawn("controller.service.loop_process")
-        setup = {"rig": rig.values(), "port": port, "spec": spec, "flaws": flaws.model_dump()}
-        self._socket.sendall(msgpack.packb(setup))
+        self._socket.sendall(msgpack.packb({"rig": rig.values(), "plant": plant.model_dump()}))
         # A piece must leave room in the socket for a `stop`, or that would wait for later ticks.
         room = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
         self._piece = min(PIECE, room // 2)
-        self._closing = CLOSING + (PLANT_ENDING if spec else 0.0)
+        self._closing = CLOSING + (PLANT_ENDING if plant.code else 0.0)
         self.rig = rig  # the loop's model, as of the latest tick
         self.ready = asyncio.Event()
         self.heard = time.perf_counter()
-        self.run_began: float | None = None  # on the same clock; of the present or last run
-        self.real_time = False
         self._ticked = asyncio.Event()
         self._numbers = itertools.count()
         self._asked: dict[int, tuple[Order, asyncio.Future[Tick]]] = {}
+
+    @property
+    def latest(self) -> Tick:
+        return self.news.tick
 
     def wait_for_plant(self) -> None:
         """Raise whatever kept the loop from opening its plant."""
         if (message := first_message(self._socket)) is None:
             raise RuntimeError(ENDED)
         if message:
-            raise (ValueError if message["bad_input"] else RuntimeError)(message["error"])
+            raise Refusal(**message).exception()
 
     async def run(self, on_tick: Callable[[Tick], object]) -> None:
         """Carry ticks and heartbeats, and raise if the loop's process ends."""
@@ -66,7 +66,7 @@ class LoopLink:
             while data := await reader.read(1 << 16):
                 unpacker.feed(data)
                 for message in unpacker:
-                    self._take(message, on_tick)
+                    self._take(msgspec.convert(message, News), on_tick)
         beating.cancel()
         raise RuntimeError(ENDED)
 
@@ -107,17 +107,16 @@ class LoopLink:
             self.process.kill()
             self.process.wait()
 
-    def _take(self, message: dict[str, Any], on_tick: Callable[[Tick], object]) -> None:
-        self.latest, self.heard = msgspec.convert(message["tick"], Tick), time.perf_counter()
-        self.run_began, self.real_time = message["run_began"], message["real_time"]
-        for number, refusal in message["answers"]:
+    def _take(self, news: News, on_tick: Callable[[Tick], object]) -> None:
+        self.news, self.heard = news, time.perf_counter()
+        for number, refusal in news.answers:
             order, answer = self._asked.pop(number)
             if isinstance(order, SetModel) and not refusal:
                 self.rig = order.rig
             if answer.cancelled():
                 continue
             if refusal:
-                answer.set_exception(Refused(refusal))
+                answer.set_exception(refusal.exception())
             else:
                 answer.set_result(self.latest)
         on_tick(self.latest)

@@ -11,20 +11,20 @@ import numpy as np
 from controller import host
 from controller.errors import Fault, Refused
 from controller.loop import orders
-from controller.loop.channel import SILENCE, Channel, SentOrder, first_message
+from controller.loop.channel import SILENCE, Channel, News, Refusal, SentOrder, first_message
 from controller.loop.clock import Clock
 from controller.loop.dispatcher import Dispatcher
 from controller.loop.loop import Loop
 from controller.loop.pilots.policy import Deployed
-from controller.loop.plant import Plant
-from controller.plants.custom.plant import CustomPlant
-from controller.plants.simulated import SimulatedPlant, instant_loop
+from controller.plants.choice import PlantChoice
+from controller.plants.simulated import instant_loop
 from policies.rules import kinds
 from policies.rules.gains import Gains
 from sim import jit
 from sim.flaws import Flaws
 from sim.rig import Rig
-from sim.world import World
+
+TOO_LATE = "the loop was not responding, and the request was not carried out; ask again"
 
 
 class Listener:
@@ -33,15 +33,24 @@ class Listener:
     def __init__(self, channel: Channel, loop: Loop, real_time: bool) -> None:
         self._channel, self._loop, self._dispatcher = channel, loop, Dispatcher(loop)
         self._heard = self._listened = time.perf_counter()
-        self._answers: list[tuple[int, str | None]] = []  # each order's number, and any refusal
-        self._facts: dict[str, object] = {"real_time": real_time, "run_began": None}
+        self._answers: list[tuple[int, Refusal | None]] = []
+        self._real_time = real_time
+        self._run_began: float | None = None
 
     def tick(self) -> None:
-        runs, self._answers = self._loop.runs, []
-        tick = self._loop.tick(self._take_orders)
+        loop = self._loop
+        runs, self._answers = loop.runs, []
+        tick = loop.tick(self._take_orders)
         if tick.flight != runs:
-            self._facts["run_began"] = self._listened
-        news = {"tick": tick.values(), "answers": self._answers, **self._facts}
+            self._run_began = self._listened
+        news = News(
+            tick=tick,
+            answers=self._answers,
+            real_time=self._real_time,
+            run_began=self._run_began,
+            stopped_by=loop.run.stopped_by,
+            previous_policy_name=loop.slots.previous.name if loop.slots.previous else None,
+        )
         self._channel.send(news, droppable=not self._answers)
 
     def _take_orders(self) -> None:
@@ -56,14 +65,14 @@ class Listener:
             remedy = "see that the computer is not overloaded, then run `cartpole reset`"
             loop.fail(loop.senses.sample.fault or Fault(cause, remedy))
 
-    def _answer(self, sent: SentOrder) -> str | None:
+    def _answer(self, sent: SentOrder) -> Refusal | None:
         stops = sent.order.op in ("stop", "cut", "lose")
         if not stops and time.perf_counter() - sent.at > SILENCE:
-            return "the loop was not responding, and the request was not carried out; ask again"
+            return Refusal(TOO_LATE)
         try:
             self._dispatcher.obey(sent.order, sent.by)
         except (Refused, Fault) as refusal:
-            return str(refusal)
+            return Refusal.of(refusal)
         return None
 
 
@@ -81,20 +90,6 @@ def warm_up(rig: Rig, flaws: Flaws) -> None:
     jit.freeze()
 
 
-def open_plant(
-    rig: Rig, port: str | None, spec: str | None, flaws: Flaws, clock: Clock, channel: Channel
-) -> Plant:
-    """The user's own class, if `spec` names one, or the board at `port`, or a simulated cart."""
-    if spec is not None:
-        # `receive` raises if the service ends.
-        return CustomPlant(spec, rig, clock, meanwhile=channel.receive)
-    if port is None:
-        return SimulatedPlant(World(rig, flaws=flaws), clock)
-    from controller.plants.serial.plant import SerialPlant
-
-    return SerialPlant(rig, port)
-
-
 def main() -> None:
     host.leave_terminal_to_parent()
     host.ask_for_fine_timers()
@@ -103,15 +98,15 @@ def main() -> None:
     if not (setup := first_message(connection)):
         return
     channel, clock = Channel(connection), Clock()
-    rig, flaws = Rig.model_validate(setup["rig"]), Flaws.model_validate(setup["flaws"])
+    rig, choice = Rig.model_validate(setup["rig"]), PlantChoice.model_validate(setup["plant"])
     try:
-        plant = open_plant(rig, setup["port"], setup["spec"], flaws, clock, channel)
+        plant = choice.open(rig, clock, meanwhile=channel.receive)  # raises if the service ends
     except (ValueError, RuntimeError, OSError) as error:
-        channel.send({"error": str(error), "bad_input": isinstance(error, ValueError)})
+        channel.send(Refusal.of(error))
         return
     with closing(plant):
         channel.send({})
-        warm_up(rig, flaws)
+        warm_up(rig, choice.flaws)
         gc.collect()
         gc.freeze()  # later collections then have almost nothing to look at
         real_time = host.ask_for_real_time()

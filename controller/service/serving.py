@@ -13,6 +13,7 @@ from controller.address import Address
 from controller.loop.loop import LOCAL
 from controller.loop.orders import Stop
 from controller.loop.tick import Tick
+from controller.plants.choice import PlantChoice
 from controller.recording.recorder import Recorder
 from controller.service.endpoint import open_endpoint
 from controller.service.handler import Handler
@@ -20,7 +21,6 @@ from controller.service.loop_link import LoopLink
 from policies.evaluation import admit
 from policies.policy import load
 from policies.runner import FINEST_ENCODERS
-from sim.flaws import Flaws
 from sim.rig_file import parse_rig, rig_text, updated_rig_text
 
 Work = Coroutine[None, None, None]
@@ -28,32 +28,26 @@ Work = Coroutine[None, None, None]
 
 def serve(
     rig_source: str,
+    plant: PlantChoice,
     *,
-    port: str | None,
-    spec: str | None,
-    flaws: Flaws,
     policy_file: Path | None,
     addresses: Sequence[Address],
     record: Path | None,
     say: Callable[[str], object],
 ) -> None:
-    """Serve until a signal comes. However this ends, the motor is off and the loop is gone.
-
-    The plant is the board at `port`, or the user's class that `spec` names, or else simulated.
-    """
+    """Serve until a signal comes. However this ends, the motor is off and the loop is gone."""
     text = rig_text(rig_source)
-    if spec and not parse_rig(text, rig_source).encoders:  # such a plant gives no rates
+    if plant.code and not parse_rig(text, rig_source).encoders:  # such a plant gives no rates
         text = updated_rig_text(text, FINEST_ENCODERS)
     rig = parse_rig(text, rig_source)
     policy = admit(load(policy_file), rig) if policy_file else None
     # ZeroMQ needs a selector, which is not the default on every platform.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner, ExitStack() as parts:
         endpoints = [parts.enter_context(closing(open_endpoint(each))) for each in addresses]
-        plant = "custom" if spec else "serial" if port else "simulated"
-        recorder = parts.enter_context(closing(Recorder(record, rig, plant)))
-        link = parts.enter_context(closing(LoopLink(rig, port, spec, flaws)))
+        recorder = parts.enter_context(closing(Recorder(record, rig, plant.kind)))
+        link = parts.enter_context(closing(LoopLink(rig, plant)))
         link.wait_for_plant()
-        handler = Handler(link, recorder, text, plant)
+        handler = Handler(link, recorder, text, plant.kind)
 
         def on_tick(tick: Tick) -> None:
             packed = msgpack.packb(tick.values())
@@ -68,11 +62,10 @@ def serve(
         async def answer() -> None:
             await link.ready.wait()
             if policy and policy_file:
-                recorder.add_policy(policy.id, policy.encoded)
-                await link.deploy(policy, policy_file.name, by=LOCAL)
+                await handler.deploy(policy, policy_file.name, by=LOCAL)
             places = " and ".join(map(str, addresses))
-            say(f"Serving {rig_source} on {spec or port or 'a simulated cart'} at {places}")
-            if not link.real_time:
+            say(f"Serving {rig_source} on {plant} at {places}")
+            if not link.news.real_time:
                 say("Real-time priority was not granted; the loop runs without it.")
             if link.latest.fault:
                 say(f"The mode is fault; {link.latest.remedy}")

@@ -75,7 +75,7 @@ def test_a_target_belongs_to_one_run_and_keeps_clear_of_the_ends(trained):
     for x in (0.4, -0.4, 20):
         with pytest.raises(Refused, match=r"too near an end.*within ±0\.293"):
             tape.move(x)
-    with pytest.raises(Refused, match="belongs to this computer"):
+    with pytest.raises(Refused, match="belongs to the service's computer"):
         tape.move(0.1, by="someone else")
     assert tape.run(1)[0].target == 0.2
     tape.stop()

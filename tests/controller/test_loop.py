@@ -121,7 +121,7 @@ def test_start_centres_waits_runs_for_its_time_and_ends(name):
     modes = [tick.mode for tick in ticks]
     assert list(dict.fromkeys(modes)) == ["homing", "waiting", "running", "idle"]
     assert modes.count("running") == 250
-    assert "lift the pole" in ticks[modes.index("waiting")].note
+    assert "a simulated hand" in ticks[modes.index("waiting")].note
     assert (ticks[-1].outcome, ticks[-1].succeeded) == ("the time was up", True)
 
 

@@ -32,7 +32,7 @@ def test_it_needs_no_option_and_admits_only_whoever_can_read_the_invitation(shor
         client.deploy(trained())
         client.start(tethered=True)
         with client.ticks() as telemetry:
-            assert telemetry.next()["owner"] == "this computer"
+            assert telemetry.next()["owner"] == "the service's computer"
         assert not any(path.is_socket() for path in short_folder.rglob("*"))
 
         invitation = loopback.read_invitation(client.address.place)
@@ -46,7 +46,7 @@ def test_it_needs_no_option_and_admits_only_whoever_can_read_the_invitation(shor
         assert zmq.select(strangers, [], [], 0.5)[0] == []
         context.destroy(linger=0)
 
-        assert cartpole_json("stop")["outcome"] == "stopped by this computer"
+        assert cartpole_json("stop")["outcome"] == "stopped by the service's computer"
     assert loopback.read_invitation(client.address.place) is None
 
 

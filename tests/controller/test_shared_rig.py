@@ -111,7 +111,7 @@ def test_unknown_revoked_and_absent_keys_get_neither_replies_nor_telemetry(share
     context.destroy(linger=0)
 
 
-@pytest.mark.parametrize("name", ["../up", "this computer", ""])
+@pytest.mark.parametrize("name", ["../up", "the service's computer", ""])
 def test_a_keys_name_is_one_plain_word(tmp_path, name):
     with pytest.raises(ValueError, match="a key's name"):
         Keyring(tmp_path).new(name, "watch", tmp_path / "key")

@@ -97,7 +97,7 @@ def test_a_program_that_is_only_busy_keeps_its_run(service):
         pytest.param(
             "home",
             signal.SIGINT,
-            "stopped by this computer",
+            "stopped by the service's computer",
             marks=pytest.mark.posix("Ctrl-C for one process"),
         ),
     ],

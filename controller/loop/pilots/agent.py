@@ -45,6 +45,7 @@ def obey(senses: Senses, agent: Agent, slots: Slots, seconds: float) -> Pilot:
         elif not agent.tethered and senses.sample.time - agent.heard > LONGEST_SILENCE:
             raise Abandoned(f"the agent sent nothing for {LONGEST_SILENCE:.0f} s")
         elif slots.active:
+            check_pole(senses, slots.active.task)
             yield ask(senses, slots.active)
         elif (senses.tick - 1 - agent.answered) * senses.rig.loop.period <= agent.hold + 1e-9:
             senses.acting, senses.note = "agent", HELD

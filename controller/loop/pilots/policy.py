@@ -9,9 +9,10 @@ from policies.features.base import Rule
 from policies.rules import kinds
 from sim.rig import FALLEN
 from sim.scales import effort_of, lead, scales_of
-from sim.takeover import LONGEST_SWING, LOST, STEADY, still_needed
+from sim.takeover import Handover, why_let_go
 
 WAIT = 60.0  # s for someone to lift the pole
+SIMULATED_HAND = "a simulated hand is lifting the pole"
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,14 @@ class Slots:
     previous: Deployed | None = None
 
 
-def wait_for_pole(senses: Senses, task: str) -> Pilot:
+def wait_for_pole(senses: Senses, task: str, simulated_hand: bool) -> Pilot:
     if task != "balance":
         return "began to swing"
-    scales, steady = scales_of(senses.rig), 0
+    handover = Handover(senses.rig)
     for left in senses.lasting(WAIT):
-        needs = still_needed(scales, senses.state)
-        steady = 0 if needs else steady + 1
-        if steady > STEADY:
+        if not (needed := handover.waiting_for(senses.state)):
             return "took the pole"
-        senses.note = f"{needs or 'hold it there'} ({left:.0f} s left)"
+        senses.note = SIMULATED_HAND if simulated_hand else f"{needed} ({left:.0f} s left)"
         yield 0.0
     raise Abandoned(f"nobody held the pole upright within {WAIT:.0f} s; start again")
 
@@ -51,23 +50,21 @@ def follow(senses: Senses, slots: Slots, seconds: float, explore: bool = False) 
         assert slots.active
         if abs(senses.state.theta) < FALLEN:
             up_at = senses.sample.time
-        if senses.sample.time - up_at > LONGEST_SWING:
-            raise Abandoned(f"the pole did not come up in {LONGEST_SWING:.0f} s")
+        check_pole(senses, slots.active.task, down_for=senses.sample.time - up_at)
         senses.noise = noise()
         yield ask(senses, slots.active) + senses.noise
     return "the time was up"
 
 
 def ask(senses: Senses, policy: Deployed) -> float:
-    """The policy's command for this tick, unless the pole is beyond it."""
-    check_pole(senses, policy.task)
+    """The policy's command for this tick."""
     senses.acting = "policy"
     return kinds.act(policy.rule, senses.seen)
 
 
-def check_pole(senses: Senses, task: str) -> None:
-    if task == "balance" and abs(senses.state.theta) > LOST:
-        raise Abandoned("the pole fell")
+def check_pole(senses: Senses, task: str, down_for: float = 0.0) -> None:
+    if reason := why_let_go(task, senses.state, down_for):
+        raise Abandoned(reason)
 
 
 def _exploration(senses: Senses) -> Callable[[], float]:

@@ -4,6 +4,7 @@ The policy is shown x as measured from a reference point. That point travels to 
 gentle pace, since a policy that met the whole step at once might drop the pole.
 """
 
+from controller.errors import BadRequest
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp
 from sim.dynamics import State
@@ -31,7 +32,7 @@ class Target:
     def check(self, x: float) -> None:
         if not abs(x) <= self.reach:
             most = int(1000 * self.reach) / 1000
-            raise ValueError(
+            raise BadRequest(
                 f"a target of {x:g} m is too near an end of the track, or beyond it; give metres "
                 f"from the centre, within ±{most:g}, which leaves room to catch the pole"
             )

@@ -26,11 +26,6 @@ _LATCHED: dict[int, tuple[str, str]] = {
     ),
     wire.Fault.LEFT_SWITCH: ("the left limit switch opened", _SWITCH),
     wire.Fault.RIGHT_SWITCH: ("the right limit switch opened", _SWITCH),
-    wire.Fault.EMERGENCY_STOP: (
-        "the emergency stop opened",
-        "it is still open: release it (it is a closed contact to GND; with none, set "
-        'board.pins.stop = "none")',
-    ),
     wire.Fault.TRAVEL: (
         "the board braked, or the cart could not have stopped within its travel",
         "keep clear of the cart; if this recurs, calibrate and train again",
@@ -43,18 +38,23 @@ _LATCHED: dict[int, tuple[str, str]] = {
 }
 
 
+class EmergencyStop(Fault):
+    """Its remedy changes when the button is released."""
+
+    def __init__(self, still_open: bool) -> None:
+        release = (
+            "it is still open: release it (it is a closed contact to GND; with none, set "
+            'board.pins.stop = "none")'
+        )
+        remedy = release if still_open else "it is closed again: see that the track is clear"
+        super().__init__("the emergency stop opened", remedy, RECOVER)
+
+
 def of_board(code: int) -> Fault:
+    if code == wire.Fault.EMERGENCY_STOP:
+        return EmergencyStop(still_open=True)
     unknown = (f"the board latched fault {code}", "see its firmware")
     return _recoverable(*_LATCHED.get(code, unknown))
-
-
-def updated(fault: Fault, flags: int) -> Fault:
-    """A latched fault, with the remedy that fits the board's inputs now."""
-    cause, while_open = _LATCHED[wire.Fault.EMERGENCY_STOP]
-    if fault.cause != cause:
-        return fault
-    closed = "it is closed again: see that the track is clear"
-    return _recoverable(cause, while_open if flags & wire.Flag.EMERGENCY else closed)
 
 
 def of_travel(braking: float) -> Fault:
@@ -152,4 +152,4 @@ def wrong_driver(symptom: str) -> Fault:
 
 
 def _recoverable(cause: str, remedy: str) -> Fault:
-    return Fault(cause, remedy + RECOVER)
+    return Fault(cause, remedy, RECOVER)

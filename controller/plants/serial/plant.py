@@ -98,7 +98,8 @@ class SerialPlant(Plant):
         time = round(self._sample.time + elapsed_ms / 1000, 3)
         reading = self._reading(missed=max(elapsed_ms // self._settings.period_ms - 1, 0))
         self._latch(self._find_fault(report, reading))
-        self._fault = self._fault and faults.updated(self._fault, report.flags)
+        if isinstance(self._fault, faults.EmergencyStop):
+            self._fault = faults.EmergencyStop(still_open=bool(report.flags & wire.Flag.EMERGENCY))
         # The two clocks drift apart, so lateness counts from the promptest of the last few samples.
         self._offsets.append(self.board.host.now() - time)
         late = self._offsets[-1] - min(self._offsets)

@@ -39,7 +39,7 @@ def test_marks_events_and_keys_lead_to_the_ticks_of_the_export(page, monitor, tr
     expect(fault).to_have_class("ahead")
     fault.click()
     expect_row(3000)
-    push = page.get_by_role("button", name="s: this computer pushed")
+    push = page.get_by_role("button", name="s: the service's computer pushed")
     assert "push" in push.inner_text()
     assert page.locator("#marks [data-kind=push]").count() == 2
     push.press("Enter")

@@ -76,7 +76,7 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         page.click("#push")
         expect(page.locator("#events")).to_contain_text("pushed the pole")
         page.click("#stop")
-        assert service.wait_for("idle")["outcome"] == "stopped by this computer"
+        assert service.wait_for("idle")["outcome"] == "stopped by the service's computer"
 
         service.client.deploy(replace(policy, seed=1))
         expect(page.locator("#policy-id")).not_to_have_text(policy.id)
@@ -91,7 +91,10 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         page.focus("#rollback")
         page.keyboard.press("Space")
         status = service.wait_for("idle")
-        assert (status["outcome"], status["policy"]) == ("stopped by this computer", policy.id)
+        assert (status["outcome"], status["policy"]) == (
+            "stopped by the service's computer",
+            policy.id,
+        )
 
         # As `identify --run` does. The dot is the pole's centre of mass, and the line its length.
         com = 0.9 * policy.rig.pole.com

@@ -27,9 +27,9 @@ def test_show_agrees_with_the_ticks(recorded, tape):
     assert shown["ticks"] == len(tape.ticks)
     assert shown["upright_s"] == pytest.approx(0.02 * len(angles))
     assert shown["rms_angle_deg"] == pytest.approx(math.degrees(np.mean(np.square(angles)) ** 0.5))
-    assert shown["ending"] == "stopped by this computer"
+    assert shown["ending"] == "stopped by the service's computer"
     assert (
-        "stopped by this computer"
+        "stopped by the service's computer"
         in cartpole("show", recorded.rename(recorded.with_suffix(""))).stdout
     )
 

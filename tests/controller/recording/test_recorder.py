@@ -60,8 +60,8 @@ def test_a_run_is_recorded_with_two_seconds_each_side(rig):
     assert rig.recorder.status()["written"] == len(numbers)
     (entry,) = library.listing(rig.recorder.folder)
     assert entry["seconds"] == pytest.approx(0.02 * (len(numbers) - 1))
-    assert (entry["owner"], entry["policy_name"]) == ("this computer", "a policy")
-    assert entry["began"] == "this computer began a run"
+    assert (entry["owner"], entry["policy_name"]) == ("the service's computer", "a policy")
+    assert entry["began"] == "the service's computer began a run"
 
 
 def test_each_run_has_a_file_of_its_own_with_its_policies(rig, pair):
