@@ -68,11 +68,11 @@ class Probe:
             self.report = next(m for _ in range(100) for m in self.millisecond())
         return self.report
 
-    def drive_until_braked(self, duty):
+    def drive_until_braked(self, duty, *with_each_command):
         self.tick(Mode.DRIVING, duty)
         while self.outputs != (0, 0):
             for report in self.millisecond():
-                self.send(wire.Command(report.sequence, Mode.DRIVING, duty))
+                self.send(wire.Command(report.sequence, Mode.DRIVING, duty), *with_each_command)
 
 
 def homed(build=GENERIC, travel=TRAVEL, **changes):

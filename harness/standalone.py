@@ -58,7 +58,7 @@ class Standalone:
     def _step(self):
         pins = self.chip.pins
         self.machine.sense(pins, STEP)
-        pins.open |= self.pressed
+        pins.pressed |= self.pressed
         self.said += self.chip.run(STEP).decode()
         self.machine.respond(pins, STEP)
         if not pins.led:

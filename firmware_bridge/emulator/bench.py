@@ -135,7 +135,7 @@ class Bench:
         """Let a millisecond pass. Returns how many bytes reached the host."""
         pins = self.chip.pins
         self.machine.sense(pins, STEP)
-        pins.open |= self._forced_open
+        pins.pressed |= self._forced_open
         heard, self._written = self.to_board.carry(self._written), b""
         said = self._adapter.carry(self.to_host.carry(self._run_chip(heard)))
         if self._without_led:

@@ -8,6 +8,10 @@
 enum { TWBR = 0xB8, TWSR = 0xB9, TWDR = 0xBB, TWCR = 0xBC };
 enum { TWINT = 0x80, TWEA = 0x40, TWSTA = 0x20, TWSTO = 0x10, TWEN = 0x04 };
 enum { ADDRESS = 0x36, STATUS = 0x0B, RAW_ANGLE = 0x0C, MAGNET_DETECTED = 0x20, TOO_WEAK = 0x10 };
+enum { /* the status codes; each is NOT_ACKNOWLEDGED more if the byte was not acknowledged */
+    STARTED = 0x08, RESTARTED = 0x10, WRITE_ADDRESSED = 0x18, WRITTEN = 0x28,
+    READ_ADDRESSED = 0x40, RECEIVED = 0x50, NOT_ACKNOWLEDGED = 0x08
+};
 
 static uint8_t sensor_register(struct bus *bus)
 {
@@ -31,20 +35,21 @@ static uint8_t transfer(struct bus *bus, uint8_t control, uint8_t *data)
     if (control & TWSTA) {
         const bool repeated = bus->phase != FREE;
         bus->phase = ADDRESSING;
-        return repeated ? 0x10 : 0x08;
+        return repeated ? RESTARTED : STARTED;
     }
     if (bus->phase == ADDRESSING) {
         const bool acknowledged = present && *data >> 1 == ADDRESS;
         bus->phase = *data & 1 ? READING : WRITING;
         bus->angle = bus->pins->angle;
-        return (*data & 1 ? 0x40 : 0x18) + (acknowledged ? 0 : 8);
+        return (*data & 1 ? READ_ADDRESSED : WRITE_ADDRESSED)
+               + (acknowledged ? 0 : NOT_ACKNOWLEDGED);
     }
     if (bus->phase == WRITING) {
         bus->pointer = *data;
-        return present ? 0x28 : 0x30;
+        return WRITTEN + (present ? 0 : NOT_ACKNOWLEDGED);
     }
     *data = present ? sensor_register(bus) : 0xFF;
-    return control & TWEA ? 0x50 : 0x58;
+    return RECEIVED + (control & TWEA ? 0 : NOT_ACKNOWLEDGED);
 }
 
 static avr_cycle_count_t finish(avr_t *avr, avr_cycle_count_t when, void *param)

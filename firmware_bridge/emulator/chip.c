@@ -72,7 +72,7 @@ static void show_count(struct encoder *encoder)
 static void show_switches_and_angle(struct chip *chip)
 {
     for (int i = LEFT; i <= STOP; i++)
-        set_input(chip, i, (chip->pins->open ^ chip->wiring.inverted) >> (i - LEFT) & 1);
+        set_input(chip, i, (chip->pins->pressed ^ chip->wiring.inverted) >> (i - LEFT) & 1);
     if (chip->wiring.analog >= 0) /* rounded up, since simavr rounds down */
         avr_raise_irq(avr_io_getirq(chip->avr, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0),
                       (chip->pins->angle * MILLIVOLTS + 1022) / 1023);

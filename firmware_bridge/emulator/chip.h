@@ -20,14 +20,14 @@ struct wiring {
     struct wire inputs[INPUTS], outputs[MOST_OUTPUTS], scl;
     uint16_t pwm_timers[6]; /* the addresses of those that raise no interrupt, and then 0 */
     int32_t analog;   /* the potentiometer's channel, or -1 */
-    int32_t inverted; /* the switches, as in `open`, that are low while pressed */
+    int32_t inverted; /* the switches, as in `pressed`, that are low while pressed */
     int32_t stepper;  /* FIRST and SECOND are step and direction */
     int32_t averaged; /* they are pulsed by the program, and not by a timer */
 };
 
 struct pins {
     int64_t counts[2];   /* in: where the cart's and the pole's encoder are at the end of the run */
-    int32_t open;        /* in: the switches that are pressed */
+    int32_t pressed;     /* in: a bit for each switch */
     int32_t angle;       /* in: what a potentiometer or an AS5600 reads */
     int32_t sensor;      /* in: how the AS5600 is */
     int32_t led, awake;  /* out */

@@ -33,7 +33,7 @@ class Pins(ctypes.Structure):
 
     _fields_ = (
         *((name, ctypes.c_int64) for name in ("cart", "pole")),
-        *((name, ctypes.c_int32) for name in ("open", "angle", "sensor", "led", "awake")),
+        *((name, ctypes.c_int32) for name in ("pressed", "angle", "sensor", "led", "awake")),
         *((name, ctypes.c_int64) for name in ("steps", "lit")),
         *((name, ctypes.c_double) for name in ("first", "second", "gate", "changed")),
         ("sent_length", ctypes.c_int32),

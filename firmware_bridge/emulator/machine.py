@@ -104,7 +104,7 @@ class Machine:
         elif self.pole_encoder_works:
             pins.angle = self._absolute_reading(wired=pins.sensor != SensorHealth.UNPLUGGED)
         x = self.world.state.x
-        pins.open = _LEFT * (x <= self._left) | _RIGHT * (x >= self._right)
+        pins.pressed = _LEFT * (x <= self._left) | _RIGHT * (x >= self._right)
 
     def respond(self, pins: Pins, seconds: float) -> None:
         """Live through those `seconds`, under the outputs that the chip gave meanwhile."""

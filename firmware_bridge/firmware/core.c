@@ -29,8 +29,8 @@ static struct {
     bool answered; /* `next` answers the latest report */
     struct decoder decoder;
     uint8_t since_tick_ms;
-    uint8_t unsure; /* inputs that are open, but not yet for DEBOUNCE_US */
-    uint16_t opened_us[3];
+    uint8_t unsure; /* inputs that are pressed, but not yet for DEBOUNCE_US */
+    uint16_t pressed_us[3];
     struct {
         uint32_t cart;
         float lean, speed; /* counts from the cart to the centre of mass, and its counts/s */
@@ -45,7 +45,7 @@ static struct {
         uint32_t target; /* the count that the steps are on their way to */
         float fraction;  /* of a step, beyond that */
         float speed;     /* steps/s */
-        bool halting, tripped; /* tripped: a switch has just opened, so it must come to rest */
+        bool halting, tripped; /* tripped: a switch was just pressed, so it must halt */
     } stepper;
     uint16_t blind_ms; /* since an analog or magnetic sensor last gave an angle */
 } core;
@@ -72,7 +72,7 @@ static void send(const void *message, uint8_t length)
 
 /* ---- The motor ---- */
 
-static uint8_t open_limits(void)
+static uint8_t pressed_limits(void)
 {
     return core.report.flags & core.config.switches;
 }
@@ -87,7 +87,7 @@ static bool may_drive(int heading)
     if (core.report.fault || silence >= BRAKE_AFTER || overdue || !core.config.driver)
         return false;
     if (core.active.mode == MODE_HOMING)
-        return !(open_limits() & (rightward > 0 ? RIGHT : rightward < 0 ? LEFT : 0));
+        return !(pressed_limits() & (rightward > 0 ? RIGHT : rightward < 0 ? LEFT : 0));
     return core.active.mode == MODE_DRIVING;
 }
 
@@ -166,8 +166,8 @@ static enum fault standing_fault(void)
         return FAULT_SILENCE;
     if (core.active.mode == MODE_DRIVING && !homed)
         return FAULT_NOT_HOMED;
-    if (core.active.mode != MODE_HOMING && homed && open_limits())
-        return open_limits() & LEFT ? FAULT_LEFT_SWITCH : FAULT_RIGHT_SWITCH;
+    if (core.active.mode != MODE_HOMING && homed && pressed_limits())
+        return pressed_limits() & LEFT ? FAULT_LEFT_SWITCH : FAULT_RIGHT_SWITCH;
     if (core.blind_ms >= LONGEST_BLIND_MS && (AS5600 || core.active.mode >= MODE_HOMING))
         return FAULT_ANGLE_SENSOR;
     return FAULT_NONE;
@@ -331,7 +331,8 @@ static bool set_travel(const struct travel *travel)
         return false;
     core.travel = *travel;
     core.watched.lean = lean();
-    core.watched.speed = 0;
+    if (!(core.report.flags & HOMED)) /* a repeat may find the cart moving */
+        core.watched.speed = 0;
     core.report.flags |= HOMED;
     proven = BUILD_MARK;
     return true;
@@ -412,24 +413,24 @@ void core_receive(uint8_t byte)
         core.report.bad_frames++;
 }
 
-bool core_switches(uint8_t open, uint8_t changed, uint16_t now_us)
+bool core_switches(uint8_t pressed, uint8_t changed, uint16_t now_us)
 {
     const uint8_t before = core.report.flags;
 
     for (uint8_t i = 0, input = 1; i < 3; i++, input <<= 1) {
         if (core.report.flags & input) {
-            core.report.flags &= open | (uint8_t)~input;
-        } else if (!(open & input)) {
+            core.report.flags &= pressed | (uint8_t)~input;
+        } else if (!(pressed & input)) {
             if ((changed | core.unsure) & input)
                 core.report.glitches++;
         } else if ((changed | ~core.unsure) & input) {
-            core.opened_us[i] = now_us;
-        } else if ((uint16_t)(now_us - core.opened_us[i]) >= DEBOUNCE_US) {
+            core.pressed_us[i] = now_us;
+        } else if ((uint16_t)(now_us - core.pressed_us[i]) >= DEBOUNCE_US) {
             core.report.flags |= input;
             core.stepper.tripped |= (core.config.switches & input) != 0;
         }
     }
-    core.unsure = open & (uint8_t)~core.report.flags;
+    core.unsure = pressed & (uint8_t)~core.report.flags;
     if (core.report.flags != before)
         enforce(FAULT_NONE);
     return core.unsure;

@@ -37,9 +37,9 @@ void core_start(void);
 void core_receive(uint8_t byte);
 void core_millisecond(struct quadrature cart, struct quadrature pole);
 
-/* `open` holds the inputs (LEFT, RIGHT, EMERGENCY) that are pressed now, `changed` those that had an
- * edge since the last call. Returns true while it must be called again without delay. */
-bool core_switches(uint8_t open, uint8_t changed, uint16_t now_us);
+/* Of the inputs (LEFT, RIGHT, EMERGENCY), some are `pressed` now, and some have `changed` since the
+ * last call. Returns true while it must be called again without delay. */
+bool core_switches(uint8_t pressed, uint8_t changed, uint16_t now_us);
 
 /* A reading from 0 to ANGLE_COUNTS - 1, before each core_millisecond. */
 void core_potentiometer(uint16_t reading);

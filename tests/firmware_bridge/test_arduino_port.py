@@ -103,11 +103,11 @@ def test_the_watchdog_ends_a_hang_within_20_ms():
 def test_a_switch_cuts_within_3_ms_and_a_glitch_does_not(switch, fault):
     probe = homed(TWO_INPUT)
     probe.tick(Mode.DRIVING, 100)
-    probe.pins.open = switch
+    probe.pins.pressed = switch
     probe.chip.run(0.0005)
-    probe.pins.open = 0
+    probe.pins.pressed = 0
     assert probe.tick(Mode.DRIVING, 100).duty == 100
-    probe.pins.open = switch
+    probe.pins.pressed = switch
     probe.chip.run(0.003)
     assert probe.outputs == (1, 1)
     assert probe.tick().fault == fault

@@ -95,9 +95,9 @@ def test_no_count_is_lost_at_the_stated_edge_rate_or_a_quarter_more(chip, driver
 @pytest.mark.parametrize("chip", ["uno", "mega"])  # whose A0 has no interrupt
 def test_a_switch_of_either_kind_cuts_within_3_ms(chip, normally_open):
     probe = homed(built(chip, pins="stop=none", normally_open=normally_open))
-    probe.pins.open = Flag.EMERGENCY  # which is not wired
+    probe.pins.pressed = Flag.EMERGENCY  # which is not wired
     assert probe.tick(Mode.DRIVING, 100).duty == 100
-    probe.pins.open = Flag.LEFT
+    probe.pins.pressed = Flag.LEFT
     probe.chip.run(0.003)
     assert probe.outputs == (0, 0)
     assert probe.tick().fault == Fault.LEFT_SWITCH
@@ -143,7 +143,7 @@ def test_every_stop_of_a_stepper_is_a_ramp(cause):
     elif cause == "configure":  # whose gentler ramp might not fit on the track
         probe.send(settings_for(build)._replace(session=2, acceleration=100.0))
     elif cause != "silence":
-        probe.pins.open = cause
+        probe.pins.pressed = cause
     taken = [(probe.millisecond(), probe.pins.steps)[1] for _ in range(300)]
     speeds = np.diff(taken[::10]) * 100
     assert speeds[-1] == 0

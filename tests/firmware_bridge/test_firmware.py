@@ -104,18 +104,18 @@ def test_a_switch_cuts_within_2_ms_at_any_point_of_the_period_and_a_glitch_is_co
         probe.speeds = (40, 20)
         probe.tick(Mode.DRIVING, 100)
         for seconds, opened in ((0.00049, switch), (0.0001, 0), (0.00001, switch), (0.0001, 0)):
-            probe.pins.open = opened
+            probe.pins.pressed = opened
             probe.chip.run(seconds)
         report = probe.tick(Mode.DRIVING, 100)
         assert report.duty == 100
         assert report.glitches in (1, 2)  # one, if the main loop was busy through both
         for _ in range(phase):
             probe.millisecond()
-        probe.pins.open = switch
+        probe.pins.pressed = switch
         probe.millisecond()
         probe.millisecond()
         assert probe.outputs == (0, 0)
-        probe.pins.open = 0
+        probe.pins.pressed = 0
         report = probe.tick(Mode.DRIVING, 100, times=3)
         assert (report.fault, report.duty) == (fault, 0)
 
@@ -124,16 +124,17 @@ def test_a_switch_cuts_within_2_ms_at_any_point_of_the_period_and_a_glitch_is_co
 def test_while_homing_a_switch_only_blocks_motion_toward_it(rightward):
     probe = homed(rightward=rightward)
     probe.tick(Mode.HOMING)
-    probe.pins.open = Flag.RIGHT
+    probe.pins.pressed = Flag.RIGHT
     assert probe.tick(Mode.HOMING, 500 * rightward).duty == 0
     assert probe.tick(Mode.HOMING, -500 * rightward).duty == -SETTINGS.homing_duty * rightward
 
 
+@pytest.mark.parametrize("repeated", [(), (TRAVEL,)], ids=["", "with the travel sent again"])
 @pytest.mark.parametrize("speed", [10, -10, 60])
-def test_it_brakes_where_the_cart_could_just_stop(speed):
+def test_it_brakes_where_the_cart_could_just_stop(speed, repeated):
     probe = homed()
     probe.speeds = (speed, 0)
-    probe.drive_until_braked(10 * speed)
+    probe.drive_until_braked(10 * speed, *repeated)
     rest = abs(probe.pins.cart + 1000 * speed / TRAVEL.drag)  # exact, for drag alone
     assert TRAVEL.high - 12 * abs(speed) < rest < TRAVEL.high
     assert probe.tick().fault == Fault.TRAVEL
