@@ -20,6 +20,7 @@ from sim.jit import compiled, inline
 from sim.scales import LEAST_LEAD, MOST_LEAD, Scales, swing_lead
 
 TWO_WAY_LEADS = (-1.0, 2.0)  # in pole lengths: from far too fast, to hanging at rest
+FINER = (7.0, 2.0)  # the tiles of lead and lean are even up to a catch divided by these
 
 
 class SwingTiles(Tiling):
@@ -52,8 +53,8 @@ class SwingCoder(NamedTuple):
         least, most = lead_range(self.two_way)
         point = (
             s.x / scales.half_travel,
-            _warped(backward if falling else lead, least, most, knee / 7),
-            _warped(s.theta, 0.0, math.pi, knee / 2),
+            _warped(backward if falling else lead, least, most, knee / FINER[0]),
+            _warped(s.theta, 0.0, math.pi, knee / FINER[1]),
             s.x_dot / self.speed,
         )
         rising_tiles = TILINGS * counts[0] * counts[1] * counts[2] * counts[3]

@@ -17,6 +17,7 @@ from sim.scales import Scales, lead, momentum
 
 CATCH_ANGLE, CATCH_LEAD = 0.5, 2.0  # rad, and catches: within both the linear gains act
 AT_REST = -1.9  # the energy below which the pole is shaken at full strength
+REVERSAL = 5.0  # how sharply the push reverses as the pull does
 SWING_WEIGHTS = "push", "gain", "doubt", "spring", "damper", "friction", "reaction"
 
 
@@ -68,7 +69,7 @@ def _pumped(p: Pumping, s: State) -> float:
     energy = kinetic + cos - 1
     excess = energy - clamp(energy, -p.doubt * kinetic, p.doubt * kinetic)
     pull = sin * (cos - turning * s.theta_dot / scales.omega)  # energy grows as ẋ · pull
-    way = math.copysign(1.0, pull) if energy < AT_REST else clamp(5 * pull, -1.0, 1.0)
+    way = math.copysign(1.0, pull) if energy < AT_REST else clamp(REVERSAL * pull, -1.0, 1.0)
     centring = p.spring * s.x + p.damper * s.x_dot
     cancelling = p.friction * sign(s.x_dot) + p.reaction * pull
     return cancelling - centring - p.push * clamp(p.gain * excess, -1.0, 1.0) * way

@@ -8,7 +8,6 @@ import numpy as np
 
 from policies.algorithms.learner import Job, learner_of
 from policies.studies.figures import band, boxes, curves
-from policies.studies.q_tables import balancing, waits_of
 from policies.studies.runs import Result
 from policies.studies.study import (
     Arm,
@@ -21,6 +20,7 @@ from policies.studies.study import (
     quartiles,
     share,
 )
+from policies.studies.waits import WAIT, balancing, waits_of
 from sim.dynamics import Floats
 
 LEARNED = 100  # steps an episode: several times what a random policy manages
@@ -36,7 +36,7 @@ def measure(job: Job[Any]) -> Result:
     successes = np.flatnonzero(lengths == job.settings.episode_steps)
     return {
         "best_steps": float(steps.max()),
-        "episodes_to_balance": float(successes[0] + 1) if successes.size else np.nan,
+        WAIT: float(successes[0] + 1) if successes.size else np.nan,
         "diverged": float(not np.isfinite(checkpoints[-1].weights).all()),
         **worst_fall(steps),
         "episode": [checkpoint.stats["episodes"] for checkpoint in checkpoints],

@@ -4,7 +4,7 @@ The report gives one run for each setting. We ask whether that run is one that o
 given, and whether the trends that it reads from such runs are there among the seeds.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,14 @@ from policies.algorithms.learner import Checkpoint, Job
 from policies.rollout import Conditions, roll_out
 from policies.studies.figures import boxes
 from policies.studies.runs import Result
-from policies.studies.study import Arm, Axes, Claim, Data, Figure, Study, quartiles, share
+from policies.studies.study import Arm, Axes, Claim, Data, Figure, Study, quartiles
+from policies.studies.waits import WAIT, balancing, waits_of
 from sim.dynamics import Floats
 from sim.tasks import TIME, task_of
 
 SIGNAL_STEPS = 100  # of the control signal, for figure 2
 FRESH_EPISODES = 64
 ENOUGH_SEEDS = 5  # with fewer there is no verdict
-WAIT = "episodes_to_balance"
 OF_BALANCE = ("theta_min_deg", "theta_max_deg", "x_min", "x_max", "switches_per_s", "fresh_success")
 
 Range = tuple[float, float]
@@ -65,17 +65,6 @@ def _fresh_success(job: Job[q_learning.Settings], table: Checkpoint) -> float:
 def _arm(force: float, alpha: float, epsilon: float, detail: str) -> Arm:
     settings = {"alpha": alpha, "epsilon": epsilon, "features": f"{detail}-bins"}
     return Arm("q-learning", "kim", settings, {"motor.max_force": force})
-
-
-def waits_of(arm: Mapping[str, Floats]) -> Floats:
-    """Each seed's episodes to the first full one, with infinity for never."""
-    return np.nan_to_num(arm[WAIT], nan=np.inf)
-
-
-def balancing(arm: Mapping[str, Floats]) -> str:
-    balanced = np.isfinite(arm[WAIT])
-    after = f", after {quartiles(arm[WAIT])} episodes" if balanced.any() else ""
-    return f"{share(balanced)} balance{after}"
 
 
 def likely(published: float, ours: Floats) -> bool | None:

@@ -63,8 +63,9 @@ def on_rewards(data: Data) -> Iterator[Claim]:
     rose_and_fell = (best > first) & (best - last > TOLERANCE * (best - first))
     yield _most("4.3", "R4's reward per decision rises and then falls", rose_and_fell, detail)
     yield _reaches("A", "R6", r6)
-    yield _number("A", "It leaves the goal near iteration 60", 60, r6["last_goal_iteration"])
-    track = _last(r6["out_of_track"])[_left_goal(r6)]
+    left = _left_goal(r6)
+    yield _number("A", "It leaves the goal near iteration 60", 60, r6["last_goal_iteration"][left])
+    track = _last(r6["out_of_track"])[left]
     detail = f"{quartiles(100 * track)}% of the last episodes end so"
     yield _most("A", "It falls off because the cart leaves the track", track > 0.5, detail)
     error = r3.get("return_error", np.array([np.nan]))

@@ -9,7 +9,7 @@ from policies.exchange.c_header.fragments import fill
 from policies.exchange.c_header.table import Table
 from policies.features.basis import Basis
 from policies.features.bins import Bins
-from policies.features.swing import SwingTiles, lead_range
+from policies.features.swing import FINER, SwingTiles, lead_range
 from policies.features.tiles import TILINGS, Tiles
 from policies.policy import Policy
 from policies.rules import pump
@@ -47,7 +47,8 @@ def _gains(features: Gains | Quadratic, weights: Floats) -> Code:
 
 def _pump(features: pump.Pump, weights: Floats) -> Code:
     limits = {"catch_angle": pump.CATCH_ANGLE, "catch_lead": pump.CATCH_LEAD}
-    return Code([fill("pump", **features.rule(weights)._asdict(), **limits, at_rest=pump.AT_REST)])
+    limits |= {"at_rest": pump.AT_REST, "reversal": pump.REVERSAL}
+    return Code([fill("pump", **features.rule(weights)._asdict(), **limits)])
 
 
 def _network(features: Network, weights: Floats) -> Code:
@@ -80,7 +81,7 @@ def _tiles(features: Tiles, table: Table) -> Code:
 def _swing(features: SwingTiles, table: Table) -> Code:
     least, most = lead_range(features.two_way)
     tiling = fill("tiling", tilings=TILINGS, counts=features.counts)
-    act = fill("swing", **dict(features), least_lead=least, most_lead=most)
+    act = fill("swing", **dict(features), least_lead=least, most_lead=most, finer=FINER)
     return _looked_up(features.actions, table, tiling, act)
 
 

@@ -19,6 +19,7 @@ static inline float cartpole_act(cartpole_state_t s)
     const float speed = $speed; /* m/s, the most that the tiles tell apart */
     const float least_lead = $least_lead, most_lead = $most_lead; /* in pole lengths */
     const int two_way = $two_way; /* a falling pole has tiles of its own */
+    const float finer[2] = {$finer}; /* lead and lean are even up to a catch divided by these */
 
     const float side = cartpole_side(s.theta), lean = side * s.theta;
     const float knee = scales.catchable / scales.length; /* rad: the lean that can be caught */
@@ -30,8 +31,8 @@ static inline float cartpole_act(cartpole_state_t s)
     const float lead = falling ? by_lean - by_speed : by_lean + by_speed; /* as if run backward */
     const float point[4] = {
         side * s.x / scales.half_travel,
-        cartpole_warp(lead, least_lead, most_lead, knee / 7),
-        cartpole_warp(lean, 0, CARTPOLE_PI, knee / 2),
+        cartpole_warp(lead, least_lead, most_lead, knee / finer[0]),
+        cartpole_warp(lean, 0, CARTPOLE_PI, knee / finer[1]),
         side * s.x_dot / speed,
     };
     return side * cartpole_best_at(point, falling ? 1 : 0);
