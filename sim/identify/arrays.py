@@ -1,29 +1,21 @@
 """Columns of numbers from MATLAB's and NumPy's files."""
 
 import math
-import struct
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib.externals import loky
-from scipy.io import loadmat, whosmat
-from scipy.io.matlab import matfile_version
 
 from sim.dynamics import Floats
-from sim.identify.table import MAX_BYTES, check_file
+from sim.identify.table import check_file, check_unpacked
 
 ENDINGS = (".mat", ".npz", ".npy")
 MAX_COLUMNS = 100  # a wider matrix is no log
-_MAT_HEADER, _MAT_COMPRESSED = 128, 15
-_TOO_LARGE = "it is too large when unpacked: the limit is {:,} bytes"
 
 
 @dataclass(frozen=True)
@@ -37,8 +29,8 @@ class Arrays:
         if len({len(self.vectors[column]) for column in columns}) > 1:
             sizes = ", ".join(f"{self.names[c]} has {len(self.vectors[c]):,}" for c in columns)
             raise ValueError(f"{self.path}: the columns differ in length ({sizes})")
-        if 8 * len(columns) * len(self.vectors[columns[0]]) > MAX_BYTES:  # bytes become doubles
-            raise ValueError(f"cannot read the log {self.path}: {_TOO_LARGE.format(MAX_BYTES)}")
+        with _reading(self.path):  # bytes become doubles
+            check_unpacked(8 * len(columns) * len(self.vectors[columns[0]]))
         table = np.array([self.vectors[column] for column in columns], dtype=float)
         whole = np.isfinite(table).all(axis=0)
         note = f"left out {np.sum(~whole):,} of {len(whole):,} rows that are not numbers"
@@ -48,11 +40,9 @@ class Arrays:
 def open_arrays(path: Path) -> Arrays:
     """Each vector is a column, and so is each column of a matrix, in the order of the file."""
     check_file(path)
-    try:
+    with _reading(path):
         contents = _load_mat(path) if path.suffix.lower() == ".mat" else _load_numpy(path)
         columns = dict(_columns("", contents))
-    except Exception as error:  # the readers raise a dozen kinds over a damaged file
-        raise ValueError(f"cannot read the log {path}: {error}") from None
     if not columns:
         raise ValueError(
             f"{path} holds no vectors of numbers; a table or a timeseries must be saved as plain "
@@ -65,60 +55,31 @@ def open_arrays(path: Path) -> Arrays:
     return Arrays(path, names, list(columns.values()))
 
 
-def _load_mat(path: Path) -> object:
-    with path.open("rb") as file:
-        if file.read(1) == b"#":
-            raise ValueError("it is in Octave's text format; save it again with -v7")
-    version, _ = matfile_version(str(path))
-    if version == 2:
-        raise ValueError("it is in MATLAB's format 7.3; save it again with -v7")
-    if version == 1:
-        _check_size(sum(_mat_sizes(path)))
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        for _, shape, kind in _mat_reader().submit(whosmat, path.absolute()).result():
-            if kind in ("struct", "cell"):  # room is made for each element before any is read
-                _check_size(8 * math.prod(shape))
-        return _mat_reader().submit(loadmat, path.absolute(), simplify_cells=True).result()
-    except loky.BrokenProcessPool:
-        _mat_reader.cache_clear()
-        raise ValueError("it is damaged; copy or save it again") from None
+        yield
+    except Exception as error:  # the readers raise a dozen kinds over a damaged file
+        raise ValueError(f"cannot read the log {path}: {error}") from None
 
 
-@cache
-def _mat_reader() -> Any:
-    """Another process, since some damaged files make scipy's reader crash the interpreter."""
-    return loky.ProcessPoolExecutor(1, timeout=5, env={"PYTHONFAULTHANDLER": ""})
+def _load_mat(path: Path) -> object:
+    from sim.identify.mat_file import load_mat  # slow to load
 
-
-def _mat_sizes(path: Path) -> Iterator[int]:
-    """The bytes that each variable takes when unpacked, from the tag at its head."""
-    with path.open("rb") as file:
-        tag = struct.Struct("<II" if file.read(_MAT_HEADER).endswith(b"IM") else ">II")
-        while head := file.read(tag.size):
-            kind, size = tag.unpack(head)
-            following = file.tell() + size
-            if kind == _MAT_COMPRESSED:
-                _, size = tag.unpack(zlib.decompressobj().decompress(file.read(4096), tag.size))
-            yield size
-            file.seek(following)
+    return load_mat(path)
 
 
 def _load_numpy(path: Path) -> object:
     if path.suffix.lower() == ".npy":
         return {"data": np.lib.format.open_memmap(path, "r")}
     with zipfile.ZipFile(path) as archive:
-        _check_size(sum(member.file_size for member in archive.infolist()))
+        check_unpacked(sum(member.file_size for member in archive.infolist()))
     contents = {}
     with np.load(path, allow_pickle=False) as arrays:
         for name in arrays:
             with suppress(ValueError):  # it is pickled, as a dict of settings would be
                 contents[name] = arrays[name]
     return contents
-
-
-def _check_size(unpacked: int) -> None:
-    if unpacked > MAX_BYTES:
-        raise ValueError(_TOO_LARGE.format(MAX_BYTES))
 
 
 def _columns(name: str, value: object) -> Iterator[tuple[str, np.ndarray]]:

@@ -180,6 +180,11 @@ def check_file(path: Path) -> None:
         raise ValueError(f"{path} is too large for a log: the limit is {MAX_BYTES:,} bytes")
 
 
+def check_unpacked(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"it is too large when unpacked: the limit is {MAX_BYTES:,} bytes")
+
+
 def _lines(path: Path) -> Iterable[tuple[int, str]]:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:

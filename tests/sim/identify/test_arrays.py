@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from sim.identify import arrays
 from sim.identify.columns import read_logs
 
 TIME, ANGLE = np.arange(50.0), np.linspace(-1, 1, 50)
@@ -36,7 +35,7 @@ def test_vectors_matrices_and_structures_give_columns(tmp_path, name, contents, 
 
 
 def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "MAX_BYTES", 50_000)
+    monkeypatch.setattr("sim.identify.table.MAX_BYTES", 50_000)
     savemat(tmp_path / "log.mat", {"run": {"t": np.zeros(10_000)}}, do_compression=True)
     np.savez_compressed(tmp_path / "log.npz", t=np.zeros(10_000))
     np.savez(tmp_path / "bytes.npz", t=np.zeros(5000, "i1"), theta=np.zeros(5000, "i1"))
