@@ -1,5 +1,7 @@
 """The ways in which the controller says no."""
 
+from typing import Any
+
 
 class Refused(RuntimeError):
     """The service did not do what was asked."""
@@ -18,5 +20,16 @@ class Fault(RuntimeError):
 
     def __init__(self, cause: str, remedy: str, recovery: str = "") -> None:
         """`recovery` follows the remedy, with what to ask of a service that is still running."""
-        super().__init__(f"{cause}; {remedy}{recovery}")
         self.cause, self.remedy, self.recovery = cause, remedy, recovery
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}{self.recovery}"
+
+
+def refusal_of(error: Exception) -> dict[str, Any]:
+    """As it is sent to another process."""
+    return {"error": str(error), "bad_input": isinstance(error, ValueError)}
+
+
+def error_in(refusal: dict[str, Any]) -> Refused:
+    return (BadRequest if refusal.get("bad_input") else Refused)(refusal["error"])

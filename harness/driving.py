@@ -73,6 +73,9 @@ class Cart:
             )
             return "homed"
 
+        self.plant.driver_proven = True
+        self.plant.reset()
+        self.ticks(1)
         half, x = self.machine.world.rig.cart.travel / 2, self.machine.truth.x - self.plant.pose().x
         hanging = self.plant.pose().angle - wrap(self.machine.truth.theta - math.pi)
         self.loop.begin(Run(), Phase(Trigger.HOME, adopt()))

@@ -29,7 +29,7 @@ from controller.loop.tick import Tick
 from controller.plants.serial.builds import build_for
 from controller.plants.serial.dc_creeping import DcCreeper
 from controller.plants.serial.faults import WEAK_BRAKING
-from controller.plants.serial.homing import TrackSurvey, check_survey, survey
+from controller.plants.serial.homing import TrackSurvey, check_survey
 from controller.plants.serial.limits import check_rig, countable, hardware_of, settings_of
 from controller.plants.serial.ruler import Ruler
 from firmware_bridge import wire
@@ -96,7 +96,7 @@ def measure(board: Board, guess: Rig, ruler: Ruler, tell: Tell) -> Rig:
     settings = settings._replace(homing_duty=wire.FULL_DUTY, homing_speed=settings.max_speed)
     stage = Stage(board, guess, tell, settings._replace(rightward=0))
     creeper = stage.plant.creeper(stage.senses, ruler)
-    found = stage.run(Trigger.HOME, survey(creeper, calibrated=False))
+    found = stage.run(Trigger.HOME, stage.plant.survey(creeper, calibrated=False))
     wiring = wiring_of(found, guess)
     rig, found = _with_length(wiring.rig(guess), found.swing.length), wiring.survey(found)
     check_survey(found, rig)

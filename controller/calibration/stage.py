@@ -23,9 +23,9 @@ class Stage:
     def __init__(
         self, board: Board, rig: Rig, tell: Tell, settings: wire.Configure | None = None
     ) -> None:
-        """Only the first stage has `settings` of its own."""
+        """Only the first stage has `settings` of its own, and it proves the driver's type."""
         self.plant = SerialPlant(
-            rig, board, settings or settings_of(rig), driver_tried=not settings
+            rig, board, settings or settings_of(rig), driver_proven=not settings
         )
         self.loop = Loop(self.plant, rig, Clock())
         self.senses = self.loop.senses
@@ -55,8 +55,9 @@ class Stage:
         finally:
             if not found:
                 self.plant.close()
-        if fault := self.loop.fault:  # there is no service to reset
-            raise type(fault)(fault.cause, fault.remedy)
+        if fault := self.loop.fault:
+            fault.recovery = ""  # there is no service to reset
+            raise fault
         if not found:
             raise RuntimeError(self.loop.run.outcome)
         return found[0]

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 from controller.errors import Fault, Refused
 from controller.loop.modes import Mode
@@ -46,8 +46,10 @@ _MODES = {
 class SerialPlant(Plant):
     """Starts in a fault if the port is absent. Any other trouble with the port is raised.
 
-    Calibration gives its own `settings`, for a rig that is still a guess, and tries the driver's
-    type only in its first step.
+    What brakes one type of driver is full power to another. So until homing has proven the type,
+    the board is told it only while the cart is meant to move, and otherwise holds every pin low.
+
+    Calibration gives its own `settings`, for a rig that is still a guess.
     """
 
     def __init__(
@@ -55,7 +57,7 @@ class SerialPlant(Plant):
         rig: Rig,
         port: str | Board,
         settings: wire.Configure | None = None,
-        driver_tried: bool = False,
+        driver_proven: bool = False,
     ) -> None:
         if settings is None:
             check_rig(rig)
@@ -66,8 +68,7 @@ class SerialPlant(Plant):
         self._stepper = rig.motor.kind == "stepper"
         self._watch = MotionWatch(rig)
         self._protractor = Protractor(rig)
-        self._driver_proven = self._stepper  # which no state of its pins sets going
-        self._driver_tried = self._stepper or driver_tried
+        self.driver_proven = driver_proven or self._stepper  # which no steady pin sets going
         self._centre, self._hanging = 0.0, 0.0  # until homed, a guess: where the board started
         self._ends, self._travel_repeats = (0.0, 0.0), 0
         self._counts_when_homed = self.health()
@@ -115,7 +116,7 @@ class SerialPlant(Plant):
                 if was_driving and self._mode is Mode.FAULT:
                     self.board.send(wire.Stop())  # an answer would wait for the next tick
                 self.board.answer(_MODES.get(self._mode, wire.Mode.OFF), duty)
-                if self._mode is Mode.FAULT and not self._moving:
+                if not (self._mode.drives or self._moving):
                     self._distrust_driver()
                 if self._travel_repeats and self.homed:
                     self.board.send(self._travel())
@@ -124,11 +125,21 @@ class SerialPlant(Plant):
     def home(self, senses: Senses) -> Pilot:
         self.homed = False
         if self.board.report.flags & wire.Flag.HOMED:
-            yield from self._insist(self.board.renewed(self._settings), until_homed=False)
-        found = yield from survey(self.creeper(senses, Ruler(self._rig)))
+            yield from self._configure()
+        found = yield from self.survey(self.creeper(senses, Ruler(self._rig)))
         check_survey(found, self._rig)
         yield from self.adopt(found)
         return "homed"
+
+    def survey(
+        self, creeper: Creeper, calibrated: bool = True
+    ) -> Generator[float, None, TrackSurvey]:
+        """Find the ends of the track, which also proves the driver's type."""
+        if not self.driver_proven:
+            yield from self._try_driver()
+        found = yield from survey(creeper, calibrated)
+        self.driver_proven = True
+        return found
 
     def creeper(self, senses: Senses, ruler: Ruler) -> Creeper:
         if self._stepper:
@@ -139,9 +150,9 @@ class SerialPlant(Plant):
         """The end of homing: give the board its travel, and measure from the centre and upright."""
         self._ends, self._hanging = (found.left.x, found.right.x), found.hanging
         self._centre, self._fresh = sum(self._ends) / 2, True
-        yield from self._insist(self._travel(), until_homed=True)
+        yield from self._insist(self._travel(), lambda report: report.flags & wire.Flag.HOMED)
         self._counts_when_homed = self.health()
-        self.homed = self._driver_proven = self._fresh = True
+        self.homed = self._fresh = True
         yield 0.0  # so that the next pilot sees the new origin
 
     def set_model(self, rig: Rig) -> None:
@@ -188,46 +199,50 @@ class SerialPlant(Plant):
             self.board.close()  # so that a reset measures it again
             self._fault = faults.slow_link(self.board.latency, self._rig.loop.period)
             raise self._fault
-        if self._driver_tried:
-            self.board.configure(self._settings)
-        else:
-            self._try_driver()
+        self.board.configure(self._settings if self.driver_proven else self._without_driver())
         self._board_ms = self.board.report.time_ms
         self._offsets.clear()
         self._protractor = Protractor(self._rig)
         self._fault, self._fresh, self._unheard = None, True, 0
 
-    def _try_driver(self) -> None:
-        """What brakes a two-input driver is full power to the other type."""
-        drift = self._distance_within(math.inf)
-        self.board.configure(self._settings)
-        if self._distance_within(limit := 0.015 + 10 * drift) > limit:
-            self._distrust_driver()
-            self._fault = faults.wrong_driver("the cart ran off when told to brake")
-            raise self._fault
-        self._driver_tried = True
+    def _try_driver(self) -> Generator[float, None, None]:
+        """Tell the board the driver's type, and see that its brake does not set the cart going."""
+        drift = yield from self._distance_within(math.inf)
+        yield from self._configure()
+        if (yield from self._distance_within(limit := 0.015 + 10 * drift)) > limit:
+            with self._latching():
+                self._distrust_driver()
+            raise faults.wrong_driver("the cart ran off when told to brake")
 
-    def _distance_within(self, limit: float) -> float:
-        """How far the cart goes in a moment, cut short once it is past the limit."""
+    def _distance_within(self, limit: float) -> Generator[float, None, float]:
+        """How far the cart goes by itself in a moment, cut short once it is past the limit."""
         distance = 0.0
         for _ in range(round(DRIVER_TRIAL / self._rig.loop.period)):
-            self.board.answer(wire.Mode.OFF, 0)
-            before = self.board.report.cart
-            distance += abs((self.board.read().cart - before) / self._hardware.per_metre)
-            if distance > limit:
+            before = self.pose().x
+            yield 0.0
+            if (distance := distance + abs(self.pose().x - before)) > limit:
                 break
         return distance
 
     def _distrust_driver(self) -> None:
-        """Until homing has proven the driver's type, both pins low is safer than its brake."""
-        if not self._driver_proven:
-            self.board.send(self.board.renewed(self._settings._replace(driver=wire.Driver.UNKNOWN)))
+        if not self.driver_proven:
+            self.board.send(self.board.renewed(self._without_driver()))
+
+    def _without_driver(self) -> wire.Configure:
+        return self._settings._replace(driver=wire.Driver.UNKNOWN)
+
+    def _configure(self) -> Generator[float, None, None]:
+        """A new session, in which the board has forgotten its travel."""
+        offered = self.board.renewed(self._settings)
+        yield from self._insist(offered, lambda report: report.session == offered.session)
 
     def _travel(self) -> wire.Travel:
         return travel_of(self._rig, *self._ends, self._hanging)
 
-    def _insist(self, message: wire.Message, until_homed: bool) -> Generator[float, None, None]:
-        while bool(self.board.report.flags & wire.Flag.HOMED) != until_homed:
+    def _insist(
+        self, message: wire.Message, taken: Callable[[wire.Report], object]
+    ) -> Generator[float, None, None]:
+        while not taken(self.board.report):
             with self._latching():
                 self.board.send(message)
             yield 0.0

@@ -132,11 +132,24 @@ def test_a_pole_that_keeps_spinning_times_out(tmp_path, monkeypatch):
 def test_the_wrong_driver_type_is_let_go_of_before_the_cart_gets_far(tmp_path, flashed_for_it):
     told = wired(board__driver="two-input")
     with bench_of(wired(), tmp_path, flashed=told if flashed_for_it else GENERIC) as bench:
-        with pytest.raises(Fault, match="wrong type"), cart_on(bench, told):
-            pass
-        bench.run(0.5)
-        assert bench.machine.duty == 0
+        with cart_on(bench, told) as cart:
+            cart.ticks(50)
+            assert not any(truth.duty for truth in cart.truth)  # whenever its power comes on
+            assert "wrong type" in f"{cart.home()}; {cart.loop.fault}"
+            cart.ticks(25)
+            assert bench.machine.duty == 0
         assert abs(bench.machine.truth.x) < 0.08
+
+
+def test_a_homing_that_is_stopped_leaves_no_unproven_brake_on(tmp_path):
+    rig = wired(board__driver="two-input")
+    with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
+        cart.orders.home()
+        cart.ticks(25)
+        assert bench.chip.pins.first == bench.chip.pins.second == 1
+        cart.orders.stop()
+        cart.ticks(5)
+        assert bench.chip.pins.first == bench.chip.pins.second == 0
 
 
 def test_with_the_board_unplugged_it_starts_in_fault_and_reset_connects(tmp_path):
