@@ -47,7 +47,7 @@ def parse_address(text: str | None) -> Address:
         raise ValueError(f"{text} is not an address; write ipc:///PATH or tcp://HOST:PORT")
     if text.endswith(TELEMETRY_SUFFIX):
         raise ValueError(f"{text} is an address of telemetry; leave out {TELEMETRY_SUFFIX}")
-    path = str(Path(text.removeprefix("ipc://")).absolute())
+    path = str(Path(re.sub(r"^ipc://(/(?=[A-Za-z]:))?", "", text)).absolute())  # or ipc:///C:/…
     most = MAX_PATH - len(TELEMETRY_SUFFIX)
     if len(os.fsencode(path)) > most and not loopback.is_needed():
         raise ValueError(f"{text} is too long: the whole path may have {most} bytes; shorten it")

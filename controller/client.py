@@ -1,6 +1,7 @@
 """Talking to a service. This module loads quickly, since `stop` waits for it."""
 
 import itertools
+import math
 import os
 import time
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ import zmq
 import policies
 from controller import host, loopback
 from controller.address import Address, parse_address
-from controller.errors import BadRequest, Refused, Unreachable
+from controller.errors import BadRequest, Refused, Unreachable, error_in
 from controller.key_file import ClientKey, load_key
 from controller.telemetry import RECHECK, Telemetry
 from policies import file
@@ -262,7 +263,7 @@ class Client(AbstractContextManager["Client"]):
         socket.sndtimeo = round(1e3 * timeout)
         socket.send_multipart([ours, b"", msgpack.packb(request)])
         while (left := deadline - time.perf_counter()) > 0:
-            if not socket.poll(round(1e3 * min(left, PING_INTERVAL))):
+            if not _arrives(socket, within=min(left, PING_INTERVAL)):
                 socket.send_multipart([b"ping", b"", msgpack.packb({"op": "ping"})], zmq.NOBLOCK)
                 continue
             answered, _, body = socket.recv_multipart()
@@ -328,9 +329,15 @@ class Client(AbstractContextManager["Client"]):
         return f"no service answers at {self.address}; {remedy}"
 
 
+def _arrives(socket: "zmq.Socket[bytes]", within: float) -> bool:
+    """In short waits, since on Windows Ctrl-C is heard only between two."""
+    waits = math.ceil(within / RECHECK)
+    return any(socket.poll(round(1e3 * within / waits)) for _ in range(waits))
+
+
 def _accepted(reply: Reply) -> Reply:
     if not reply["ok"]:
-        raise (BadRequest if reply.get("bad_input") else Refused)(reply["error"])
+        raise error_in(reply)
     return reply
 
 

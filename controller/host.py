@@ -163,6 +163,14 @@ def spawn(module: str) -> tuple["subprocess.Popen[bytes]", socket.socket]:
     return child, ours
 
 
+def ask_to_end(child: "subprocess.Popen[bytes]") -> None:
+    """For a child that also ends when its input does."""
+    if sys.platform == "win32" and child.stdin:
+        child.stdin.close()  # `terminate` would kill it there, with its recording unfinished
+    else:
+        child.terminate()
+
+
 def socket_pair() -> tuple[socket.socket, socket.socket]:
     pair = socket.socketpair()
     for end in pair:

@@ -55,6 +55,7 @@ class Launcher:
         self.folder = Path(stack.enter_context(folder))
         self.address = f"ipc://{self.folder}/service"
         self._stack = stack
+        self._commands: dict[Process, str] = {}
         self._log = stack.enter_context((self.folder / "log").open("ab"))
 
     def spawn(self, *arguments: str, stdout: int | IO[bytes] | None = None) -> Process:
@@ -68,6 +69,7 @@ class Launcher:
             start_new_session=True,  # Ctrl-C, or a notebook's interrupt, is for this process alone
             creationflags=host.OWN_CONSOLE,
         )
+        self._commands[process] = arguments[0]
         self._stack.enter_context(process)
         self._stack.callback(_end, process)
         return process
@@ -93,11 +95,10 @@ class Launcher:
 
     def failure(self, process: Process) -> Exception:
         """With all that the commands have said. Exit code 2 is for bad input."""
-        assert isinstance(process.args, list)
         code, said = process.poll(), self.said()
         how = "did not get ready" if code is None else f"ended with code {code}"
         kind = ValueError if code == 2 else RuntimeError
-        return kind(f"`cartpole {process.args[4]}` {how}:\n{said}")
+        return kind(f"`cartpole {self._commands[process]}` {how}:\n{said}")
 
 
 @contextmanager
@@ -120,10 +121,7 @@ def _answers(client: Client) -> bool:
 
 
 def _end(process: Process) -> None:
-    if sys.platform == "win32" and process.stdin:
-        process.stdin.close()  # `terminate` would kill it there, with its recording unfinished
-    else:
-        process.terminate()
+    host.ask_to_end(process)
     try:
         process.wait(ENDING)
     except subprocess.TimeoutExpired:

@@ -12,6 +12,7 @@ import pytest
 import policies
 import sim
 from controller import host
+from controller.address import parse_address
 from controller.loop.channel import Channel, News, first_message
 from controller.loop.orders import Stop
 from controller.plants.choice import PlantChoice
@@ -86,6 +87,10 @@ def test_an_open_file_is_left_whole_and_the_error_says_to_close_it(tmp_path):
     with file.open(), pytest.raises(OSError, match="close any program that has it open"):
         write_whole(file, b"new")
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
+
+
+def test_an_address_may_have_a_slash_before_its_drive():
+    assert parse_address("ipc:///C:/rig") == parse_address("ipc://C:/rig")
 
 
 def test_a_com_port_is_not_made_into_a_path(monkeypatch):

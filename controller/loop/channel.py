@@ -3,6 +3,7 @@
 Down go orders, and a nil as a heartbeat. Up goes each tick, with the answers to its orders.
 """
 
+import select
 import socket
 from contextlib import suppress
 from typing import Any
@@ -12,7 +13,6 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from pydantic import Field
 
-from controller.errors import BadRequest, Refused
 from controller.loop.orders import Order
 from controller.loop.tick import Tick
 from sim.checked import Checked
@@ -23,6 +23,8 @@ SILENCE = 1.0
 READ_BYTES = 1 << 18  # taken from the service in one tick at most
 BACKLOG_BYTES = 1 << 21  # of ticks kept for a stalled service, after which they are dropped
 
+Answer = tuple[int, dict[str, Any] | None]  # an order's number, and any refusal
+
 
 class SentOrder(Checked):
     number: int
@@ -31,25 +33,11 @@ class SentOrder(Checked):
     order: Order = Field(discriminator="op")
 
 
-class Refusal(Struct, frozen=True):
-    """Why an order was not obeyed, or why the plant did not open."""
-
-    error: str
-    bad_input: bool = False
-
-    @classmethod
-    def of(cls, error: Exception) -> "Refusal":
-        return cls(str(error), bad_input=isinstance(error, ValueError))
-
-    def exception(self) -> Refused:
-        return (BadRequest if self.bad_input else Refused)(self.error)
-
-
 class News(Struct, frozen=True, kw_only=True):
     """A tick, with what the service needs beside it and a recording does not."""
 
     tick: Tick
-    answers: list[tuple[int, Refusal | None]]  # each with its order's number
+    answers: list[Answer]
     real_time: bool = False
     run_began: float | None = None  # s by `time.perf_counter`; of the present or last run
     stopped_by: str | None = None  # who ended that run, if anyone did
@@ -58,6 +46,8 @@ class News(Struct, frozen=True, kw_only=True):
 
 def first_message(connection: socket.socket) -> Any:
     """Wait for one message, and read no byte beyond it. None if the other end has gone."""
+    while not select.select([connection], [], [], 0.1)[0]:
+        pass  # on Windows, Ctrl-C is heard only between two waits
     with suppress(ConnectionError), connection.makefile("rb", buffering=0) as file:
         return next(msgpack.Unpacker(file, read_size=1), None)
     return None

@@ -35,6 +35,7 @@ class Dispatcher:
         match order:
             case orders.Stop():
                 self._stop(by)
+                loop.plant.abandon_reset()
             case orders.Reset():
                 loop.reset(by)
             case orders.Routine(op="home"):

@@ -10,7 +10,7 @@ from sim.rig import Rig
 
 class Plant(Protocol):
     homed: bool  # x is from the centre of the track, and theta from upright
-    lifts_pole = False  # nobody has to, since a simulated hand does
+    lifts_pole: bool = False  # nobody has to, since a simulated hand does
 
     @abstractmethod
     def read(self) -> Sample:
@@ -34,6 +34,10 @@ class Plant(Protocol):
 
     def reset(self) -> None:
         """Reconnect and clear faults, or raise a Fault. The motor is off, so this may block."""
+        return
+
+    def abandon_reset(self) -> None:
+        """End whatever `reset` has left under way, since that may be moving the cart."""
         return
 
     def push(self, strength: float) -> bool:

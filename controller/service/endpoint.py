@@ -66,18 +66,18 @@ class Endpoint:
         self._cleanup.close()
 
     def _prepare(self) -> None:
-        self._lock()
-        for file in (Path(self.address.place), Path(self.address.telemetry.place)):
+        path = Path(self.address.place)
+        if not path.parent.is_dir():
+            raise ValueError(f"cannot listen at {self.address}: there is no folder {path.parent}")
+        self._lock(beside=path)
+        for file in (path, Path(self.address.telemetry.place)):
             if file.exists() and not file.is_socket():  # binding would delete it
                 raise ValueError(f"cannot listen at {self.address}: {file} is in the way")
             self._cleanup.callback(file.unlink, missing_ok=True)
 
-    def _lock(self) -> None:
+    def _lock(self, beside: Path) -> None:
         """A second service would bind too, and steal `stop`."""
-        path = Path(self.address.place)
-        if not path.parent.is_dir():
-            raise ValueError(f"cannot listen at {self.address}: there is no folder {path.parent}")
-        lock_file = path.with_name(f"{path.name}.lock")
+        lock_file = beside.with_name(f"{beside.name}.lock")
         if not host.lock(self._cleanup.enter_context(lock_file.open("ab"))):
             raise RuntimeError(
                 f"a service is already running at {self.address}; use it, or choose another "
@@ -116,9 +116,9 @@ class Endpoint:
         return socket
 
     async def _reply(self, frames: list[zmq.Frame], holder: Holder, answer: Answer) -> None:
-        cut = 1 + next((n for n, frame in enumerate(frames[:-1]) if not len(frame)), 0)
-        send = partial(self._send, [frame.bytes for frame in frames[:cut]])
-        body = [frame.buffer for frame in frames[cut:]]
+        envelope = 1 + next((n for n, frame in enumerate(frames[:-1]) if not len(frame)), 0)
+        send = partial(self._send, [frame.bytes for frame in frames[:envelope]])
+        body = [frame.buffer for frame in frames[envelope:]]
         await send(await answer(self.telemetry, body, holder, send))
 
     async def _send(self, envelope: list[bytes], reply: dict[str, Any]) -> bool:
@@ -204,7 +204,7 @@ class LoopbackEndpoint(CurveEndpoint):
         super().__init__(address, service["secret"], {client["public"]: Holder(LOCAL, "operate")})
 
     def _prepare(self) -> None:
-        self._lock()
+        self._lock(beside=loopback.invitation_file(self.address.place))
         super()._prepare()
 
     def _listen(self) -> None:

@@ -6,32 +6,22 @@ import math
 import time
 
 from controller.client import Reply
-from controller.errors import Refused
+from controller.errors import Refused, refusal_of
 from controller.loop import orders
-from controller.loop.channel import SILENCE
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
 from controller.recording import library
 from controller.recording.recorder import Recorder
 from controller.service import messages
+from controller.service.adoption import adopted
 from controller.service.history import History
 from controller.service.keys import Holder
-from controller.service.loop_link import LoopLink
+from controller.service.loop_link import SILENT, LoopLink
 from controller.service.tethers import Send, Tethers
 from policies.evaluation import admit
 from policies.policy import Policy, decode
-from sim import feasibility
-from sim.lanes import chain_of
-from sim.rig import Rig
-from sim.rig_file import parse_rig, updated_rig_text
 
 MAX_WAITING = 16  # requests of one op; more are refused, except `stop`
-MODEL = {  # what `adopt` takes; the rest of a rig file belongs to the plant
-    "cart": ("mass", "drag", "friction"),
-    "pole": ("mass", "com", "inertia", "damping", "friction"),
-    "motor": ("max_force", "dead_zone"),
-}
-STEPPER_MODEL = {"pole": MODEL["pole"]}  # its cart goes where it is told
 
 _IN_STATUS = (
     *("mode", "fault", "remedy", "policy", "policy_name", "previous_policy", "tick", "time"),
@@ -64,10 +54,10 @@ class Handler:
                 raise Refused(f"the key {holder.name} may only watch and stop")
             reply = await self._carry_out(request, holder.name, send)
         except (ValueError, RuntimeError, OSError) as error:
-            return {"ok": False, "error": str(error), "bad_input": isinstance(error, ValueError)}
+            return {"ok": False, **refusal_of(error)}
         except Exception as error:  # a bug, which must not take `stop` down with it
             logging.getLogger(__name__).exception("a request failed")
-            return {"ok": False, "error": f"the service failed: {error!r}", "bad_input": False}
+            return {"ok": False, **refusal_of(Refused(f"the service failed: {error!r}"))}
         if reply is None:
             asker = {"role": holder.role, "holder": holder.name}
             reply = {**self._status(), "telemetry": telemetry, **asker}
@@ -119,7 +109,7 @@ class Handler:
                 name = request.name or f"{policy.algorithm} for {policy.rig.name}"
                 await self.deploy(policy, name, by)
             case messages.Adopt():
-                text, rig = await asyncio.to_thread(self._remodelled, request.text)
+                text, rig = await asyncio.to_thread(adopted, self._rig_text, request.text)
                 await self._link.ask(orders.SetModel(rig=rig), by)
                 self._rig_text = text
             case orders.Untether(op="release"):
@@ -136,26 +126,13 @@ class Handler:
                 return await asyncio.to_thread(library.piece, folder, request.name, request.offset)
             case messages.Query(op="recordings"):
                 return {"recordings": await asyncio.to_thread(library.listing, folder)}
+            case _:
+                raise NotImplementedError(request.op)
         return None
 
     def _admit(self, request: messages.Deploy) -> Policy:
         policy = decode(request.policy, request.name or "the policy")
         return admit(policy, self._link.rig, request.force)
-
-    def _remodelled(self, text: str) -> tuple[str, Rig]:
-        """The service's rig file with the MODEL of another, if it can be simulated and balanced."""
-        new, old = parse_rig(text), self._link.rig
-        if new.motor.kind != old.motor.kind:
-            raise ValueError(
-                f'the service\'s motor.kind is "{old.motor.kind}", not "{new.motor.kind}"; to '
-                "change that, restart `cartpole serve` with the other --rig"
-            )
-        model = STEPPER_MODEL if new.motor.kind == "stepper" else MODEL
-        changes = {f"{t}.{key}": getattr(getattr(new, t), key) for t in model for key in model[t]}
-        rig = parse_rig(text := updated_rig_text(self._rig_text, changes))
-        feasibility.require(rig)
-        chain_of(rig)
-        return text, rig
 
     async def _move(self, request: orders.Routine | orders.Start, by: str, overtaken: bool) -> Tick:
         if overtaken:
@@ -184,16 +161,15 @@ class Handler:
         await asyncio.shield(self._stopping)
 
     def _latest_tick(self) -> Reply:
-        if time.perf_counter() - self._link.heard > SILENCE:
-            raise Refused("the loop is not responding; if that lasts, restart `cartpole serve`")
+        if self._link.silent:
+            raise Refused(str(SILENT))
         return self._link.latest.values()
 
     def _status(self) -> Reply:
         news, tick = self._link.news, self._link.latest
         status = {key: value for key, value in tick.values().items() if key in _IN_STATUS}
-        if time.perf_counter() - self._link.heard > SILENCE and not tick.fault:
-            remedy = "if that lasts, restart `cartpole serve`"
-            status |= {"mode": "fault", "fault": "the loop is not responding", "remedy": remedy}
+        if self._link.silent and not tick.fault:
+            status |= {"mode": "fault", "fault": SILENT.cause, "remedy": SILENT.remedy}
         return status | {
             "clock": time.perf_counter(),
             "previous_policy_name": news.previous_policy_name,

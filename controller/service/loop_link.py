@@ -13,8 +13,8 @@ import msgpack
 import msgspec
 
 from controller import host
-from controller.errors import Refused
-from controller.loop.channel import News, Refusal, SentOrder, first_message
+from controller.errors import Fault, Refused, error_in
+from controller.loop.channel import SILENCE, News, SentOrder, first_message
 from controller.loop.loop import LOCAL
 from controller.loop.orders import Order, PolicyPiece, SetModel
 from controller.loop.tick import Tick
@@ -24,6 +24,7 @@ from policies.policy import Policy
 from sim.rig import Rig
 
 ENDED = "the loop's process ended, and the motor is off; start `cartpole serve` again"
+SILENT = Fault("the loop is not responding", "if that lasts, restart `cartpole serve`")
 CLOSING = 2.0  # s for the loop to end
 HEARTBEAT = 0.2  # s
 LONGEST_ORDER = 10.0  # s; `reset` takes a few, to reconnect
@@ -42,7 +43,7 @@ class LoopLink:
         self._closing = CLOSING + (PLANT_ENDING if plant.code else 0.0)
         self.rig = rig  # the loop's model, as of the latest tick
         self.ready = asyncio.Event()
-        self.heard = time.perf_counter()
+        self._heard = time.perf_counter()
         self._ticked = asyncio.Event()
         self._numbers = itertools.count()
         self._asked: dict[int, tuple[Order, asyncio.Future[Tick]]] = {}
@@ -51,12 +52,16 @@ class LoopLink:
     def latest(self) -> Tick:
         return self.news.tick
 
+    @property
+    def silent(self) -> bool:
+        return time.perf_counter() - self._heard > SILENCE
+
     def wait_for_plant(self) -> None:
         """Raise whatever kept the loop from opening its plant."""
         if (message := first_message(self._socket)) is None:
             raise RuntimeError(ENDED)
         if message:
-            raise Refusal(**message).exception()
+            raise error_in(message)
 
     async def run(self, on_tick: Callable[[Tick], object]) -> None:
         """Carry ticks and heartbeats, and raise if the loop's process ends."""
@@ -79,7 +84,7 @@ class LoopLink:
         try:
             return await asyncio.wait_for(answer, LONGEST_ORDER)
         except TimeoutError:
-            raise Refused("the loop is not responding; restart `cartpole serve`") from None
+            raise Refused(str(SILENT)) from None
 
     async def deploy(self, policy: Policy, name: str, by: str) -> None:
         weights, features = policy.weights.ravel(), policy.features.model_dump()
@@ -108,7 +113,7 @@ class LoopLink:
             self.process.wait()
 
     def _take(self, news: News, on_tick: Callable[[Tick], object]) -> None:
-        self.news, self.heard = news, time.perf_counter()
+        self.news, self._heard = news, time.perf_counter()
         for number, refusal in news.answers:
             order, answer = self._asked.pop(number)
             if isinstance(order, SetModel) and not refusal:
@@ -116,7 +121,7 @@ class LoopLink:
             if answer.cancelled():
                 continue
             if refusal:
-                answer.set_exception(refusal.exception())
+                answer.set_exception(error_in(refusal))
             else:
                 answer.set_result(self.latest)
         on_tick(self.latest)

@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 import numpy as np
 
 from controller import host
-from controller.errors import Fault, Refused
+from controller.errors import Fault, Refused, refusal_of
 from controller.loop import orders
-from controller.loop.channel import SILENCE, Channel, News, Refusal, SentOrder, first_message
+from controller.loop.channel import SILENCE, Answer, Channel, News, SentOrder, first_message
 from controller.loop.clock import Clock
 from controller.loop.dispatcher import Dispatcher
 from controller.loop.loop import Loop
@@ -33,7 +33,7 @@ class Listener:
     def __init__(self, channel: Channel, loop: Loop, real_time: bool) -> None:
         self._channel, self._loop, self._dispatcher = channel, loop, Dispatcher(loop)
         self._heard = self._listened = time.perf_counter()
-        self._answers: list[tuple[int, Refusal | None]] = []
+        self._answers: list[Answer] = []
         self._real_time = real_time
         self._run_began: float | None = None
 
@@ -65,14 +65,14 @@ class Listener:
             remedy = "see that the computer is not overloaded, then run `cartpole reset`"
             loop.fail(loop.senses.sample.fault or Fault(cause, remedy))
 
-    def _answer(self, sent: SentOrder) -> Refusal | None:
+    def _answer(self, sent: SentOrder) -> dict[str, object] | None:
         stops = sent.order.op in ("stop", "cut", "lose")
         if not stops and time.perf_counter() - sent.at > SILENCE:
-            return Refusal(TOO_LATE)
+            return refusal_of(Refused(TOO_LATE))
         try:
             self._dispatcher.obey(sent.order, sent.by)
         except (Refused, Fault) as refusal:
-            return Refusal.of(refusal)
+            return refusal_of(refusal)
         return None
 
 
@@ -102,7 +102,7 @@ def main() -> None:
     try:
         plant = choice.open(rig, clock, meanwhile=channel.receive)  # raises if the service ends
     except (ValueError, RuntimeError, OSError) as error:
-        channel.send(Refusal.of(error))
+        channel.send(refusal_of(error))
         return
     with closing(plant):
         channel.send({})

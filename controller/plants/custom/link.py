@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from controller import host
-from controller.errors import Fault
+from controller.errors import Fault, error_in, refusal_of
 from controller.plants.custom.line import CLOSING, HALTING, Line
 from sim.rig import Rig
 
@@ -29,10 +29,10 @@ class PlantLink:
         try:
             answer = self._line.receive(seconds)
         except ConnectionError:
-            answer = {"error": self._ended(), "bad_input": False}
+            answer = refusal_of(RuntimeError(self._ended()))
         self.opening = answer is None
         if answer:
-            raise (ValueError if answer["bad_input"] else RuntimeError)(answer["error"])
+            raise error_in(answer)
         return not self.opening
 
     def call(self, method: str, **arguments: object) -> dict[str, Any]:
@@ -45,7 +45,7 @@ class PlantLink:
             self._unanswered = method
             self._line.send(method=method, **arguments)
             answer = self._answer(self._patience)
-        except ConnectionError:
+        except OSError:  # the line is closed, at one end or the other
             raise Fault(self._ended(), REMEDY) from None
         if "error" in answer:
             raise Fault(answer["error"], REMEDY)
@@ -54,6 +54,7 @@ class PlantLink:
     def close(self) -> None:
         """The process stops the motor and closes the plant as soon as it finds the line closed."""
         self._line.close()
+        self.opening = False
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(ENDING)
         self._process.kill()

@@ -99,6 +99,11 @@ class CustomPlant(Plant):
                 raise Fault(str(error), REMEDY) from None
         self._fault, self._fresh, self._spent, self._slow_ticks = None, True, 0.0, 0
 
+    def abandon_reset(self) -> None:
+        with suppress(ValueError, RuntimeError):  # it has failed by itself, as it will again
+            if self._link.opening and not self._link.opened(seconds=0):
+                self._link.close()
+
     def close(self) -> None:
         self._link.close()
 

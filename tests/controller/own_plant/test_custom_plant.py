@@ -201,6 +201,23 @@ def test_a_crash_is_a_fault_that_reset_recovers_from(script, loop_on):
     assert loop.tick().mode is Mode.IDLE
 
 
+def test_stop_interrupts_a_constructor_that_a_reset_has_left_running(script, loop_on, monkeypatch):
+    monkeypatch.setattr("controller.plants.custom.plant.REOPENING", 0.01)
+    orders = Operator(loop := loop_on(script.spec))
+    script.cue("read os.kill(os.getpid(), 9)")
+    fault_of(loop)
+    script.cue("init try: self.write(0.3), time.sleep(1000)\nfinally: self.write(0.0)")
+    with pytest.raises(Fault, match="still starting"):
+        orders.reset()
+    eventually(lambda: not script.is_off())
+    orders.stop()
+    assert script.is_off()
+    assert loop.tick().mode is Mode.FAULT
+    script.cue("")
+    reset_patiently(loop)
+    assert loop.tick().mode is Mode.IDLE
+
+
 def test_a_stepper_is_told_zero_only_at_rest(script, loop_on):
     loop = loop_on(script.spec, sim.load_rig("nema17").changed({"loop.delay": 0}))
     for end in (lambda: [loop.stop("stopped"), *(loop.tick() for _ in range(5))], loop.plant.close):

@@ -1,0 +1,29 @@
+"""What `adopt` takes from another rig file: the model. The rest belongs to the plant."""
+
+from sim import feasibility
+from sim.lanes import chain_of
+from sim.rig import Rig
+from sim.rig_file import parse_rig, updated_rig_text
+
+MODEL = {
+    "cart": ("mass", "drag", "friction"),
+    "pole": ("mass", "com", "inertia", "damping", "friction"),
+    "motor": ("max_force", "dead_zone"),
+}
+STEPPER_MODEL = {"pole": MODEL["pole"]}  # its cart goes where it is told
+
+
+def adopted(ours: str, theirs: str) -> tuple[str, Rig]:
+    """Our rig file with their MODEL, if that can be simulated and balanced."""
+    old, new = parse_rig(ours), parse_rig(theirs)
+    if new.motor.kind != old.motor.kind:
+        raise ValueError(
+            f'the service\'s motor.kind is "{old.motor.kind}", not "{new.motor.kind}"; to '
+            "change that, restart `cartpole serve` with the other --rig"
+        )
+    model = STEPPER_MODEL if new.motor.kind == "stepper" else MODEL
+    changes = {f"{t}.{key}": getattr(getattr(new, t), key) for t in model for key in model[t]}
+    rig = parse_rig(text := updated_rig_text(ours, changes))
+    feasibility.require(rig)
+    chain_of(rig)
+    return text, rig
