@@ -14,8 +14,10 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.installed
 	$(BIN)/cartpole demo
 
-test: lint tools
-	$(BIN)/pytest -n 3 --dist worksteal
+# BLAS's idle threads would spin for a third of the time that each short command takes.
+test:
+	@$(MAKE) --no-print-directory --jobs 2 lint tools
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal
 
 # Each keeps what it fetches in build/. TESTS=... runs other tests there.
 test-windows: DEBIAN := wine wine64 gcc-mingw-w64-x86-64-win32
