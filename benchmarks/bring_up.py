@@ -64,7 +64,7 @@ def bring_up(seed: int, plan: Plan, folder: Path, figures: dict[str, float]) -> 
     assert not (poor := shortfall(policy)), f"`train` refused it: {poor}"
     with bench_of(true, folder, x, 20, seed, flaws) as bench, cart_on(bench, rig) as cart:
         start, world = bench.time, bench.machine.world
-        assert cart.home() == "homed", cart.loop.run.outcome
+        assert cart.home() == "homed", cart.loop.run.outcome or "homing took over 100 s"
         figures["homing, s"] = bench.time - start
         cart.start(policy)
         figures["blow in homing, m/s"], world.impact = world.impact, 0.0

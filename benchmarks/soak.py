@@ -115,7 +115,8 @@ class Audit:
         for file in sorted(folder.glob("*.mcap")):
             result = replay(Recording(file))
             self.counts["ticks replayed"] += result["ticks"]
-            silence = max(tick.sample.raw.get("silence", 0) for tick in Recording(file).ticks())
+            driven = (tick.sample.raw for tick in Recording(file).ticks() if tick.mode.drives)
+            silence = max((raw.get("silence", 0) for raw in driven), default=0)
             self.counts["longest silence"] = max(self.counts["longest silence"], silence)
             if result["mismatches"]:
                 self.problems.append(f"{file.name}: {result['first_mismatch']}")
@@ -197,7 +198,8 @@ def in_real_time(minutes, folder, machine):
     eventually((folder / "board").exists)
     with Service(folder, "--rig", file, "--port", folder / "board") as service:
         client, end, running = service.client, time.monotonic() + 60 * minutes, False
-        client.deploy(machine.pair[0])
+        for policy in machine.pair:  # each kind's rehearsal is compiled once, which is no leak
+            client.deploy(policy)
         while time.monotonic() < end:
             if not Mode((status := client.status())["mode"]).busy:
                 if running:
