@@ -66,7 +66,10 @@ def _prepare(board: Board, person: Person, draft: Draft) -> None:
     if build.angle == "quadrature":
         key = "encoders.counts_per_turn"
         draft.set(key, check_turn(person, board, draft.values[key]))
-    person.wait("The cart will now move. Switch its power on, let the pole hang, and keep clear")
+    person.wait(
+        "The cart will now move. Put it near the middle, switch its power on, let the pole hang, "
+        "and keep clear"
+    )
 
 
 def _measured(board: Board, person: Person, draft: Draft, turn_counted: bool) -> Rig:

@@ -38,7 +38,7 @@ class PlantLink:
     def call(self, method: str, **arguments: object) -> dict[str, Any]:
         """While an earlier call is stalled, it raises at once."""
         if self.opening:
-            raise Fault(f"{self._name} is still starting", "run `cartpole reset` again shortly")
+            raise Fault(f"{self._name} was still starting", "run `cartpole reset` again shortly")
         try:
             if self._unanswered:
                 self._answer(seconds=0)

@@ -69,6 +69,7 @@ class SerialPlant(Plant):
         self._watch = MotionWatch(rig)
         self._protractor = Protractor(rig)
         self.driver_proven = driver_proven or self._stepper  # which no steady pin sets going
+        self._brake_tried = False  # then a cart that still moves may keep its unproven brake
         self._centre, self._hanging = 0.0, 0.0  # until homed, a guess: where the board started
         self._ends, self._travel_repeats = (0.0, 0.0), 0
         self._counts_when_homed = self.health()
@@ -116,7 +117,7 @@ class SerialPlant(Plant):
                 if was_driving and self._mode is Mode.FAULT:
                     self.board.send(wire.Stop())  # an answer would wait for the next tick
                 self.board.answer(_MODES.get(self._mode, wire.Mode.OFF), duty)
-                if not (self._mode.drives or self._moving):
+                if not self._mode.drives and not (self._moving and self._brake_tried):
                     self._distrust_driver()
                 if self._travel_repeats and self.homed:
                     self.board.send(self._travel())
@@ -207,12 +208,12 @@ class SerialPlant(Plant):
 
     def _try_driver(self) -> Generator[float, None, None]:
         """Tell the board the driver's type, and see that its brake does not set the cart going."""
+        self._brake_tried = False
         drift = yield from self._distance_within(math.inf)
         yield from self._configure()
         if (yield from self._distance_within(limit := 0.015 + 10 * drift)) > limit:
-            with self._latching():
-                self._distrust_driver()
             raise faults.wrong_driver("the cart ran off when told to brake")
+        self._brake_tried = True
 
     def _distance_within(self, limit: float) -> Generator[float, None, float]:
         """How far the cart goes by itself in a moment, cut short once it is past the limit."""

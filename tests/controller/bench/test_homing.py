@@ -9,6 +9,7 @@ from controller.plants.serial import homing
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.build import GENERIC
 from firmware_bridge.emulator.bench import Mishap
+from firmware_bridge.wire import Configure
 from harness.driving import bench_of, cart_on, wired
 from harness.mishaps import suffer_while_homing
 from sim.arithmetic import wrap
@@ -138,6 +139,27 @@ def test_the_wrong_driver_type_is_let_go_of_before_the_cart_gets_far(tmp_path, f
             assert "wrong type" in f"{cart.home()}; {cart.loop.fault}"
             cart.ticks(25)
             assert bench.machine.duty == 0
+        assert abs(bench.machine.truth.x) < 0.08
+
+
+@pytest.mark.parametrize("trouble", ["stop", "a lost frame"])
+def test_the_wrong_driver_type_is_let_go_of_whatever_befalls_its_trial(tmp_path, trouble):
+    told = wired(board__driver="two-input")
+    with bench_of(wired(), tmp_path, flashed=GENERIC) as bench, cart_on(bench, told) as cart:
+        cart.orders.home()
+        while not bench.machine.duty:
+            cart.ticks(1)
+        if trouble == "stop":
+            cart.orders.stop()
+        else:
+            send, lost = cart.plant.board.send, []
+
+            def lossy(message):
+                (lost.append if isinstance(message, Configure) and not lost else send)(message)
+
+            cart.plant.board.send = lossy
+        cart.ticks(50)
+        assert (bench.machine.duty, bench.machine.world.impact) == (0, 0)
         assert abs(bench.machine.truth.x) < 0.08
 
 
