@@ -55,7 +55,7 @@ def suffer_while_calibrating(bench, path, mishap, seconds):
     with striking(bench, mishap, start := bench.time + seconds):
         try:
             calibrated(bench, path)
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, ValueError, OSError) as error:
             message = str(error)
     bench.run(0.5)
     return outcome_of(bench, truth, start, message)
