@@ -61,7 +61,7 @@ tools:
 	@touch $@ .venv/.installed
 
 .venv-bench/.installed: pyproject.toml benchmarks/peers.txt
-	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]' \
+	$(PYTHON) -m venv --clear .venv-bench
+	.venv-bench/bin/pip install --quiet --disable-pip-version-check --editable . \
 		--requirement benchmarks/peers.txt
 	@touch $@

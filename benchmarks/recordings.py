@@ -42,7 +42,7 @@ def run(folder: Path, hours: int) -> None:
     operator = Operator(instant_loop(rig))
     operator.deploy(Deployed(policy.id, "lqr", policy.task, policy.rule))
     operator.start()
-    watcher.begin(rig)
+    watcher.begin({"period": rig.loop.period}, status={})
     with closing(Recorder(folder, rig, "simulated")) as recorder:
         recorder.add_policy(policy.id, policy.encoded)
         for hour in range(1, hours + 1):
