@@ -20,6 +20,7 @@ import typer
 import policies
 from benchmarks.measuring import released
 from controller.loop.pilots.policy import Deployed
+from controller.monitor.view import geometry
 from controller.monitor.watcher import Watcher
 from controller.plants.simulated import instant_loop
 from controller.recording.recorder import FLUSH, Recorder
@@ -42,7 +43,7 @@ def run(folder: Path, hours: int) -> None:
     operator = Operator(instant_loop(rig))
     operator.deploy(Deployed(policy.id, "lqr", policy.task, policy.rule))
     operator.start()
-    watcher.begin({"period": rig.loop.period}, status={})
+    watcher.begin(geometry(rig), status={})
     with closing(Recorder(folder, rig, "simulated")) as recorder:
         recorder.add_policy(policy.id, policy.encoded)
         for hour in range(1, hours + 1):

@@ -118,9 +118,13 @@ class Handler:
             case orders.Act():
                 await self._link.ask(request, by)
                 return {}
-            case orders.Untether() | orders.Rollback() | orders.Reset():
-                await self._link.ask(request, by)
-            case orders.Push() | orders.Move():
+            case (
+                orders.Untether()
+                | orders.Rollback()
+                | orders.Reset()
+                | orders.Push()
+                | orders.Move()
+            ):
                 await self._link.ask(request, by)
             case messages.Fetch():
                 return await asyncio.to_thread(library.piece, folder, request.name, request.offset)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from controller import host
-from controller.errors import Fault, error_in, refusal_of
+from controller.errors import Fault, error_in
 from controller.plants.custom.line import CLOSING, HALTING, Line
 from sim.rig import Rig
 
@@ -29,7 +29,8 @@ class PlantLink:
         try:
             answer = self._line.receive(seconds)
         except ConnectionError:
-            answer = refusal_of(RuntimeError(self._ended()))
+            self.opening = False
+            raise RuntimeError(self._ended()) from None
         self.opening = answer is None
         if answer:
             raise error_in(answer)
