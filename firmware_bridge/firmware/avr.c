@@ -228,6 +228,7 @@ int main(void)
             && received.taken == received.put) {
             sei(); /* takes effect after the next instruction, so no wake-up is missed */
             sleep_cpu();
+            __asm__ volatile("nop"); /* simavr needs one more before it takes the interrupt */
             continue;
         }
         sei();
