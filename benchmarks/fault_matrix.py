@@ -3,7 +3,9 @@
 import argparse
 import itertools
 import random
+import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from joblib import Parallel, delayed
@@ -12,7 +14,7 @@ import policies
 from controller.loop.modes import Mode
 from harness import mishaps
 from harness.driving import bench_of, cart_on, sketch, wired
-from harness.mishaps import MISHAPS, Outcome, mishaps_of
+from harness.mishaps import CAUSES, MISHAPS, Outcome, mishaps_of
 from harness.random_rigs import DRIVERS, SENSORS, random_build, random_rig
 from policies.policy import Policy
 from sim.rig import Rig
@@ -75,8 +77,9 @@ def trials(rig: Rig, activity: str, tries: int, faults: list[str]) -> dict[str, 
                 found[fault] = [outcome for outcome in runs if outcome]
         else:
             lasts = before_running(rig, activity, None, 0.0, rng, folder).seconds
+            first = lasts / 2 if activity == "calibration" else 0.0  # the motor is off until then
             for fault in faults:
-                times = [lasts * (n + rng.random()) / tries for n in range(tries)]
+                times = [first + (lasts - first) * (n + rng.random()) / tries for n in range(tries)]
                 found[fault] = [before_running(rig, activity, fault, t, rng, folder) for t in times]
     half = rig.cart.travel / 2
     return {
@@ -127,6 +130,9 @@ def main() -> None:
                 f"way to an end, {len(hits)} of {len(named)} hit, at up to {impact:.2f} m/s "
                 + hardest
             )
+            others = [o.message for o, _ in named if not re.search(CAUSES.get(fault, ""), o.message)]
+            for message, count in Counter(other[:60] for other in others).items():
+                print(f"    {count} did not name it: {message}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cobs import cobs
 
-VERSION = 3
+VERSION = 4
 BAUD = 115_200
 FULL_DUTY = 800
 PERIODS_MS = range(10, 51)
@@ -29,6 +29,17 @@ class Mode(IntEnum):
     WAITING = 1
     HOMING = 2
     DRIVING = 3
+
+
+class Ask(IntEnum):
+    """What a person is to do. In the mode WAITING, it stands in the place of a command's duty."""
+
+    HOLD_UPRIGHT = 0
+    SLIDE_LEFT = 1
+    SLIDE_RIGHT = 2
+    SLIDE_TO_MIDDLE = 3
+    DROP = 4  # lift the pole nearly upright, and let it go
+    STEADY = 5  # leave it hanging still
 
 
 class Flag(IntFlag):
@@ -67,9 +78,10 @@ class Configure(NamedTuple):
     rightward: int
     max_duty: int
     homing_duty: int
-    acceleration: float = 0.0  # these three are a stepper's
+    homing_speed: float
+    proven: int
+    acceleration: float = 0.0  # these two are a stepper's
     max_speed: float = 0.0
-    homing_speed: float = 0.0
 
 
 class Travel(NamedTuple):
@@ -140,7 +152,7 @@ Message = Hello | Configure | Travel | Command | Stop | Describe | Identity | Re
 
 LAYOUTS: dict[type[Message], tuple[int, struct.Struct]] = {
     Hello: (0x01, struct.Struct("<")),
-    Configure: (0x02, struct.Struct("<BBBBBbHHfff")),
+    Configure: (0x02, struct.Struct("<BBBBBbHHfBff")),
     Travel: (0x03, struct.Struct("<iiffHHfiffHf")),
     Command: (0x04, struct.Struct("<HBh")),
     Stop: (0x05, struct.Struct("<")),

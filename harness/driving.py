@@ -14,8 +14,6 @@ from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots.pilot import Phase
 from controller.loop.pilots.policy import Deployed
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.creeping import End
-from controller.plants.serial.homing import TrackSurvey
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Bench
@@ -68,16 +66,14 @@ class Cart:
         """Tell the plant what homing would find. Call it before anything has moved."""
 
         def adopt():
-            yield from self.plant.adopt(
-                TrackSurvey(End(-half - x, 0), End(half - x, 0), hanging, None)
-            )
+            plant, senses, truth = self.plant, self.loop.senses, self.machine.truth
+            half, x = self.machine.world.rig.cart.travel / 2, truth.x - senses.x
+            yield from plant.move_zero(wrap(senses.sample.reading.theta - truth.theta))
+            yield from plant.move_track(-half - x, half - x)
+            yield from plant.configure(proven=True)
+            yield from plant.finish_homing()
             return "homed"
 
-        self.plant.driver_proven = True
-        self.plant.reset()
-        self.ticks(1)
-        half, x = self.machine.world.rig.cart.travel / 2, self.machine.truth.x - self.plant.pose().x
-        hanging = self.plant.pose().angle - wrap(self.machine.truth.theta - math.pi)
         self.loop.begin(Run(), Phase(Trigger.HOME, adopt()))
         self.finish(Mode.HOMING)
 
@@ -129,7 +125,7 @@ def cart_on(bench, rig):
 
 
 class Builder:
-    """Answers calibration's questions, and turns the pole when asked to.
+    """Answers calibration's questions. The emulator's own hand does the rest.
 
     `answers` has, for some words of a question, what is typed each time. Otherwise it is Enter.
     """
@@ -140,17 +136,11 @@ class Builder:
 
     def ask(self, question, default):
         typed = next((left for words, left in self.answers.items() if words in question), None)
-        assert len(self.told) < 20, self.told
+        assert len(self.told) < 40, self.told
         assert typed or default is not None, f"no answer to {question!r}, after {self.told}"
         return typed.pop(0) if typed else default
 
     def wait(self, request):
-        if "whole turn" in request:
-            world = self.bench.machine.world
-            rest = world.state
-            for degrees in range(1, 356):  # a little short, as a hand is
-                world.state = rest._replace(theta=rest.theta + degrees / 57.2958)
-                self.bench.step()
         self.bench.run(0.1)
 
     def tell(self, text):

@@ -12,11 +12,24 @@ from firmware_bridge.emulator.machine import STEP_LAG
 from harness.driving import calibrated, cart_on
 
 HOST_KILLED, HOST_FROZEN = "host killed", "host frozen"
-MISHAPS = [HOST_KILLED, HOST_FROZEN, *(m for m in Mishap if m is not Mishap.WRONG_BAUD)]
+BRIEF_STALL = "lost-steps, 40 ms"
+_UNTIMED = Mishap.WRONG_BAUD, Mishap.SLID  # which do not strike a cart in motion
+MISHAPS = [HOST_KILLED, HOST_FROZEN, *(m for m in Mishap if m not in _UNTIMED), BRIEF_STALL]
+# A message has the true cause if it has these words.
+CAUSES = {
+    Mishap.CART_ENCODER: "cart encoder",
+    Mishap.POLE_ENCODER: "angle sensor",
+    Mishap.LOST_STEPS: "lost steps|no power|lost power|stepper",
+    BRIEF_STALL: "lost steps",
+    Mishap.MOTOR_POWER: "power",
+    Mishap.MOTOR_SWAPPED: "wires (are )?swapped",
+    Mishap.BELT_SLIP: "belt",
+}
 
 
 def mishaps_of(rig):
-    return [m for m in MISHAPS if not isinstance(m, Mishap) or m.can_befall(rig)]
+    parts = {m: Mishap.LOST_STEPS if m == BRIEF_STALL else m for m in MISHAPS}
+    return [m for m, part in parts.items() if not isinstance(part, Mishap) or part.can_befall(rig)]
 
 
 class Outcome(NamedTuple):
@@ -38,16 +51,20 @@ def suffer(cart, mishap, delay_ms=0):
         cart.bench.run(2.0)
     else:
         with striking(cart.bench, mishap, start):
-            cart.finish(Mode.RUNNING, seconds=40)
+            cart.finish(Mode.RUNNING, seconds=15)
     cart.ticks(100)
-    return outcome_of(cart.bench, cart.truth[seen:], start, cart.loop.run.outcome)
+    return outcome_of(cart.bench, cart.truth[seen:], start, told(cart))
 
 
 def suffer_while_homing(bench, rig, mishap, seconds):
     with cart_on(bench, rig) as cart, striking(bench, mishap, start := bench.time + seconds):
-        message = cart.home()
+        cart.home()
         cart.ticks(25)
-        return outcome_of(bench, cart.truth, start, message)
+        return outcome_of(bench, cart.truth, start, told(cart))
+
+
+def told(cart):
+    return str(cart.loop.fault or cart.loop.run.outcome or "still running")
 
 
 def suffer_while_calibrating(bench, path, mishap, seconds):
@@ -67,7 +84,9 @@ def striking(bench, mishap, time):
     step = bench.step
 
     def step_and_strike():
-        if mishap is None or abs(bench.time - time) > STEP / 2:
+        if mishap == BRIEF_STALL:
+            bench.machine.world.stalled = 0 <= bench.time - time < 0.04
+        if mishap in (None, BRIEF_STALL) or abs(bench.time - time) > STEP / 2:
             return step()
         if mishap in (HOST_KILLED, HOST_FROZEN):
             return sum(step() for _ in range(2000))

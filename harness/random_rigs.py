@@ -5,7 +5,10 @@ import functools
 import math
 
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.limits import check_rig, edge_rate, fastest_stepping
+from controller.plants.serial.dc import top_speed
+from controller.plants.serial.hardware import spare_edges
+from controller.plants.serial.limits import check_rig
+from controller.plants.serial.stepper import fastest_stepping
 from firmware_bridge.build import usual_pins
 from firmware_bridge.chips import AVRS
 from firmware_bridge.emulator.machine import rewired
@@ -17,6 +20,12 @@ from sim.rig import Rig
 CHIPS = ("uno", "uno", "nano", "mega", "mega", "arduino")
 DRIVERS = ("pwm-dir", "two-input", "enable", "enable", "step-dir", "step-dir")
 SENSORS = ("quadrature", "analog", "as5600")
+
+
+def edge_rate(rig):
+    """Edges a second, with the cart at top speed and a fallen pole at the bottom of its swing."""
+    cart = top_speed(rig) * rig.counts_per_metre if rig.motor.kind == "dc" else 0.0
+    return cart + build_for(rig).limits.edges - spare_edges(rig)
 
 
 def random_rig(rng):

@@ -7,7 +7,9 @@ from pathlib import Path
 from firmware_bridge.emulator.bench import STEP
 from firmware_bridge.emulator.chip import FREQUENCY, Chip
 from firmware_bridge.emulator.images import build_sketch
+from firmware_bridge.emulator.hand import Hand
 from firmware_bridge.emulator.machine import Machine
+from firmware_bridge.wire import Ask
 from sim.flaws import NO_FLAWS
 from sim.world import HANGING, World
 
@@ -26,7 +28,8 @@ def image_with(header):
 class Standalone:
     def __init__(self, image, rig, start=HANGING, flaws=NO_FLAWS):
         self.chip, self.world = Chip(flash=image), World(rig, start, flaws)
-        self.machine = Machine(self.world, lift=True, on_cut=lambda truth: None)
+        self.machine = Machine(self.world, Hand(self.world, lifts=True, seed=0), on_cut=lambda truth: None)
+        self._led = self._blinks = self._steady = 0  # the last in steps
         self.pressed = 0  # the switches that someone holds open
         self.said = ""
         self.longest_lit = self._lit_from = 0  # cycles
@@ -55,11 +58,21 @@ class Standalone:
         """The share of a period that the longest step took, by the LED."""
         return self.longest_lit / FREQUENCY / self.world.rig.loop.period
 
+    def _watch_led(self, led):
+        """With no computer to go by, the hand holds the pole up for as long as the LED blinks."""
+        self._steady += 1
+        if self.machine.duty or self._steady > 100 or (led != self._led and self._steady < 55):
+            self._blinks = 0
+        if led != self._led:
+            self._led, self._blinks, self._steady = led, self._blinks + 1, 0
+        self.machine.hand.hear(Ask.HOLD_UPRIGHT if self._blinks >= 3 else None)
+
     def _step(self):
         pins = self.chip.pins
         self.machine.sense(pins, STEP)
         pins.pressed |= self.pressed
         self.said += self.chip.run(STEP).decode()
+        self._watch_led(pins.led)
         self.machine.respond(pins, STEP)
         if not pins.led:
             self.longest_lit = max(self.longest_lit, pins.lit - self._lit_from)

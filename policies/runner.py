@@ -1,4 +1,4 @@
-"""A policy with our estimator and our guard, for a control loop of the user's own."""
+"""A policy with our estimator, our guard and our watch, for a control loop of the user's own."""
 
 import math
 
@@ -12,6 +12,7 @@ from sim.estimator import NOISE_FLOOR, Estimator, Reading
 from sim.guard import guard_of
 from sim.rig import FALLEN, Rig
 from sim.takeover import Handover, why_let_go
+from sim.watch import Watch
 
 FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
 _EXACT_FLOOR = (3e-6, 2e-5)  # in m and rad: little but a float's rounding
@@ -76,7 +77,7 @@ class Runner:
         self._estimator = Estimator(*as_sensed(self._rig))
         self._commands = [0.0] * max(self._rig.loop.delay, 1)  # the last ones, oldest first
         self._driving = self._policy.task != "balance"
-        self._handover = Handover(self._rig)
+        self._handover, self._watch = Handover(self._rig), Watch(self._rig)
         self._down = 0  # ticks for which the pole has been down
         if self._ramp:
             self._ramp.last_x = math.nan  # x may be counted anew, but the stepper keeps its speed
@@ -97,6 +98,12 @@ class Runner:
         if self.state is None and abs(reading.theta) < FALLEN:
             self._driving = True  # it begins upright, so nobody has to lift it
         s = self.state = self._estimator.update(reading, self._commands[-1], free=self._driving)
+        finding = self._watch.update(reading)
+        if not self._driving:
+            self._watch.excuse()
+        elif finding:
+            self.stopped = "; ".join(finding)
+            return None
         self._supervise(s)
         if self.stopped or not self._driving:
             return None

@@ -4,8 +4,8 @@ import math
 import random
 
 from sim import drivetrain
-from sim.actuators import actuator_of
-from sim.arithmetic import shrunk, wrap
+from sim.actuators import IMMOVABLE, actuator_of
+from sim.arithmetic import clamp, shrunk, wrap
 from sim.drivetrain import RAIL_SHARE, Armature, MagneticField, Rotor
 from sim.dynamics import (
     Physics,
@@ -37,6 +37,7 @@ class World:
         self.physics = physics_of(rig)
         self.state = state = State(*map(float, state))
         self.held = False  # a hand steadies the cart and raises the pole
+        self.carried: float | None = None  # m/s at which a hand slides the cart
         self.connected = True  # otherwise the motor's circuit is open, and it cannot brake
         self.stalled = False  # a stepper is out of step, and stays so
         self.impact = 0.0  # m/s, of the hardest blow against an end stop
@@ -63,6 +64,8 @@ class World:
         u = self._motor.delivered(shrunk(sent, self.flaws.pulse_loss / rig.max_duty))
         if self.held:
             self._lift(seconds)
+        elif self.carried is not None:
+            self._carry(self.carried, seconds)
         elif self._belted:
             drop = self.flaws.driver_drop * rig.motor.max_force / rig.max_duty
             motor = Armature(p.max_force * u, (1 - RAIL_SHARE) * p.drag, drop)
@@ -76,6 +79,8 @@ class World:
         cart, field = self.rig.cart, self._field._replace(x_dot=speed, x_ddot=acceleration)
         if self.held and abs(speed) < 1e-6:  # the hand waits for the ramp to end
             self._lift(seconds)
+        elif self.carried is not None:
+            self._carry(self.carried, seconds)
         else:
             mass = cart.mass + self.physics.pole_mass
             true = self.physics._replace(mass=mass, drag=cart.drag, friction=cart.friction)
@@ -140,6 +145,16 @@ class World:
         self.impact = max(self.impact, abs(inward))
         stopped = struck(self.physics, self.state, math.cos(theta), stop - x, inward)
         self.state = stopped._replace(x=stop).wrapped()
+
+    def _carry(self, speed: float, seconds: float) -> None:
+        """To a hand, the cart might as well be enormously heavy. It meets an end stop softly."""
+        s, half = self.state, self._scales.half_travel
+        speed = clamp(speed, (-half - s.x) / seconds, (half - s.x) / seconds)
+        gripped = self.physics._replace(mass=IMMOVABLE, drag=0.0, friction=0.0)
+        s = struck(gripped, s, math.cos(s.theta), 0.0, speed - s.x_dot)
+        s = advance(gripped, Stepping(self._rk4.integrator, 1, seconds), s, 0.0)
+        self.state = s._replace(x=clamp(s.x, -half, half))
+        self._rotor = Rotor(self.state.x, speed)
 
     def _lift(self, seconds: float) -> None:
         x, _, theta, _ = self.state

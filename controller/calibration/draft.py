@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from controller.calibration.measuring import GUESSES
-from controller.plants.serial.limits import settings_of
+from controller.plants.serial.limits import DRIVES, settings_of
 from sim.checked import check
 from sim.rig import FORMAT, Rig, usual_counts, with_keys
 from sim.rig_file import (
     SHIPPED,
+    parse_rig,
     parse_tables,
     rig_text,
     save_rig_text,
@@ -25,6 +25,14 @@ _SOUND = {
     "cart.mass": 0.5, "cart.travel": 0.8, "pole.mass": 0.1, "pole.com": 0.25,
     "board.driver": "pwm-dir",
 }  # fmt: skip
+# And these for what has yet to be measured, beside the motor's own. Nothing rests on their values.
+GUESSES = {
+    "pole.damping": 0.0, "pole.friction": 0.0, "loop.delay": 1, "loop.integrator": "rk4",
+    "encoders.angle_noise": 0.0, "encoders.position_noise": 0.0,
+    "encoders.bend_sin": 0.0, "encoders.bend_cos": 0.0,
+    "board.motor_direction": 1, "board.cart_direction": 1, "board.pole_direction": 1,
+}  # fmt: skip
+GUESSED_SCALE = 10_000  # counts a metre
 
 # When a part is exchanged for another, the keys that begin so no longer hold.
 _OF_THE_DRIVER = (
@@ -80,11 +88,20 @@ class Draft:
         values.pop("pole.inertia", None)
         if not usual_counts(values.get("encoders.angle")):
             values.setdefault("encoders.counts_per_turn", 4000)
-        guesses = GUESSES["stepper" if word(values["board.driver"]) == "step-dir" else "dc"]
-        rig = check(Rig, with_keys({}, values | guesses), strict=True)
+        drive = DRIVES["stepper" if word(values["board.driver"]) == "step-dir" else "dc"]
+        values.setdefault(drive.scale_key, GUESSED_SCALE)
+        rig = check(Rig, with_keys({}, values | GUESSES | drive.guesses), strict=True)
         check_sizes(rig.values())
         settings_of(rig)
         return rig
+
+    def calibrated(self) -> Rig | None:
+        """The rig as it stands, if an earlier calibration has left it whole."""
+        try:
+            settings_of(rig := parse_rig(self._text))
+        except ValueError:
+            return None
+        return rig.changed({"loop.delay": 1})
 
     def save_unfinished(self) -> Path:
         """In the file itself, unless that holds an earlier calibration, which must stay whole."""

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol
 
 from controller.calibration.draft import Draft, word
 from controller.plants.serial.builds import build_for
-from firmware_bridge.board import Board
 from firmware_bridge.build import usual_pins
 from sim.rig import usual_counts
 
@@ -17,7 +16,6 @@ _NAMES = {
     "step-dir": ("stepper", "a4988", "drv8825", "tmc", "tb6600"),
     "arduino": ("esp32", "pico", "stm32", "teensy"),
 }
-TURN_TOLERANCE = 0.03  # a turn by hand ends within about 10°
 
 
 class Person(Protocol):
@@ -174,22 +172,3 @@ def _ask_pins(ask: Callable[[Question], Any], answers: Mapping[str, Any]) -> Non
 
 def _electrical_angle(dead_arc: float) -> str:
     return f"{360 - math.degrees(dead_arc):.1f}"
-
-
-def check_turn(person: Person, board: Board, stated: float) -> float:
-    """The counts in one turn of the pole, as confirmed by hand."""
-    while True:
-        person.wait("Hold the pole hanging straight down")
-        start = board.read().pole
-        person.wait("Turn it by hand through one whole turn, to straight down again")
-        counted = abs(board.read().pole - start)
-        # Data sheets give lines, pulses or edges, which differ by factors of two.
-        for likely in (stated, 4 * stated, 2 * stated, stated / 2, stated / 4):
-            if abs(counted / likely - 1) < TURN_TOLERANCE:
-                person.tell(f"That was {counted} counts, so a turn is {likely:g}.")
-                return likely
-        person.tell(f"That was {counted} counts, not {stated:g}. Check the encoder, or the number.")
-        try:
-            stated = max(float(person.ask(_TURN.words, f"{stated:g}")), 1.0)
-        except ValueError:
-            person.tell(f"That is no number; keeping {stated:g}.")

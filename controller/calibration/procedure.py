@@ -6,14 +6,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from controller.calibration.draft import Draft, dotted
-from controller.calibration.interview import Person, check_turn, interview, unanswered
-from controller.calibration.measuring import measure, measured_keys
-from controller.calibration.wiring import scale_key
+from controller.calibration.by_hand import by_hand
+from controller.calibration.by_motor import by_motor
+from controller.calibration.draft import GUESSES, Draft, dotted
+from controller.calibration.interview import Person, interview, unanswered
 from controller.plants.serial.builds import build_for
 from controller.plants.serial.faults import QUICKEN
-from controller.plants.serial.limits import shortest_period
-from controller.plants.serial.ruler import Ruler
+from controller.plants.serial.limits import check_rig, drive_of, shortest_period
 from firmware_bridge import wire
 from firmware_bridge.board import SKETCH, Board
 from firmware_bridge.build import Build
@@ -31,57 +30,49 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(path: Path, board: Board, person: Person, ask: bool = True) -> Calibrated:
-    """Without `ask`, the file must hold every answer, and nothing is done by hand."""
+    """Without `ask`, the file must hold every answer. If it is calibrated, no hand is needed."""
     draft = Draft(path)
     if not ask and (needed := unanswered(draft.values)):
         raise ValueError(f"{path} lacks {', '.join(needed)}; add that, or leave out --yes")
     try:
         with contextlib.closing(board):
-            if ask:
-                _prepare(board, person, draft)
-            else:
-                _connect(board, build_for(draft.guess()))
-            rig = _measured(board, person, draft, turn_counted=ask)
+            rig = _measured(board, person, draft, ask)
     except BaseException:
         if draft.answers:
             person.tell(f"Your answers are saved in {draft.save_unfinished()}.")
         raise
-
-    # A loss that the rig does not have is written only over an earlier value.
-    written = dotted(rig.values()).keys() | draft.values.keys()
-    measured = {key: attrgetter(key)(rig) for key in measured_keys(rig) if key in written}
-    for key in ("loop.period", "board.max_duty"):
-        if (value := attrgetter(key)(rig)) != attrgetter(key)(draft.guess()):
-            measured[key] = value
-    measured[scale_key(rig)] = round(rig.counts_per_metre)
-    changes = draft.changes | measured
+    changes = draft.changes | _changes(rig, draft)
+    check_rig(rig := rig.changed({key: value for key, value in changes.items() if value is not None}))
     return Calibrated(rig, changes, update_rig_file(path, changes))
 
 
-def _prepare(board: Board, person: Person, draft: Draft) -> None:
-    """All that needs the person."""
-    board.host.open_port(board.device).close()  # so that a wrong port is told before the questions
-    interview(person, draft)
-    _connect(board, build := build_for(draft.guess()), person)
-    if build.angle == "quadrature":
-        key = "encoders.counts_per_turn"
-        draft.set(key, check_turn(person, board, draft.values[key]))
-    person.wait(
-        "The cart will now move. Put it near the middle, switch its power on, let the pole hang, "
-        "and keep clear"
-    )
-
-
-def _measured(board: Board, person: Person, draft: Draft, turn_counted: bool) -> Rig:
-    guess = _with_time_for(board.latency, draft.guess(), person)
-    build, key = build_for(guess), scale_key(guess)
-    if has_scale := key in draft.values:
-        guess = guess.changed({key: draft.values[key]})
-    ruler = Ruler(guess, has_scale, turn_counted or build.angle != "quadrature")
-    rig = measure(board, guess, ruler, person.tell)
+def _measured(board: Board, person: Person, draft: Draft, ask: bool) -> Rig:
+    if ask:
+        board.host.open_port(board.device).close()  # a wrong port is told before the questions
+        interview(person, draft)
+    _connect(board, build := build_for(draft.guess()), person if ask else None)
+    earlier, shown = None if ask else draft.calibrated(), None
+    rig = _with_time_for(board.latency, earlier or draft.guess(), person)
+    if not earlier:
+        person.tell("First by hand. The motor stays off.")
+        rig, shown = by_hand(board, rig, person.tell)
+    if ask:
+        person.wait("The cart will now move. Switch the motor's power on, and keep clear")
+    rig = by_motor(board, rig, shown, person.tell)
     if build.driver in PULLED_UP and board.built_for != build.description:
         person.tell("Run `cartpole flash` with --rig, so that the board brakes as it starts.")
     return rig
+
+
+def _changes(rig: Rig, draft: Draft) -> dict[str, Any]:
+    """What was measured, to four digits. A loss that the rig lacks is written only over another."""
+    drive, written = drive_of(rig), dotted(rig.values()).keys() | draft.values.keys()
+    keys = [*drive.guesses, *GUESSES, "pole.com", "pole.inertia", "encoders.dead_arc"]
+    for key in ("loop.period", "board.max_duty", "encoders.counts_per_turn"):
+        keys += [key] * (attrgetter(key)(rig) != attrgetter(key)(draft.guess()))
+    values = {key: attrgetter(key)(rig) for key in keys if key in written}
+    rounded = {k: float(f"{v:.4g}") for k, v in values.items() if isinstance(v, float) and v < 1e3}
+    return values | rounded | {drive.scale_key: round(rig.counts_per_metre)}
 
 
 def _connect(board: Board, build: Build, person: Person | None = None) -> None:

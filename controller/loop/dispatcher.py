@@ -11,7 +11,7 @@ from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots import agent, policy
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.experiment import experiment
-from controller.loop.pilots.pilot import Phase
+from controller.loop.pilots.pilot import Phase, Pilot, Senses
 from controller.loop.pilots.policy import Deployed
 from policies.rules import kinds
 
@@ -44,7 +44,8 @@ class Dispatcher:
                 self._begin("homing", Run(owner=by, tether=order.tether), [homing])
             case orders.Routine(op="experiment"):
                 phases = [*self._centring(), Phase(Trigger.DRIVE, experiment(loop.senses))]
-                self._begin("an experiment", Run(owner=by, tether=order.tether), phases)
+                run = Run(owner=by, tether=order.tether, measures=True)
+                self._begin("an experiment", run, phases)
             case orders.Start():
                 run = Run(owner=by, name=order.name, tether=order.tether, balances=True)
                 self._start(order, run)
@@ -167,9 +168,19 @@ class Dispatcher:
         if not self.loop.plant.homed:
             raise Refused("the cart is not homed; run `cartpole home` first")
         senses = self.loop.senses
-        far = abs(senses.state.x) > OFF_CENTRE * senses.rig.cart.travel
-        return [Phase(Trigger.HOME, centre(senses))] if far else []
+        if check := self.loop.plant.check(senses):
+            return [Phase(Trigger.HOME, _checked_and_centred(check, senses))]
+        return [Phase(Trigger.HOME, centre(senses))] if _is_off_centre(senses) else []
 
     def _begin(self, what: str, run: Run, phases: list[Phase]) -> None:
         self.loop.tell(f"{run.owner} began {what}")
         self.loop.begin(run, *phases)
+
+
+def _is_off_centre(senses: Senses) -> bool:
+    return abs(senses.state.x) > OFF_CENTRE * senses.rig.cart.travel
+
+
+def _checked_and_centred(check: Pilot, senses: Senses) -> Pilot:
+    outcome = yield from check
+    return (yield from centre(senses)) if _is_off_centre(senses) else outcome

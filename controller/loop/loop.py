@@ -1,4 +1,4 @@
-"""One tick: plant → estimator → pilot → guard → plant."""
+"""One tick: plant → watch → estimator → pilot → guard → plant."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -19,6 +19,7 @@ from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of
 from sim.rig import Rig
+from sim.watch import MODEL_ERROR, UNMEASURED, Watch
 
 LOCAL = "the service's computer"  # gives the orders that need no key; no key can have this name
 
@@ -32,6 +33,7 @@ class Run:
     tether: str | None = None  # the run ends when this is cut
     agent: Agent | None = None
     balances: bool = False  # a policy or an agent drives it, so it can be moved and pushed
+    measures: bool = False  # it is to measure the rig, whose file may be far off
     drivers: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DRIVERS, 0))  # ticks
     overridden: int = 0  # those of them in which the guard braked instead of obeying
     outcome: str | None = None  # how it ended
@@ -69,11 +71,11 @@ class Loop:
         """Wait for a sample and answer it."""
         senses = self.senses
         senses.sample = self.plant.read()
-        began, free = self._clock.now(), self.mode is Mode.RUNNING
+        began, free, drove = self._clock.now(), self.mode is Mode.RUNNING, self.mode.drives
         take_orders()
-        if senses.sample.fault:
-            self.fail(senses.sample.fault)
-        senses.tick += 1
+        senses.take(senses.sample)
+        if fault := senses.sample.fault or self._watched(drove):
+            self.fail(fault)
         senses.state = self.estimator.update(senses.sample.reading, self._u, free)
         if free:
             senses.target.advance(senses.state)
@@ -81,7 +83,7 @@ class Loop:
         added = self._pulse.pop(0) if self._pulse else 0.0
         u, braked = self._guards[homed].limit(asked + added, senses.state)
         self._u = u if self.mode.drives else 0.0
-        # Homing trusts no number of the rig file, since a wrong one must not speed it up.
+        # Until it is homed, a cart is driven by what was measured of it, and not by its file.
         self._sent = self._motor.compensated(self._u) if homed else self._u
         self.plant.write(self._sent, self.mode)
         return self._record(free, added, braked and self.mode.drives, self._clock.now() - began)
@@ -91,6 +93,7 @@ class Loop:
         self._follow(phases[0].trigger)
         self._phases.extend(phases)
         self.run, self.runs = run, self.runs + 1
+        self.watch.model_error = UNMEASURED if run.measures else MODEL_ERROR
 
     def carry_out(self, phase: Phase) -> Iterator[Tick]:
         """The ticks of a whole run, for a loop that takes no orders."""
@@ -130,6 +133,7 @@ class Loop:
         """Tap a simulated pole. Any other is pushed through the motor."""
         if self.plant.push(strength):
             self._tap = (self._tap or 0.0) + strength
+            self.watch.forget()
         elif self.mode is Mode.RUNNING and self.run.balances:
             self._pulse = pulse(self.senses.rig, strength)
         else:
@@ -146,15 +150,27 @@ class Loop:
         self.senses.rig, self.senses.target = rig, Target(rig)
         self.estimator, self._motor = Estimator(rig), actuator_of(rig)
         self._guards = {True: guard_of(rig), False: guard_of(rig, zone=False)}
+        self.watch = Watch(rig)
+
+    def _watched(self, drove: bool) -> Fault | None:
+        """Whether a machine whose motor was on has disobeyed its equations."""
+        sample = self.senses.sample
+        finding = self.watch.update(sample.reading, sample.blind)
+        if not (drove and self.plant.homed):
+            self.watch.excuse()
+        elif finding:
+            return Fault(*finding, self.plant.recovery)
+        return None
 
     def _pilot(self) -> float:
         senses = self.senses
-        senses.note, senses.acting, senses.noise = None, None, 0.0
+        senses.acting, senses.noise = None, 0.0
         while self._phases:
             try:
                 return float(next(self._phases[0].pilot))
             except StopIteration as end:
                 self._phases.popleft()
+                senses.note = None
                 if self._phases:
                     self.tell(end.value)
                     self._follow(self._phases[0].trigger)
@@ -173,7 +189,7 @@ class Loop:
         if self.mode.busy:
             self.run.outcome = outcome
         self.senses.target.forget()
-        self._pulse = []
+        self._pulse, self.senses.note = [], None
         self.tell(outcome)
         self._follow(trigger)
 
@@ -216,6 +232,7 @@ class Loop:
             missed=self._missed,
             link=self.plant.health(),
             homed=self.plant.homed,
+            changed=self.plant.changed,
             fault=fault.cause if fault else None,
             remedy=fault.remedy + fault.recovery if fault else None,
             note=senses.note,

@@ -11,6 +11,8 @@ from sim.rig import Rig
 class Plant(Protocol):
     homed: bool  # x is from the centre of the track, and theta from upright
     lifts_pole: bool = False  # nobody has to, since a simulated hand does
+    changed: dict[str, float] = {}  # what the last homing found to differ from the rig, as ratios
+    recovery: str = ", then run `cartpole reset`"  # ends the remedy for a fault
 
     @abstractmethod
     def read(self) -> Sample:
@@ -27,6 +29,10 @@ class Plant(Protocol):
     @abstractmethod
     def home(self, senses: Senses) -> Pilot:
         """The pilot that leaves this plant homed, with the cart at the centre."""
+
+    def check(self, senses: Senses) -> Pilot | None:
+        """The pilot, if one is needed, that makes sure of this plant before a run trusts it."""
+        return None
 
     def set_model(self, rig: Rig) -> None:
         """Take these masses and forces for the plant's own limits, or raise Refused."""

@@ -51,6 +51,7 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
     missed: Annotated[int, Meta(description="since the service began")]
     link: Annotated[Counts, Meta(description="counts of what went wrong on the serial link")]
     homed: bool
+    changed: Annotated[dict[str, float], Meta(description="as ratios to the rig file")] = {}
     fault: str | None = None
     remedy: str | None = None
     note: str | None = None

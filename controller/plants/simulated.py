@@ -2,14 +2,12 @@
 
 from collections import deque
 
-from controller.errors import Fault
 from controller.loop.clock import Clock, InstantClock, Schedule
 from controller.loop.loop import Loop
 from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
 from controller.loop.plant import Plant
-from controller.plants.step_watch import StepWatch, lost_steps
 from sim.dynamics import State
 from sim.estimator import Reading
 from sim.flaws import NO_FLAWS, Flaws
@@ -34,21 +32,16 @@ class SimulatedPlant(Plant):
         self._sensors = sensors_of(world.rig)
         self._delayed = deque[float | None]([None] * world.rig.loop.delay)
         self._u: float | None = None  # the last command written, or None for a motor that is off
-        self._watch, self._running = StepWatch(world.rig), False
-        self._fault: Fault | None = None
 
     def read(self) -> Sample:
         missed, late = self._schedule.wait()
         if not self._schedule.time:
             return Sample(0.0, self._sense(missed))
         self._advance(1 + min(missed, LONGEST_CATCH_UP))
-        self._watch.update(reading := self._sense(missed))
-        if self._watch.steps_are_lost(self._running):
-            self._fault = lost_steps()
-        return Sample(self._schedule.time, reading, late, self._fault)
+        return Sample(self._schedule.time, self._sense(missed), late)
 
     def write(self, u: float, mode: Mode) -> None:
-        self._u, self._running = u if mode.drives else None, mode is Mode.RUNNING
+        self._u = u if mode.drives else None
         self.world.held = mode is Mode.WAITING
         self.world.precise = mode is not Mode.RUNNING  # Euler's method would wind up a free pole
 
@@ -58,8 +51,6 @@ class SimulatedPlant(Plant):
 
     def reset(self) -> None:
         self.world.count_afresh()
-        self._watch.forget()
-        self._fault = None
 
     def push(self, strength: float) -> bool:
         self.world.push(strength)

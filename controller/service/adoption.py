@@ -1,14 +1,15 @@
 """What `adopt` takes from another rig file: the model. The rest belongs to the plant."""
 
 from sim import feasibility
+from sim.actuators import actuator_of
 from sim.lanes import chain_of
 from sim.rig import Rig
 from sim.rig_file import parse_rig, updated_rig_text
 
 MODEL = {
-    "cart": ("mass", "drag", "friction"),
+    "cart": ("mass", "drag", "friction", "stiction"),
     "pole": ("mass", "com", "inertia", "damping", "friction"),
-    "motor": ("max_force", "dead_zone"),
+    "motor": ("max_force", "dead_zone", "braking"),
 }
 STEPPER_MODEL = {"pole": MODEL["pole"]}  # its cart goes where it is told
 
@@ -21,7 +22,7 @@ def adopted(ours: str, theirs: str) -> tuple[str, Rig]:
             f'the service\'s motor.kind is "{old.motor.kind}", not "{new.motor.kind}"; to '
             "change that, restart `cartpole serve` with the other --rig"
         )
-    model = STEPPER_MODEL if new.motor.kind == "stepper" else MODEL
+    model = STEPPER_MODEL if actuator_of(new).kinematic else MODEL
     changes = {f"{t}.{key}": getattr(getattr(new, t), key) for t in model for key in model[t]}
     rig = parse_rig(text := updated_rig_text(ours, changes))
     feasibility.require(rig)

@@ -26,7 +26,7 @@ MAX_WAITING = 16  # requests of one op; more are refused, except `stop`
 _IN_STATUS = (
     *("mode", "fault", "remedy", "policy", "policy_name", "previous_policy", "tick", "time"),
     *("state", "u", "homed", "owner", "note", "flight", "outcome", "succeeded", "link"),
-    *("run_name", "driver", "drivers", "overridden", "target"),
+    *("run_name", "driver", "drivers", "overridden", "target", "changed"),
 )
 
 

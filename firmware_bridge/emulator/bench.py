@@ -8,8 +8,9 @@ from typing import Self
 from firmware_bridge.build import build_of
 from firmware_bridge.emulator.cable import DAMAGES, Adapter, Cable, Line
 from firmware_bridge.emulator.chip import Chip, SensorHealth
+from firmware_bridge.emulator.hand import Hand
 from firmware_bridge.emulator.machine import Machine, Truth
-from firmware_bridge.wire import Command, Decoder, Flag, Mode
+from firmware_bridge.wire import Ask, Command, Decoder, Flag, Mode
 from sim.dynamics import State
 from sim.flaws import NO_FLAWS, Flaws
 from sim.rig import Rig, board_of
@@ -34,6 +35,10 @@ class Mishap(StrEnum):
     STUCK_BUS = "stuck-bus"
     NO_MAGNET = "no-magnet"
     LOST_STEPS = "lost-steps"
+    MOTOR_POWER = "motor-power"
+    MOTOR_SWAPPED = "motor-swapped"
+    BELT_SLIP = "belt-slip"
+    SLID = "slid"
 
     def can_befall(self, rig: Rig) -> bool:
         """Whether the rig has the part that fails."""
@@ -78,7 +83,7 @@ class Bench:
     ) -> None:
         self.record: Callable[[Truth], None] = lambda truth: None  # each period, and at each cut
         world = World(rig, start, flaws, seed)
-        self.machine = Machine(world, lift, lambda truth: self.record(truth))
+        self.machine = Machine(world, Hand(world, lift, seed), lambda truth: self.record(truth))
         tables = self.machine.board.model_dump(exclude_none=True), rig.values()["encoders"]
         self.chip = chip or Chip(build_of(*tables))
         self.boot_time = 1.0  # s for which a reset leaves the board deaf, as Optiboot does
@@ -92,8 +97,7 @@ class Bench:
         self._steps = 0
         self._booting = 0  # steps left
         self._written = b""
-        self._without_led = not self.chip.build.has_led
-        self._overheard, self._lifting = Decoder(), False
+        self._overheard = Decoder()
 
     def __enter__(self) -> Self:
         self.cable.plug()
@@ -117,6 +121,10 @@ class Bench:
             self._reset()
         elif mishap == Mishap.HANG:
             self.chip.hang()
+        elif mishap == Mishap.BELT_SLIP:
+            self.machine.slip_belt()
+        elif mishap == Mishap.SLID:
+            self.machine.hand.slide_unpowered()
         else:
             self._suffer(self._mishaps | {mishap})
 
@@ -138,8 +146,7 @@ class Bench:
         pins.pressed |= self._forced_open
         heard, self._written = self.to_board.carry(self._written), b""
         said = self._adapter.carry(self.to_host.carry(self._run_chip(heard)))
-        if self._without_led:
-            pins.led = self._asked_to_lift(heard) and self._steps // 64 % 2
+        self._overhear(heard)
         self.machine.respond(pins, STEP)
         self._steps += 1
         if self._steps % self.record_every == 0:
@@ -162,11 +169,12 @@ class Bench:
             self.chip.receive(heard)
         return self.chip.run(STEP)
 
-    def _asked_to_lift(self, heard: bytes) -> bool:
-        """Where the LED's pin has another job, the person goes by the computer instead."""
-        for message in self._overheard.feed(heard):
-            self._lifting = isinstance(message, Command) and message.mode == Mode.WAITING
-        return self._lifting
+    def _overhear(self, heard: bytes) -> None:
+        """The person cannot read the computer's screen, and goes by what the board is told."""
+        for message in self._overheard.feed(heard) if heard else ():
+            if isinstance(message, Command):
+                asks = message.mode == Mode.WAITING and message.duty in list(Ask)
+                self.machine.hand.hear(Ask(message.duty) if asks else None)
 
     def _reset(self) -> None:
         self.chip.reset()
@@ -184,5 +192,7 @@ class Bench:
         self._forced_open = sum(flag for mishap, flag in _OPENS.items() if mishap in mishaps)
         self.machine.cart_encoder_works = Mishap.CART_ENCODER not in mishaps
         self.machine.pole_encoder_works = Mishap.POLE_ENCODER not in mishaps
+        self.machine.powered = Mishap.MOTOR_POWER not in mishaps
+        self.machine.swapped = Mishap.MOTOR_SWAPPED in mishaps
         self.machine.world.stalled = Mishap.LOST_STEPS in mishaps
         self.chip.pins.sensor = next((_AILS[m] for m in _AILS if m in mishaps), SensorHealth.WELL)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from firmware_bridge.chips import ADC_COUNTS
 from firmware_bridge.emulator.chip import Pins, SensorHealth
+from firmware_bridge.emulator.hand import Hand
 from firmware_bridge.wire import Flag
-from sim.arithmetic import wrap
+from sim.arithmetic import clamp, wrap
 from sim.checked import suggest
 from sim.dynamics import State
 from sim.rig import Rig, board_of
@@ -16,7 +17,7 @@ from sim.world import World
 
 SWITCH_INSET = 0.003  # m before its end stop, a limit switch opens
 STEP_LAG = 0.002  # s, over which a stepper's field follows the steps
-BLINK_GAPS = 0.055, 0.1  # s between an LED's changes. Quicker is a flicker between two runs
+SLIP, SLIP_TIME = 0.1, 0.2  # of the travel, and s
 
 _LEFT, _RIGHT = int(Flag.LEFT), int(Flag.RIGHT)  # plain numbers are quicker, at 1 kHz
 
@@ -58,7 +59,7 @@ def hanging(rig: Rig, x: float, degrees: float) -> State:
 class Machine:
     """A rig's `[board]` says how it is truly wired. A direction that it leaves out is 1."""
 
-    def __init__(self, world: World, lift: bool, on_cut: Callable[[Truth], None]) -> None:
+    def __init__(self, world: World, hand: Hand, on_cut: Callable[[Truth], None]) -> None:
         rig = world.rig
         if rig.encoders is None:
             raise ValueError(
@@ -68,8 +69,10 @@ class Machine:
         self.world = world
         self.time = 0.0
         self.duty = 0.0
-        self.lift = lift
-        self.cart_encoder_works = self.pole_encoder_works = True
+        self.hand = hand
+        self.cart_encoder_works = self.pole_encoder_works = self.powered = True
+        self.swapped = False  # the motor's wires
+        self._slipped = self._slipping = 0.0  # m that the belt has slipped, and has yet to
         self._on_cut = on_cut
         self._encoders, self._sensor = rig.encoders, angle_sensor(rig.encoders)
         # In rad from the start of an absolute sensor's range to where the pole hangs. This puts a
@@ -83,7 +86,6 @@ class Machine:
         self._left = -reach if board.switches in ("both", "left") else -math.inf
         self._right = reach if board.switches in ("both", "right") else math.inf
         self._inputs = (0.0, 0.0, 0.0, 0)
-        self._led, self._blinks, self._blinked_at = 0, 0, 0.0
         # Compile the physics now, an end stop's too, and not while a host waits for a report.
         trial = World(rig, State(rig.cart.travel, 0.0, 0.0, 0.0), world.flaws)
         trial.advance(0.0, 0.001)
@@ -108,12 +110,16 @@ class Machine:
 
     def respond(self, pins: Pins, seconds: float) -> None:
         """Live through those `seconds`, under the outputs that the chip gave meanwhile."""
-        if self.lift:
-            self._watch_led(pins.led)
+        self.hand.act(seconds, motor_is_off=not self.duty)
+        slip = clamp(self._slipping, -(most := self._slip_speed * seconds), most)
+        self._slipping -= slip
+        awake = pins.awake and self.powered and not self.hand.cuts_power
         if self.board.driver == "step-dir":
-            self._step(pins, seconds)
+            self._owed -= slip
+            self._step(pins.steps, bool(awake), seconds)
             return
-        inputs = (pins.first, pins.second, pins.gate, pins.awake)
+        self._slipped += slip
+        inputs = (pins.first, pins.second, pins.gate, awake * self._direction)
         if inputs != self._inputs:
             before = pins.changed * seconds
             self._advance(before)
@@ -121,8 +127,22 @@ class Machine:
             self._drive(*inputs)
         self._advance(seconds)
 
+    def slip_belt(self) -> None:
+        """The pulley turns on without the cart, the way that it was going."""
+        world = self.world
+        self._slipping += math.copysign(SLIP * world.rig.cart.travel, world.state.x_dot)
+
+    @property
+    def _slip_speed(self) -> float:
+        return SLIP * self.world.rig.cart.travel / SLIP_TIME
+
+    @property
+    def _direction(self) -> int:
+        return (self.board.motor_direction or 1) * (-1 if self.swapped else 1)
+
     def _read_encoders(self, ahead: float) -> tuple[int, int]:
         x, x_dot, theta, theta_dot = self.world.sensed()
+        x += self._slipped
         self._angle += wrap(theta + self._encoders.bend_at(theta - math.pi) - self._angle)
         turned = (self._angle + theta_dot * ahead) * (self.board.pole_direction or 1)
         return round((x + x_dot * ahead) * self._per_metre), round(turned / self._sensor.resolution)
@@ -134,34 +154,28 @@ class Machine:
         counts = ADC_COUNTS if self._encoders.angle == "analog" else self._encoders.counts_per_turn
         return int(share * counts) if wired and share < 1 else 0
 
-    def _drive(self, first: float, second: float, gate: float, awake: int) -> None:
-        """Wherever the guide's drivers differ on a steady state, the motor coasts."""
+    def _drive(self, first: float, second: float, gate: float, supply: int) -> None:
+        """`supply` is the motor's direction, or 0 if its driver has no power or sleeps.
+
+        Wherever the guide's drivers differ on a steady state, the motor coasts.
+        """
         pwm_dir = self.board.driver == "pwm-dir"
-        duty = awake * (first * (1 - 2 * second) if pwm_dir else gate * (first - second))
+        duty = supply * (first * (1 - 2 * second) if pwm_dir else clamp(first - second, -gate, gate))
         cut = self.duty != 0 and duty == 0
-        self._inputs = (first, second, gate, awake)
-        self.duty = duty * (self.board.motor_direction or 1) + 0.0  # never -0.0
-        self.world.connected = bool(awake and gate and (pwm_dir or first or second))
+        self._inputs = (first, second, gate, supply)
+        self.duty = duty + 0.0  # never -0.0
+        self.world.connected = bool(supply and gate and (pwm_dir or first or second))
         if cut:
             self._on_cut(self.truth)
 
-    def _step(self, pins: Pins, seconds: float) -> None:
-        rig, steps, self._steps = self.world.rig, pins.steps - self._steps, pins.steps
-        self._owed += steps * (self.board.motor_direction or 1) / rig.counts_per_metre
+    def _step(self, count: int, awake: bool, seconds: float) -> None:
+        rig, steps, self._steps = self.world.rig, count - self._steps, count
+        self._owed += steps * self._direction / rig.counts_per_metre
         speed = self._owed / STEP_LAG if abs(self._owed) * rig.counts_per_metre > 0.01 else 0.0
         self._owed -= speed * seconds
-        self.duty, self.world.connected = speed / rig.motor.max_speed, bool(pins.awake)
+        self.duty, self.world.connected = speed / rig.motor.max_speed, awake
         self.world.step_at(speed, seconds)
         self.time += seconds
-
-    def _watch_led(self, led: int) -> None:
-        """The hand holds the pole up for as long as the LED blinks and the motor is off."""
-        since, (shortest, longest) = self.time - self._blinked_at, BLINK_GAPS
-        if self.duty or since > longest or (led != self._led and since < shortest):
-            self._blinks = 0
-        if led != self._led:
-            self._led, self._blinks, self._blinked_at = led, self._blinks + 1, self.time
-        self.world.held = self._blinks >= 3
 
     def _advance(self, seconds: float) -> None:
         if seconds > 0:

@@ -14,6 +14,7 @@
 #define WATCH_MS 4      /* between two checks of the stopping distance */
 #define WATCH_S (WATCH_MS / 1000.0f)
 #define TRUST 0.25f /* in the counts' speed, at each check */
+#define CREEP_MS 8   /* over which the speed is taken while homing */
 #define BLINK_MS 64
 #define SHORTEST_STEP_US ((uint16_t)(800000 / MAX_STEP_RATE)) /* with room to catch up */
 #define RAIL (ANGLE_COUNTS / 128) /* a potentiometer that reads so near an end is off its track */
@@ -38,6 +39,12 @@ static struct {
     } watched; /* as it was WATCH_MS ago */
     struct {
         uint32_t cart;
+        float speed;   /* counts/s */
+        uint16_t owed; /* the duty that an unproven driver has yet to be given */
+        bool too_fast, pulse;
+    } homing; /* as it was a millisecond ago */
+    struct {
+        uint32_t cart;
         uint8_t ticks;
         int32_t duty;
     } stall; /* where the cart stands, since when, and what has pushed it meanwhile */
@@ -50,7 +57,7 @@ static struct {
     uint16_t blind_ms; /* since an analog or magnetic sensor last gave an angle */
 } core;
 
-/* BUILD_MARK, if homing has shown that the driver is what this firmware was built for. */
+/* BUILD_MARK, if the last host said that the driver is what this firmware was built for. */
 static uint32_t proven SURVIVES_RESET;
 
 static int16_t clamp(int16_t duty, uint16_t limit)
@@ -91,21 +98,34 @@ static bool may_drive(int heading)
     return core.active.mode == MODE_DRIVING;
 }
 
+/* Homing, on a track whose ends are not yet known. */
+static bool is_searching(void)
+{
+    return core.active.mode == MODE_HOMING && !(core.report.flags & HOMED);
+}
+
 static int16_t asked_duty(void)
 {
     const int16_t duty = clamp(core.active.duty, core.config.max_duty);
 
-    return core.active.mode == MODE_HOMING ? clamp(duty, core.config.homing_duty) : duty;
+    return is_searching() ? clamp(duty, core.config.homing_duty) : duty;
 }
 
+/* What brakes one type of driver is full power to another. But all pins low is off to every type,
+ * and full power is either that or nothing. So an unproven driver gets its duty as whole
+ * milliseconds of full power, and can never give more than was asked for. */
 static void drive_dc_motor(void)
 {
-    const int16_t duty = may_drive(asked_duty()) ? asked_duty() : 0;
+    int16_t duty = core.report.duty = may_drive(asked_duty()) ? asked_duty() : 0;
+
+    if (core.active.mode == MODE_HOMING && core.homing.too_fast)
+        duty = 0;
+    if (!core.config.proven)
+        duty = !duty || !core.homing.pulse ? 0 : duty > 0 ? FULL_DUTY : -FULL_DUTY;
+
     const uint16_t forward = duty > 0 ? (uint16_t)duty : 0;
     const uint16_t backward = duty < 0 ? (uint16_t)-duty : 0;
-
-    core.report.duty = duty;
-    if (core.config.driver == DRIVER_UNKNOWN)
+    if (core.config.driver == DRIVER_UNKNOWN || (!core.config.proven && !duty))
         board_drive(0, 0);
     else if (core.config.driver == DRIVER_PWM_DIR)
         board_drive(forward + backward, backward ? FULL_DUTY : 0);
@@ -125,7 +145,7 @@ static void drive_stepper(void)
     core.stepper.halting = core.stepper.tripped || !may_drive(heading);
     if (core.stepper.halting)
         limit = 0;
-    else if (core.active.mode == MODE_HOMING)
+    else if (is_searching())
         limit = core.config.homing_speed;
 
     const float per_speed = 1e3f * FULL_DUTY / (core.config.acceleration * core.config.period_ms);
@@ -190,17 +210,6 @@ static void stop(void)
     enforce(FAULT_NONE);
 }
 
-/* What brakes one type of driver is full power to another. So if the cart moves before any host has
- * spoken, and the type is unproven, every pin goes low. */
-static void doubt_driver(void)
-{
-    if (!core.report.session && core.config.driver && proven != BUILD_MARK
-        && labs((int32_t)core.report.cart) > 2) {
-        core.config.driver = DRIVER_UNKNOWN;
-        stop();
-    }
-}
-
 /* ---- The cart ---- */
 
 /* The counts from the cart to the end of its travel, upward or downward. */
@@ -215,8 +224,9 @@ static void watch_ramp(void)
 {
     const float speed = fabsf(core.stepper.speed);
     const float left = (float)room(core.stepper.speed > 0) - 0.004f * speed;
+    const float harmless = core.active.mode == MODE_HOMING ? core.config.homing_speed : 0;
 
-    if (core.active.mode == MODE_DRIVING && !core.stepper.halting && speed > 0
+    if (!is_searching() && !core.stepper.halting && speed > harmless
         && speed * speed > 2 * core.config.acceleration * left)
         enforce(FAULT_TRAVEL);
 }
@@ -252,9 +262,11 @@ static bool can_stop(float speed, int32_t counts)
     return speed * fabsf(speed) <= (float)counts * core.travel.braking * slowing;
 }
 
-/* Only a push toward an end takes the place where the cart would stop any nearer to it. */
+/* The place where the cart would stop gets nearer to an end only if it is pushed that way, or if
+ * it gathers speed that way all the same, as when the motor's wires are swapped. */
 static void watch_travel(void)
 {
+    const float before = core.watched.speed;
     const float moved = (int16_t)(core.report.cart - core.watched.cart);
     const int16_t duty = core.report.duty - clamp(core.report.duty, core.travel.dead_zone);
     const float push = core.travel.thrust * WATCH_S * duty; /* counts/s */
@@ -267,8 +279,32 @@ static void watch_travel(void)
         return;
     const float speed = core.watched.speed + 2 * push; /* for its age, and the wait ahead */
     const bool upward = (core.report.duty > 0) == (core.travel.thrust > 0);
-    if (!can_stop(upward ? speed : -speed, room(upward)))
+    const float onward = upward ? speed : -speed;
+    const bool astray = onward < 0 && fabsf(core.watched.speed) > fabsf(before);
+    if (astray ? !can_stop(-onward, room(!upward)) : !can_stop(onward, room(upward)))
         enforce(FAULT_TRAVEL);
+}
+
+/* While homing, a DC motor is off for as long as its cart is faster than a creep, unless the board
+ * knows that there is room to stop. */
+static void pace_homing(void)
+{
+    const int16_t moved = (int16_t)(core.report.cart - core.homing.cart);
+
+    core.homing.cart = core.report.cart;
+    if (core.active.mode != MODE_HOMING && core.config.proven) {
+        core.homing.speed = 0;
+        return;
+    }
+    core.homing.speed += (1e3f * moved - core.homing.speed) * (1.0f / CREEP_MS);
+    const float speed = fabsf(core.homing.speed);
+    core.homing.too_fast = speed > core.config.homing_speed
+                           && (is_searching() || !can_stop(speed, room(core.homing.speed > 0)));
+    core.homing.owed += (uint16_t)abs(core.report.duty);
+    core.homing.pulse = core.homing.owed >= FULL_DUTY;
+    if (core.homing.pulse)
+        core.homing.owed -= FULL_DUTY;
+    drive_dc_motor();
 }
 
 /* An encoder that lost one channel still flickers by a count, so that is no movement either. */
@@ -296,14 +332,14 @@ static bool is_sound(const struct configure *config)
     const bool built_for = config->driver == DRIVER_UNKNOWN
                            || (DRIVER ? config->driver == DRIVER : config->driver <= DRIVER_TWO_INPUT);
     const bool can_step = config->acceleration >= 1 && config->acceleration <= 1e8f
-                          && config->homing_speed >= 0 && config->homing_speed <= config->max_speed
+                          && config->homing_speed <= config->max_speed
                           && config->max_speed <= MAX_STEP_RATE;
 
     return config->version == WIRE_VERSION && config->session != 0 && built_for
            && config->period_ms >= PERIOD_MIN_MS && config->period_ms <= PERIOD_MAX_MS
            && config->switches <= (LEFT | RIGHT) && config->rightward >= -1 && config->rightward <= 1
            && config->max_duty <= FULL_DUTY && config->homing_duty <= FULL_DUTY
-           && (!STEPPER || can_step);
+           && config->homing_speed >= 0 && config->proven <= 1 && (!STEPPER || can_step);
 }
 
 static bool configure(const struct configure *config)
@@ -317,6 +353,7 @@ static bool configure(const struct configure *config)
         return true;
     }
     core.config = *config;
+    proven = config->proven ? BUILD_MARK : 0;
     core.report.session = config->session;
     core.report.flags &= (uint8_t)~HOMED;
     core.report.fault = FAULT_NONE;
@@ -334,7 +371,6 @@ static bool set_travel(const struct travel *travel)
     if (!(core.report.flags & HOMED)) /* a repeat may find the cart moving */
         core.watched.speed = 0;
     core.report.flags |= HOMED;
-    proven = BUILD_MARK;
     return true;
 }
 
@@ -396,6 +432,7 @@ void core_start(void)
     memset(&core, 0, sizeof core);
     core.config.period_ms = 20;
     core.config.driver = DRIVER;
+    core.config.proven = proven == BUILD_MARK;
     core.config.acceleration = 1;
     core.blind_ms = ANALOG || AS5600 ? STALE_MS : 0;
     core.report.kind = REPORT;
@@ -510,7 +547,7 @@ void core_millisecond(struct quadrature cart, struct quadrature pole)
     if (STEPPER)
         watch_ramp();
     else
-        doubt_driver();
+        pace_homing();
     if (now % WATCH_MS == 0) {
         const uint8_t mode = core.report.fault ? MODE_OFF : core.active.mode;
         if (!STEPPER)

@@ -9,7 +9,7 @@
 #endif
 #define PACKED __attribute__((packed))
 
-#define WIRE_VERSION 3
+#define WIRE_VERSION 4
 #define FULL_DUTY 800
 #define PERIOD_MIN_MS 10
 #define PERIOD_MAX_MS 50
@@ -43,8 +43,10 @@ struct PACKED configure {
     uint8_t kind, version, session, period_ms, driver, switches;
     int8_t rightward; /* the sign of a duty that drives toward RIGHT; 0 if unknown */
     uint16_t max_duty, homing_duty;
-    float acceleration;            /* a stepper's at FULL_DUTY, in steps/s^2 */
-    float max_speed, homing_speed; /* a stepper's, in steps/s */
+    float homing_speed; /* counts/s */
+    uint8_t proven;     /* 1 once the driver has been seen to be of this type */
+    float acceleration; /* a stepper's at FULL_DUTY, in steps/s^2 */
+    float max_speed;    /* a stepper's, in steps/s */
 };
 
 struct PACKED travel {

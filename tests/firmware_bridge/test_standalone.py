@@ -64,7 +64,7 @@ def test_it_stops_and_does_not_restart_for_a_pole_that_is_held_up(image, mishap,
     else:
         cart.pressed = mishap
     cart.run(within)
-    cart.pressed, cart.machine.lift, cart.world.held = 0, False, True
+    cart.pressed, cart.machine.hand.lifts, cart.world.held = 0, False, True
     assert not any(truth.duty for truth in cart.run(4))
     assert cart.said.splitlines()[-1] == words
 
@@ -84,7 +84,7 @@ def test_a_cart_encoder_that_counts_backward_never_gets_the_motor(image):
 def test_a_pole_that_is_held_upright_is_not_taken_for_a_hanging_one(image):
     cart = Standalone(image, RIG)
     cart.show_the_track()
-    cart.machine.lift, cart.world.held = False, True
+    cart.machine.hand.lifts, cart.world.held = False, True
     cart.run(5)
     assert "stopped: the pole must hang" in cart.said
 

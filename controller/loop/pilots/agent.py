@@ -40,7 +40,7 @@ def obey(senses: Senses, agent: Agent, slots: Slots, seconds: float) -> Pilot:
     for _ in senses.lasting(seconds):
         check_pole(senses, agent.task)
         if agent.on_time(senses):
-            senses.acting = "agent"
+            senses.acting, senses.note = "agent", None
             yield agent.u
         elif not agent.tethered and senses.sample.time - agent.heard > LONGEST_SILENCE:
             raise Abandoned(f"the agent sent nothing for {LONGEST_SILENCE:.0f} s")

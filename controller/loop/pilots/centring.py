@@ -11,7 +11,6 @@ TIMEOUT = 30.0  # s
 STALL = 3.0  # s for which the cart may get no nearer
 NEAR = 0.005  # of the travel
 APPROACH = 3.0  # 1/s: near the centre, the speed for each metre to go
-STEPPER_CRUISE = 0.18  # m/s, under the speed to which a board holds a stepper outside a run
 
 
 def centre(senses: Senses) -> Pilot:
@@ -19,9 +18,9 @@ def centre(senses: Senses) -> Pilot:
     cart, motor = rig.cart, actuator_of(rig)
     cruise = min(0.3 * motor.top_speed(1.0, math.inf), cart.travel / 4)
     braking = 0.15 * motor.acceleration  # m/s²
-    control = SpeedController(rig, most_integral=0.5)
-    if rig.motor.kind == "stepper":  # it moves as it is told, so an integral would only overshoot
-        cruise, control = min(cruise, STEPPER_CRUISE), SpeedController(rig)
+    # A motor that moves as it is told needs no integral, which would only overshoot.
+    control = SpeedController(rig, most_integral=0.0 if motor.kinematic else 0.5)
+    senses.note = "centring the cart"
     nearest, since = math.inf, senses.sample.time
     for _ in senses.lasting(TIMEOUT):
         x, x_dot, _, _ = senses.state

@@ -2,7 +2,10 @@
 
 import math
 
+from controller.loop.pilots.dashes import dashes
 from controller.loop.pilots.pilot import Pilot, Senses
+from controller.loop.pilots.shake import CREEP, shake
+from sim.actuators import actuator_of
 from sim.arithmetic import shrunk
 from sim.guard import guard_of
 
@@ -18,6 +21,9 @@ BRAKE = 0.3  # the least command that stops a cart which is still rolling
 
 def experiment(senses: Senses) -> Pilot:
     """Steps of many sizes to and fro about the centre, with the pole hanging, then a free swing."""
+    if not actuator_of(senses.rig).kinematic:  # else a ramp stops it, and it never coasts
+        senses.note = "measuring how the cart brakes"
+        yield from dashes(senses, (yield from shake(senses, CREEP, most=1.0)))
     for n, level in enumerate(2 * LEVELS):
         senses.note = f"step {n + 1} of {2 * len(LEVELS)}"
         yield from _step(senses, -math.copysign(level, senses.state.x))
@@ -30,7 +36,7 @@ def experiment(senses: Senses) -> Pilot:
 def halting(senses: Senses) -> float:
     """The command that holds even a cart with no drag, and leaves a slow one to friction."""
     gain = 0.3 * guard_of(senses.rig).brake.halting
-    slow = 0.0 if senses.rig.motor.kind == "stepper" else SLOW  # a stepper would drift on
+    slow = 0.0 if actuator_of(senses.rig).kinematic else SLOW  # a stepper would drift on
     return cautious(senses, -gain * shrunk(senses.state.x_dot, slow))
 
 

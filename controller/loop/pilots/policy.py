@@ -58,7 +58,7 @@ def follow(senses: Senses, slots: Slots, seconds: float, explore: bool = False) 
 
 def ask(senses: Senses, policy: Deployed) -> float:
     """The policy's command for this tick."""
-    senses.acting = "policy"
+    senses.acting, senses.note = "policy", None
     return kinds.act(policy.rule, senses.seen)
 
 

@@ -12,6 +12,7 @@ from controller.loop.clock import Clock, Schedule
 from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
+from controller.loop.pilots.shake import try_directions
 from controller.loop.plant import Plant
 from controller.plants.custom.link import REMEDY, PlantLink
 from sim.arithmetic import wrap
@@ -24,7 +25,6 @@ SLOW_TICKS = 10  # in a row, whose calls take more than the period
 OPENING = 120.0  # s for the plant to be built, which leaves it time to home its cart
 REOPENING = 4.0  # s for which a `reset` waits for that
 OVERRUN = 1.1  # of half the travel: the furthest that a cart is believed to be
-AT_END, PINNED = 0.96, 1.0  # of half the travel, and s for which a driven cart may stay beyond it
 FASTEST = 10.0  # the pole's speed that is believed, in units of ω; a fall from upright reaches 2
 MOST_TURNS = 4  # in the first angle; more are taken for degrees or counts
 UNITS = "see that read() gives metres from the centre of the track and radians from upright"
@@ -52,7 +52,7 @@ class CustomPlant(Plant):
         self._u: float | None = None  # the loop's last command, or None for a motor that is off
         self._last: Reading | None = None  # the last that was believed
         self._fault: Fault | None = None
-        self._fresh, self._pinned = False, 0.0
+        self._fresh = self._tried = False  # tried: its directions, since the last fault
         self._schedule = Schedule(clock, self._period)
         self._spent, self._slow_ticks = 0.0, 0  # s in the calls of this tick
         self._link = PlantLink(spec, rig, self._patience)
@@ -84,8 +84,17 @@ class CustomPlant(Plant):
                 self._send()
 
     def home(self, senses: Senses) -> Pilot:
+        yield from self.check(senses) or ()
         yield from centre(senses)
         return "homed"
+
+    def check(self, senses: Senses) -> Pilot | None:
+        def trial() -> Pilot:
+            outcome = yield from try_directions(senses)
+            self._tried = True
+            return outcome
+
+        return None if self._tried else trial()
 
     def reset(self) -> None:
         """Keep the user's object if it answers, since a new one may not know the centre."""
@@ -98,6 +107,7 @@ class CustomPlant(Plant):
             except (ValueError, RuntimeError) as error:
                 raise Fault(str(error), REMEDY) from None
         self._fault, self._fresh, self._spent, self._slow_ticks = None, True, 0.0, 0
+        self._tried = False
 
     def abandon_reset(self) -> None:
         with suppress(ValueError, RuntimeError):  # it has failed by itself, as it will again
@@ -147,10 +157,6 @@ class CustomPlant(Plant):
         if abs(x) > OVERRUN * half:
             cause = f"the plant gave x = {x:.4g}, but the track ends at ±{half:.4g} m"
             raise Fault(cause, f"{UNITS}, and check cart.travel")
-        self._pinned = self._pinned + seconds if self._u and abs(x) > AT_END * half else 0.0
-        if self._pinned > PINNED:
-            remedy = "see that a positive u moves it toward +x, and check cart.travel"
-            raise Fault("the cart stayed at an end of the track with its motor on", remedy)
         if not self._last and abs(theta) > MOST_TURNS * math.tau:
             raise Fault(f"the plant began at theta = {theta:.4g}, which is many turns", UNITS)
         if self._last and self._u is not None:

@@ -34,7 +34,7 @@ class UsersPlant:
 
     def __init__(self, spec: str, rig: Rig) -> None:
         self._spec, self._name, self._rig = spec, spec.rpartition(":")[2], rig
-        self._motor, self._stepper = actuator_of(rig), rig.motor.kind == "stepper"
+        self._motor = actuator_of(rig)
         self._speed = 0.0  # m/s: a stepper's, as the sum of its commands
         self.object: Any = None  # from `open` until `close`
         self.on_since: float | None = None  # when it took its last command, if that was not "off"
@@ -66,7 +66,7 @@ class UsersPlant:
         u = self.stopping() if command is None else float(command)
         if command is not None:
             self.on_since = self.on_since or time.perf_counter()
-            u = u or (LEAST if self._stepper else 0.0)
+            u = u or (LEAST if self._motor.kinematic else 0.0)
         try:
             self._called(f"{self._name}.write({u:.3g})", lambda: self.object.write(u))
         except RuntimeError:
@@ -75,7 +75,7 @@ class UsersPlant:
                 self.write(None)
             raise
         self.on_since = time.perf_counter() if u or command is not None else None
-        if self._stepper:
+        if self._motor.kinematic:
             gain, limit = self._motor.acceleration * self._rig.loop.period, self._motor.speed_limit
             self._speed = clamp(self._speed + gain * u, -limit, limit)
 

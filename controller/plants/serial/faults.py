@@ -7,18 +7,22 @@ import math
 from collections.abc import Mapping
 
 from controller.errors import Fault
-from controller.plants.serial.limits import CALIBRATE, WATCH, Hardware
+from controller.loop.pilots.shake import CALIBRATE
+from controller.plants.serial.hardware import Hardware
 from firmware_bridge import wire
 from firmware_bridge.port import LinkError, NoSuchPort
 
 LOST_DISTANCE = 0.005  # m that illegal transitions may have cost since homing
 LOST_ANGLE = math.radians(1)
-WEAK_BRAKING = 0.25  # of the drag and friction
 
+WATCH = "`cartpole ports --watch`"
 RECOVER = ", then run `cartpole reset` and `cartpole home`"
 QUICKEN = "set its latency timer to 1 ms (docs/guides/build.md says where)"
 
-_SWITCH = "if the cart is not on it, check its wires, and if it rolled there, level the track"
+_SWITCH = (
+    "if the cart is not on it, check its wires; if it is, look for a motor that lost its power, or "
+    "a track that slopes"
+)
 _LATCHED: dict[int, tuple[str, str]] = {
     wire.Fault.SILENCE: (
         "the board got no command in time, and stopped the motor",
@@ -28,11 +32,13 @@ _LATCHED: dict[int, tuple[str, str]] = {
     wire.Fault.RIGHT_SWITCH: ("the right limit switch opened", _SWITCH),
     wire.Fault.TRAVEL: (
         "the board braked, or the cart could not have stopped within its travel",
-        "keep clear of the cart; if this recurs, calibrate and train again",
+        "look for a motor with no power or with its wires swapped, a belt that slips, or a hand on "
+        "the cart; if this recurs, calibrate and train again",
     ),
     wire.Fault.CART_ENCODER: (
         "the cart's encoder did not count while the motor drove",
-        f"check the motor's supply, the belt, and the encoder under {WATCH}",
+        "look for a motor with no power, something that holds the cart, or a cart encoder that is "
+        f"dead under {WATCH}",
     ),
     wire.Fault.NOT_HOMED: ("the board was told to drive before homing", "nothing has moved"),
 }
@@ -55,15 +61,6 @@ def of_board(code: int) -> Fault:
         return EmergencyStop(still_open=True)
     unknown = (f"the board latched fault {code}", "see its firmware")
     return _recoverable(*_LATCHED.get(code, unknown))
-
-
-def of_travel(braking: float) -> Fault:
-    if braking >= WEAK_BRAKING:
-        return of_board(wire.Fault.TRAVEL)
-    return _recoverable(
-        f"the board had to cut in, since the cart brakes on only {braking:.0%} of its drag",
-        "level the track, or fit a driver that drops less voltage; calibrate and train again",
-    )
 
 
 def of_angle_sensor(kind: str, flags: int) -> Fault:
@@ -109,46 +106,6 @@ def slow_link(latency: float, period: float) -> Fault:
         f"of {1e3 * period:g} ms",
         f"{QUICKEN}; or {CALIBRATE}, which will lengthen loop.period",
     )
-
-
-def frozen_pole(stepper: bool) -> Fault:
-    moved = "the stepper was sent steps, which it may have lost" if stepper else "the cart moved"
-    cause = f"the pole's encoder stood still while {moved}"
-    return _recoverable(cause, f"let go of the pole, and check its encoder under {WATCH}")
-
-
-def still_cart() -> Fault:
-    return Fault(
-        "the cart does not move, or its encoder does not count",
-        f"check the motor's supply, the belt and board.driver, and the encoder under {WATCH}; if "
-        f"the driver or friction takes most of the command, raise board.max_duty; then {CALIBRATE}",
-    )
-
-
-def dead_cart_encoder() -> Fault:
-    return Fault(
-        "the cart's encoder does not count, though the pole shows that the cart moves",
-        f"check its wires and its coupling, and try it under {WATCH}",
-    )
-
-
-def still_pole() -> Fault:
-    return Fault(
-        "the pole's encoder counted no swing as the cart moved",
-        f"let the pole hang free, and check its encoder under {WATCH}",
-    )
-
-
-def unfelt_steps() -> Fault:
-    return Fault(
-        "the pole does not feel the stepper's steps",
-        f"check the motor's power and its driver's enable, and the pole's sensor under {WATCH}; if "
-        "the steps are finer than 100,000 a metre, write motor.steps_per_metre roughly in the file",
-    )
-
-
-def wrong_driver(symptom: str) -> Fault:
-    return Fault(symptom, f"board.driver is the wrong type: correct the rig file, and {CALIBRATE}")
 
 
 def _recoverable(cause: str, remedy: str) -> Fault:

@@ -1,204 +1,196 @@
-"""Finding the ends of the track, its centre and the angle's zero, at a creep."""
+"""Finding the ends of the track and the angle's zero, and checking the machine against its file."""
 
 import math
-from collections.abc import Generator
-from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from controller.errors import Fault
-from controller.loop.pilots.pilot import Abandoned
-from controller.plants.serial.creeping import FIRST_LOOK, Creeper, End
-from controller.plants.serial.encoder_watch import FLICKER
-from controller.plants.serial.faults import still_cart, still_pole
-from controller.plants.serial.limits import CALIBRATE, WATCH, hardware_of
-from controller.plants.serial.plumb import Plumb, Pose, noise_in
-from controller.plants.serial.protractor import check_dead_arc
-from controller.plants.serial.ruler import SwingFit
+from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
+from controller.loop.pilots.shake import CALIBRATE, CREEP, Response, check_felt, feel, still_cart
+from controller.plants.serial.angle import check_dead_arc
+from controller.plants.serial.drive import Move, creep_of
+from controller.plants.serial.faults import WATCH
+from controller.plants.serial.hardware import hardware_of
+from controller.plants.serial.limits import END_MARGIN, drive_of, homing_effort
 from firmware_bridge.wire import Flag
+from sim.arithmetic import clamp, sign
+from sim.regression import Measured, Swing, fit_swing
 from sim.rig import Rig
-from sim.sensors import resolution_of
+from sim.watch import MODEL_ERROR
 
-SETTLE_TIME = 0.25  # s of braking at an end
-PLUMB_TIMEOUT = 40.0  # s
-NEAR = 0.01  # m
-ROLLED = 0.1  # of the travel: a cart that has rolled so far down a slope is brought back
-TRAVEL_TOLERANCE = 0.2  # of the rig file's travel
-SCALE_TOLERANCE = 2.5  # times: how far the pole may disagree with the rig file
+if TYPE_CHECKING:
+    from controller.plants.serial.plant import SerialPlant
 
-_NAMES = {Flag.LEFT: "the left switch", Flag.RIGHT: "the right switch"}
+SWING = 2.5  # s: a whole one of the longest pole that a board takes, 1.5 m
+PATIENCE = 60.0  # s for a pole to stop whirling, as for a person to lift one
+CHANGED = 1.05  # times its file's value, beyond which a figure is told: more than a tape errs by
+UNSAFE = (1 + MODEL_ERROR) / (1 - MODEL_ERROR)  # and beyond which the watch would stop each run
+
 _SWITCH_AT = {-1: Flag.LEFT, 1: Flag.RIGHT}
+_NAMES = {Flag.LEFT: "the left switch", Flag.RIGHT: "the right switch"}
 
 
-class TrackSurvey(NamedTuple):
-    left: End  # where a negative command leads
-    right: End
-    hanging: float  # rad
-    swing: SwingFit
-    effort: float = 1.0  # the most that creeping took
+class End(NamedTuple):
+    x: float
+    switches: int  # the flags of those that were open there
 
 
-def survey(creeper: Creeper, calibrated: bool = True) -> Generator[float, None, TrackSurvey]:
-    """Unless the rig is `calibrated`, any of its wiring may be reversed and its scale unknown."""
-    yield from _first_look(creeper)
-    check_dead_arc(creeper.ruler.hanging, creeper.rig)
-    creeper.doing = "setting the cart going"
-    left, right = yield from creeper.find_ends(partial(_find_end, creeper, calibrated))
-    for flag in Flag(left.switches & right.switches):
-        if creeper.poses[0].switches & flag:
-            raise Fault(
-                f"{_NAMES[flag]} is always open", "check its wires, and board.normally_open"
-            )
-        raise _at_other_end(flag)  # so the board blocked the way off it
-    if abs(right.x - left.x) * creeper.ruler.scale < 2 * NEAR:
+def home(plant: "SerialPlant", senses: Senses) -> Pilot:
+    rig, drive = senses.rig, drive_of(senses.rig)
+    response = yield from try_out(plant, senses, homing_effort(rig))
+    if response.direction < 0:
+        remedy = f"the motor's wires are swapped, or the cart encoder's; {CALIBRATE}"
+        raise Fault("the cart runs the wrong way", remedy)
+    check_felt(response.scale, f"if a part was changed, {CALIBRATE}")
+    if response.scale.value < 0:
+        remedy = f"the angle sensor's wires are swapped, or the motor's; {CALIBRATE}"
+        raise Fault("the pole swings the wrong way", remedy)
+    began = senses.sample.time
+    left, right = yield from find_ends(senses, response, sides_known=True)
+    if is_mirrored(left, right, rig):
+        raise Fault("each limit switch is at the other end of the track", CALIBRATE)
+    travel = Measured((right.x - left.x) / rig.cart.travel, END_MARGIN / 3 / rig.cart.travel)
+    _refuse_unsafe({"cart.travel": travel})
+    yield from go_to_middle(plant, senses, response, left, right)
+    senses.note = "checking the motor"
+    ratios = yield from drive.compare(senses, response)
+    length = (yield from find_zero(plant, senses, began)).length
+    ratios["pole.length"] = Measured(*(each / rig.pole.length for each in length))
+    _refuse_unsafe(ratios)
+    ratios["cart.travel"] = travel
+    plant.changed = {k: round(float(r.value), 2) for k, r in ratios.items() if r.differs(1.0, CHANGED)}
+    yield from _go_near(senses, response, END_MARGIN * 2, creep_of(response))
+    yield from plant.finish_homing()
+    return "homed"
+
+
+def check_count(plant: "SerialPlant", senses: Senses) -> Pilot:
+    """Touch an end. If it is not where the count says, the cart was moved: find both again."""
+    rig, half = senses.rig, (plant.track.high - plant.track.low) / senses.rig.counts_per_metre / 2
+    senses.note, plant.homed = "checking the count at an end of the track", False
+    yield from _wait_for_pole(senses)
+    side = 1 if senses.x > 0 else -1
+    ahead = hardware_of(rig).switches & _SWITCH_AT[side]
+    end, ran_on = yield from _find_end(senses, Response(1, 0.0, 0.0), side, ahead)
+    if abs(side * (end.x - ran_on) - half) > END_MARGIN:
+        return (yield from plant.home(senses))
+    yield from plant.move_track(left=ran_on - half, right=ran_on + half)
+    yield from plant.finish_homing()
+    return "the count is right"
+
+
+def try_out(plant: "SerialPlant", senses: Senses, most: float) -> Move[Response]:
+    """Prove the driver, shake the cart, and find roughly where the pole hangs."""
+    drive = drive_of(senses.rig)
+    yield from _wait_for_pole(senses)
+    senses.note, began = "shaking the cart", senses.sample.time
+    yield from plant.configure(proven=False)
+    effort = yield from drive.prove(senses, most)
+    yield from plant.configure(proven=True)
+    shaken = senses.sample.time
+    response = yield from drive.try_out(senses, effort, most)
+    if drive.counts_the_cart:
+        response = yield from feel(senses, response, shaken)
+    yield from plant.move_zero(senses.trace(began).zero)
+    check_dead_arc(plant.track.hanging, senses.rig)
+    return response
+
+
+def find_ends(senses: Senses, response: Response, sides_known: bool) -> Move[tuple[End, End]]:
+    """The end to which a negative command leads, and the other."""
+    fitted, ends = hardware_of(senses.rig).switches, dict[int, End]()
+    first = 1 if senses.sample.raw["flags"] & fitted == Flag.RIGHT else -1
+    for side, which in ((first, "first"), (-first, "other")):
+        senses.note = f"finding the {which} end"
+        ahead = fitted & (~senses.sample.raw["flags"] | _SWITCH_AT[side] * sides_known)
+        end, ran_on = yield from _find_end(senses, response, side, ahead)
+        ends = {s: each._replace(x=each.x + ran_on) for s, each in ends.items()} | {side: end}
+    if ends[1].x - ends[-1].x < senses.rig.cart.travel / 10 and not ends[1].switches:
         raise still_cart()
-    yield from _go_to_centre(creeper, left, right)
-    arrived = creeper.look().time
-    hanging = yield from _plumb(creeper)
-    creeper.ruler.hanging = hanging
-    creeper.ruler.fit(creeper.poses)
-    yield from creeper.try_encoder()
-    swing = creeper.ruler.swing
-    swung = np.ptp([pose.angle for pose in creeper.poses if pose.time > arrived - 0.5])
-    if swung < FLICKER * resolution_of(creeper.rig).theta or not swing.timed:
-        raise still_pole()  # stopping at the centre must have set it swinging
-    if abs(creeper.look().x - (left.x + right.x) / 2) > ROLLED * abs(right.x - left.x):
-        yield from _go_to_centre(creeper, left, right)
-    # The board knows only the count.
-    left, right = (end._replace(x=end.x + creeper.slipped) for end in (left, right))
-    return TrackSurvey(left, right, hanging, swing, creeper.most_effort)
+    return ends[-1], ends[1]
 
 
-def check_survey(found: TrackSurvey, rig: Rig) -> None:
-    """Raise if the rig that homing met is not the one in the rig file."""
-    _check_switches(found, hardware_of(rig).switches)
-    measured, travel = found.right.x - found.left.x, rig.cart.travel
-    if measured < 0:
-        raise _wrong_way()
-    if abs(measured / travel - 1) > TRAVEL_TOLERANCE:
-        cause = f"the track measures {measured:.3f} m, and the rig file says {travel:.3f} m"
-        also = ", set the microsteps back" if rig.motor.kind == "stepper" else ""
-        raise Fault(cause, f"clear the track{also} or correct cart.travel, and {CALIBRATE}")
-    _check_scale(found.swing, rig)
-    if found.swing.scale < 0:
-        raise Fault("the pole's encoder counts backward", CALIBRATE)
-    if found.effort < rig.motor.dead_zone:
-        cause = f"the cart creeps at {found.effort:.2f} of a full command, inside motor.dead_zone"
-        raise Fault(cause, CALIBRATE)
+def is_mirrored(left: End, right: End, rig: Rig) -> bool:
+    """Whether the switches call these ends the other way round. Raises if one does not work."""
+    for flag in Flag(left.switches & right.switches):
+        raise Fault(f"{_NAMES[flag]} is always open", "check its wires, and board.normally_open")
+    for flag in hardware_of(rig).switches & ~(left.switches | right.switches):
+        raise Fault(
+            f"the cart stopped before {_NAMES[flag]} opened",
+            f"look for something in its way, a motor or a cart encoder that has lost power, or a "
+            f"switch that does not work under {WATCH}; if there is none, say so in board.switches",
+        )
+    return bool(left.switches & Flag.RIGHT or right.switches & Flag.LEFT)
 
 
-def _first_look(creeper: Creeper) -> Generator[float, None, None]:
-    """Find roughly where the pole hangs, once it has stopped going over the top."""
-    creeper.doing, start = "watching the pole; let it swing freely", creeper.look()
-    while True:
-        first = len(creeper.poses) - 1
-        yield from creeper.wait(FIRST_LOOK)
-        angles = [pose.angle for pose in creeper.poses[first:]]
-        if np.ptp(angles) < creeper.widest_swing * math.tau:
-            break
-        if creeper.look().time - start.time > PLUMB_TIMEOUT:
-            raise Abandoned(
-                f"homing timed out: for {PLUMB_TIMEOUT:.0f} s the pole has gone over the top, or "
-                "nearly; steady it and try again. If it has not, check encoders.counts_per_turn"
-            )
-    del creeper.poses[:first]
-    creeper.ruler.hanging = (min(angles) + max(angles)) / 2
-    creeper.ruler.noise = noise_in(angles, resolution_of(creeper.rig).theta)
-    creeper.ruler.fit(creeper.poses)
+def go_to_middle(
+    plant: "SerialPlant", senses: Senses, response: Response, left: End, right: End
+) -> Move[None]:
+    """From here on x is from the centre, and the board guards the travel."""
+    yield from plant.move_track(left.x, right.x)
+    yield from plant.guard_travel(measured=False)
+    near = senses.rig.cart.travel / 8
+    yield from _go_near(senses, response, near, clamp(3 * near, CREEP, 3 * CREEP))
 
 
-def _find_end(
-    creeper: Creeper, calibrated: bool, side: int, behind: int
-) -> Generator[float, None, End]:
-    """Creep until a switch opens or the cart is blocked, whichever switch that may be."""
-    creeper.doing = "finding the first end" if side < 0 else "finding the other end"
-    yield from creeper.try_driver()
-    start = creeper.look()
-
-    def at_a_switch(pose: Pose) -> bool:
-        nonlocal behind
-        _check_course(creeper, side * (pose.x - start.x), calibrated)
-        leaving = pose.time - start.time <= creeper.leaving_time
-        if leaving or not creeper.ruler.swing.known:  # it may only roll
-            behind |= pose.switches
-        return bool(pose.switches & (~behind | (_SWITCH_AT[side] if calibrated else 0)))
-
-    yield from creeper.creep(side, at_a_switch)
-    arrival, first = creeper.look(), len(creeper.poses) - 1
-    yield from creeper.wait(SETTLE_TIME)
-    onward = side if calibrated else math.copysign(1.0, arrival.x - start.x)
-    return End(onward * max(onward * pose.x for pose in creeper.poses[first:]), arrival.switches)
+def find_zero(plant: "SerialPlant", senses: Senses, since: float) -> Move[Swing]:
+    """Fit the pole's swing since then, which gives its length and where it hangs."""
+    yield 0.0  # the motor is off before the fit takes its millisecond
+    trace = senses.trace(since)
+    rough = fit_swing(trace, senses.rig.gravity).zero
+    swing = fit_swing(trace.turned(-rough), senses.rig.gravity)
+    check_felt(swing.scale, f"if a part was changed, {CALIBRATE}")
+    yield from plant.move_zero(rough + swing.zero)
+    return swing
 
 
-def _go_to_centre(creeper: Creeper, left: End, right: End) -> Generator[float, None, None]:
-    creeper.doing, x = "going to the centre", (left.x + right.x) / 2
-    onward, near = math.copysign(1.0, x - creeper.look().x), NEAR / creeper.ruler.scale
-    side = 1 if onward * (right.x - left.x) > 0 else -1
-    yield from creeper.try_driver()
-    if not (yield from creeper.creep(side, lambda pose: onward * (x - pose.x) < near)):
-        raise Fault("the cart was blocked on its way to the centre", "clear the track")
+def _go_near(senses: Senses, response: Response, near: float, speed: float) -> Move[None]:
+    senses.note, side, drive = "going to the middle", -sign(senses.x), drive_of(senses.rig)
+    creep = drive.creep(senses, response, side * speed, lambda: -side * senses.x < near)
+    if abs(senses.x) > near and (yield from creep) is not None:
+        raise still_cart()
 
 
-def _plumb(creeper: Creeper) -> Generator[float, None, float]:
-    creeper.doing = "finding the angle's zero; let the pole swing freely"
-    swing = creeper.ruler.swing
-    length = swing.length if swing.timed else creeper.rig.pole.length
-    plumb, start = Plumb(creeper.rig, length, creeper.ruler.noise), creeper.look()
-    while (hanging := plumb.update(creeper.look())) is None:
-        if creeper.look().time - start.time > PLUMB_TIMEOUT:
-            raise Abandoned(
-                f"homing timed out: after {PLUMB_TIMEOUT:.0f} s the pole neither hangs still nor "
-                "swings evenly; steady it, let go, and try again"
-            )
+def _wait_for_pole(senses: Senses) -> Move[None]:
+    """Until it stays below the horizontal, where it can tell which way the cart goes."""
+    doing = senses.note
+    for _ in senses.lasting(PATIENCE):
+        theta = senses.trace(senses.sample.time - SWING).points.theta
+        if np.ptp(np.unwrap(theta)) < math.pi and len(theta) * senses.rig.loop.period > SWING / 5:
+            senses.note = doing
+            return
+        senses.note = "waiting for the pole to hang; you may steady it"
         yield 0.0
-    return hanging
+    raise Abandoned(f"homing timed out: the pole has whirled for {PATIENCE:.0f} s; steady it")
 
 
-def _check_course(creeper: Creeper, onward: float, calibrated: bool) -> None:
-    """Give up early on a rig that is plainly not what its file says."""
-    swing, travel = creeper.ruler.swing, creeper.rig.cart.travel
-    if not swing.known:
-        return
-    if calibrated:
-        _check_scale(swing, creeper.rig)
-        if onward < -max(0.15 * travel, 0.1):
-            raise _wrong_way()
-    if (gone := abs(onward * swing.scale)) > SCALE_TOLERANCE * travel:
-        raise Fault(
-            f"by the pole's swing the cart went {gone:.2f} m, and found no end of its {travel:g} m",
-            "check that the belt does not slip, and cart.travel and encoders.counts_per_turn",
-        )
+def _find_end(senses: Senses, response: Response, side: int, ahead: int) -> Move[tuple[End, float]]:
+    """Creep until one of these switches opens, or the cart is blocked. Also gives the count's slip."""
+    rig, start, began, switches = senses.rig, senses.x, senses.sample.time, 0
+
+    def arrived() -> int:
+        nonlocal switches
+        if abs(senses.x - start) > 2 * rig.cart.travel:
+            raise Fault(
+                f"the cart found no end of its {rig.cart.travel:g} m in twice that way",
+                "look for a belt that slips, an angle sensor that is dead, or a wrong cart.travel",
+            )
+        switches = senses.sample.raw["flags"] & hardware_of(rig).switches
+        return switches & ahead
+
+    ran_on = yield from drive_of(rig).creep(senses, response, side * creep_of(response), arrived)
+    furthest = side * float(np.max(side * senses.trace(began).points.x))
+    return End(furthest, switches), ran_on or 0.0
 
 
-def _check_scale(swing: SwingFit, rig: Rig) -> None:
-    if 1 / SCALE_TOLERANCE < abs(swing.scale) < SCALE_TOLERANCE:
-        return
-    cause = f"the pole swings {abs(swing.scale):.2g} times as far as"
-    if rig.motor.kind == "stepper":
-        remedy = f"if the driver's microsteps have changed, {CALIBRATE}"
-        raise Fault(f"{cause} motor.steps_per_metre predicts", remedy)
-    raise Fault(
-        f"{cause} the cart's encoder predicts",
-        f"check encoders.counts_per_turn, then {CALIBRATE} to measure counts_per_metre",
-    )
-
-
-def _check_switches(found: TrackSurvey, fitted: Flag) -> None:
-    """Raise unless each fitted switch opened at its own end."""
-    for flag in Flag(found.left.switches & Flag.RIGHT | found.right.switches & Flag.LEFT):
-        raise _at_other_end(flag)
-    for flag in fitted & ~(found.left.switches | found.right.switches):
-        raise Fault(
-            f"the cart stalled before {_NAMES[flag]} opened",
-            f"clear the track, and try the switch under {WATCH}; if there is none, say so in "
-            "board.switches",
-        )
-
-
-def _at_other_end(switch: Flag) -> Fault:
-    return Fault(f"{_NAMES[switch]} is at the other end of the track", CALIBRATE)
-
-
-def _wrong_way() -> Fault:
-    return Fault("the cart runs the wrong way", CALIBRATE)
+def _refuse_unsafe(ratios: dict[str, Measured]) -> None:
+    """More drag or braking than the file says is safe. So is any drag, if the braking holds."""
+    for key, ratio in ratios.items():
+        harmless = key == "cart.drag" or (key == "motor.braking" and ratio.value > 1)
+        if not harmless and ratio.differs(1.0, UNSAFE if key != "cart.travel" else 1 + MODEL_ERROR):
+            raise Fault(
+                f"the machine's {key} is {ratio.value:.2f} times its rig file's",
+                f"look for something in the cart's way, or a supply or a sensor that fails; if a "
+                f"part was changed, {CALIBRATE}",
+            )

@@ -152,7 +152,7 @@ def test_the_board_alone_stops_a_host_that_drives_flat_out_at_an_end(tmp_path, n
         top_speed = (rig.motor.max_force - rig.cart.friction) / rig.cart.drag
         assert max(truth.x_dot for truth in cart.truth) > 0.95 * top_speed
         bench.machine.world.held = True  # nothing moves while the counts are compared
-        bench.machine.lift = False
+        bench.machine.hand.lifts = False
         bench.run(0.1)
         moved = (cart.machine.truth.x + 0.35) * rig.encoders.counts_per_metre
         assert cart.plant.read().raw["cart"] == pytest.approx(-moved, abs=1)

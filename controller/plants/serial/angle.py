@@ -8,8 +8,9 @@ import math
 from collections import deque
 
 from controller.errors import Fault
-from controller.plants.serial.limits import hardware_of
+from controller.plants.serial.hardware import hardware_of
 from firmware_bridge import wire
+from sim import residuals
 from sim.arithmetic import clamp, wrap
 from sim.rig import Rig
 
@@ -18,7 +19,7 @@ NEAR = math.radians(20)  # a pole that goes unseen further than this from the de
 CLEAR = math.radians(12)  # that must be read on each side of hanging and of upright
 
 
-class Protractor:
+class AngleDecoder:
     def __init__(self, rig: Rig) -> None:
         assert rig.encoders
         self._rig, self._encoders = rig, rig.encoders
@@ -50,11 +51,12 @@ class Protractor:
         return wrap(turned - self._encoders.bend_at(turned) + math.pi)
 
     def _bridged(self, x: float, hanging: float) -> float:
-        """L θ̈ = g sin θ − ẍ cos θ, for one more period."""
-        rig, ((x_before, before), (x_last, last)) = self._rig, self._past
-        theta, shove = last - hanging + math.pi, x - 2 * x_last + x_before
-        pull = rig.gravity * math.sin(theta) * rig.loop.period**2 - shove * math.cos(theta)
-        angle = 2 * last - before + pull / rig.pole.length
+        """The next angle by the pole's equation: the one that leaves no residual."""
+        rig, (_, last), period = self._rig, self._past[-1], self._rig.loop.period
+        points = [residuals.Point(at, angle - hanging + math.pi, 0.0) for at, angle in self._past]
+        standing = residuals.motion_at(points[0], points[1], points[1]._replace(x=x), period)
+        residual = residuals.pole_residual(standing, residuals.pole_coefficients(rig))
+        angle = last - float(residual) * period**2
         if self._encoders.angle != "analog":
             return angle
         off, half = from_dead_arc(angle, rig)
@@ -70,9 +72,10 @@ def from_dead_arc(angle: float, rig: Rig) -> tuple[float, float]:
 
 
 def check_dead_arc(hanging: float, rig: Rig) -> None:
-    """Raise unless a potentiometer can follow the pole where it hangs and where it stands."""
+    """Raise unless a potentiometer can follow the pole at this count, and where it stands."""
     if not rig.encoders or rig.encoders.angle != "analog":
         return
+    hanging /= hardware_of(rig).per_radian
     for place, angle in (("hangs", hanging), ("stands", hanging + math.pi)):
         off, half = from_dead_arc(angle, rig)
         if abs(off) < half + CLEAR:

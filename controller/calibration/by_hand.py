@@ -1,0 +1,249 @@
+"""What a person's hand shows with the motor off: the scale, the directions, and all of the pole."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from controller.errors import Fault
+from controller.plants.serial.angle import check_dead_arc
+from controller.plants.serial.faults import WATCH
+from controller.plants.serial.hardware import Track, hardware_of
+from controller.plants.serial.homing import SWING, End, is_mirrored
+from controller.plants.serial.limits import drive_of, settings_of
+from firmware_bridge import wire
+from firmware_bridge.board import Board
+from firmware_bridge.wire import Ask
+from sim.dynamics import Floats
+from sim.regression import Measured, Swing, fit_swing
+from sim.residuals import Point, Trace
+from sim.rig import MOST_DEAD_ARC, Rig
+
+Found = TypeVar("Found")
+Reports = Sequence[wire.Report]
+Tell = Callable[[str], None]
+
+TRIES, PATIENCE = 3, 20.0  # of each step, and s for one try
+REST = 1.0  # s for which a cart must stand to count as put down: longer than a hand hesitates
+LEAST_SLIDE = 50  # counts: 5 cm of the coarsest encoder that the build guide allows
+WIDE, STILL = math.radians(120), math.radians(15)  # from side to side
+WINDOW = 0.2  # s of smoothing, which fit between two passes of a short pole through a dead arc
+FREE = 0.1  # of a swing may go unexplained: a dead arc that is misstated by 30° leaves 0.06
+MISCOUNTED = (1.0, 4.0, 2.0, 0.5, 0.25)  # data sheets give lines, pulses or edges
+TAPE = 1.06  # times: how far the pole and a tape may disagree. A bent sensor takes half of that
+# How far a sensor is likely to be from its data sheet: in its scale, and in its bend in rad.
+STRETCH, BEND = {"quadrature": 0.1, "analog": 0.03, "as5600": 1e-6}, math.radians(1.5)
+ROD = 0.75  # a uniform rod's com, over its effective length
+
+_WORDS = {
+    Ask.SLIDE_LEFT: "slide the cart to the left end; if it is there, away and back",
+    Ask.SLIDE_RIGHT: "slide it briskly to the right end, and let the pole swing as it will",
+    Ask.SLIDE_TO_MIDDLE: "slide it to the middle",
+    Ask.DROP: "hold the cart still, lift the pole nearly upright, and let it go",
+    Ask.STEADY: "steady the pole, and let go of everything",
+}
+
+
+class Badly(RuntimeError):
+    """A step must be done again."""
+
+
+class Helper:
+    """The person at the rig, as the board's sensors see them."""
+
+    def __init__(self, board: Board, rig: Rig, tell: Tell) -> None:
+        self._board, self._rig, self._tell = board, rig, tell
+        self._steps = list(_WORDS)[0 if drive_of(rig).counts_the_cart else 3 :]
+        board.configure(settings_of(rig))
+
+    def do(self, ask: Ask, done: Callable[[Reports], object], trouble: str) -> Reports:
+        """Ask, and record until it is done. `trouble` says what else it may be, if it never is."""
+        self._tell(f"Step {self._steps.index(ask) + 1} of {len(self._steps)}: {_WORDS[ask]}.")
+        board, reports, ticks = self._board, [], round(PATIENCE / self._rig.loop.period)
+        for tick in range(1, ticks):
+            reports.append(board.read())
+            board.answer(wire.Mode.WAITING, ask)
+            if tick % (ticks // 100) == 0 and done(reports):
+                board.send(wire.Stop())
+                return reports
+        board.send(wire.Stop())
+        raise Badly(trouble)
+
+    def patiently(self, step: Callable[[], Found]) -> Found:
+        for _ in range(TRIES - 1):
+            try:
+                return step()
+            except (Badly, Fault) as why:
+                self._tell(f"Once more, please: {why}.")
+        return step()
+
+
+def by_hand(board: Board, guess: Rig, tell: Tell) -> tuple[Rig, Track]:
+    """A cart that is not counted cannot be slid, so its track is left with no ends."""
+    helper = Helper(board, guess, tell)
+    counted = drive_of(guess).counts_the_cart
+    slides = [helper.patiently(lambda: _slide(helper, guess))] if counted else []
+    rig, hanging = helper.patiently(lambda: _drop(helper, guess))
+    tell(f"The pole swings like a weight on {rig.pole.length:.3f} m of string.")
+    if not counted:
+        return rig, Track(hanging=hanging)
+    return helper.patiently(
+        lambda: _with_track(rig, hanging, slides.pop() if slides else _slide(helper, rig))
+    )
+
+
+def _slide(helper: Helper, rig: Rig) -> list[Reports]:
+    rest = round(REST / rig.loop.period)
+
+    def put_down(reports: Reports) -> bool:
+        counts = [report.cart for report in reports]
+        return bool(np.ptp(counts) > LEAST_SLIDE and np.ptp(counts[-rest:]) < np.ptp(counts) / 200)
+
+    dead = f"the cart's encoder does not count; if you did slide the cart, try it under {WATCH}"
+    left, right = (helper.do(ask, put_down, dead) for ask in (Ask.SLIDE_LEFT, Ask.SLIDE_RIGHT))
+    is_mirrored(*(_end(reports[-1], rig) for reports in (left, right)), rig)
+    middle = helper.do(Ask.SLIDE_TO_MIDDLE, put_down, dead)
+    if not 1 / 3 < (middle[-1].cart - left[-1].cart) / (right[-1].cart - left[-1].cart or 1) < 2 / 3:
+        raise Badly("the cart did not go from one end to the other, and then to the middle")
+    return [left, right, middle]
+
+
+def _end(report: wire.Report, rig: Rig) -> End:
+    return End(report.cart, report.flags & hardware_of(rig).switches)
+
+
+def _with_track(rig: Rig, hanging: float, slides: list[Reports]) -> tuple[Rig, Track]:
+    """The scale comes from the tape, if the pole agrees. Switches say which end is the left."""
+    left, right = (_end(reports[-1], rig) for reports in slides[:2])
+    per_metre = (right.x - left.x) / rig.cart.travel * (-1 if is_mirrored(left, right, rig) else 1)
+    direction = {"board.cart_direction": 1 if per_metre > 0 else -1}
+    rig = rig.changed({drive_of(rig).scale_key: round(abs(per_metre))} | direction)
+    trace = _trace([*slides[1], *slides[2]], rig, hanging)
+    scale = fit_swing(trace, rig.gravity).scale
+    if scale.error > abs(scale.value) * (TAPE - 1):
+        raise Badly("the pole did not swing freely as the cart went")
+    check_tape(scale._replace(value=abs(scale.value)), rig)
+    rig = rig if scale.value > 0 else with_reversed(rig, "pole")
+    return rig, Track(*sorted((left.x, right.x)), hanging)
+
+
+def check_tape(scale: Measured, rig: Rig) -> None:
+    if scale.differs(1.0, TAPE):
+        raise Badly(
+            f"by the pole's swing the cart went {scale.value * rig.cart.travel:.3g} m from end to "
+            f"end, and cart.travel says {rig.cart.travel:g} m; if nothing stopped it short, measure "
+            "that again, in metres"
+        )
+
+
+def _drop(helper: Helper, rig: Rig) -> tuple[Rig, float]:
+    """The rig with its pole and its angle sensor, and the count at which the pole hangs."""
+    assert rig.encoders
+    ticks, turn = round(SWING / rig.loop.period), rig.encoders.counts_per_turn
+    factors = MISCOUNTED if rig.encoders.angle == "quadrature" else MISCOUNTED[:1]
+    rigs = [rig.changed({"encoders.counts_per_turn": turn * factor}) for factor in factors]
+
+    def swinging(reports: Reports) -> Rig | None:
+        """The rig by whose sensor this was a wide and free swing."""
+        traces = [_trace(reports, each, reports[-1].pole) for each in rigs]
+        misses = [np.std(fit_swing(each, rig.gravity, WINDOW).misses) for each in traces]
+        best = int(np.argmin(misses))
+        wide = np.ptp(np.unwrap(traces[best].points.theta)) > WIDE
+        return rigs[best] if wide and misses[best] < FREE else None
+
+    def swung(reports: Reports) -> bool:
+        """A hand may have had some part in the first moment of what looks free."""
+        spare = ticks // 8
+        lately = reports[-ticks - spare : -spare], reports[-ticks:]
+        return len(reports) > ticks + spare and all(map(swinging, lately))
+
+    def still(reports: Reports) -> bool:
+        theta = np.unwrap(_trace(reports[-ticks:], rig, 0.0).points.theta)
+        return len(reports) > ticks and bool(np.ptp(theta) < STILL)
+
+    trouble = f"the angle sensor showed no wide and free swing; if there was one, try {WATCH}"
+    swing = helper.do(Ask.DROP, swung, trouble)[-ticks:]
+    rig = swinging(swing) or rig
+    calm = helper.do(Ask.STEADY, still, "the pole did not come to rest")[-ticks:]
+    rest = _trace(calm, rig, calm[-1].pole)
+    hanging = calm[-1].pole + rest.zero * hardware_of(rig).per_radian
+    check_dead_arc(hanging, rig)
+    rig, fitted = _with_sensor(rig, swing, hanging)
+    _, _, damping, friction = np.maximum(fitted.coefficients, 0.0).tolist()
+    rig = with_length(rig, fitted.length.value)
+    losses = {"pole.damping": damping, "pole.friction": friction}
+    noise = {"encoders.angle_noise": _noise_in(np.unwrap(rest.points.theta), rig)}
+    return rig.changed({k: round(v, 3) * rig.pole.inertia for k, v in losses.items()} | noise), hanging
+
+
+def _with_sensor(rig: Rig, reports: Reports, hanging: float) -> tuple[Rig, Swing]:
+    """A pendulum's equation holds at any amplitude, so it shows how a sensor is bent or stretched."""
+    assert rig.encoders
+    stated, trace = rig.encoders, _trace(reports, rig, hanging)
+
+    def fitted(stretch: float, bend_sin: float, bend_cos: float) -> Swing:
+        read = (trace.points.theta - math.pi) * (1 + stretch)
+        theta = read - bend_sin * np.sin(read) - bend_cos * (1 - np.cos(read)) + math.pi
+        true = trace._replace(points=trace.points._replace(theta=theta))
+        return fit_swing(true, rig.gravity, WINDOW)
+
+    def weighed(values: Floats, noise: float, likely: Floats) -> Floats:
+        return np.concatenate([fitted(*values).misses / noise, values / likely])
+
+    def best(stretch: float) -> Floats:
+        values, likely = np.zeros(3), np.array([stretch, BEND, BEND])
+        for _ in range(2):  # the second pass weighs the readings by how well the first explained them
+            noise = np.std(fitted(*values).misses) * math.sqrt(WINDOW / trace.period)
+            values = least_squares(weighed, values, args=(noise, likely), x_scale=likely).x
+        return values
+
+    stretch, *bend = values = best(STRETCH[stated.angle])
+    changes = {}
+    if stated.angle == "analog":
+        arc = math.tau - (math.tau - stated.dead_arc) * (1 + stretch)
+        changes["encoders.dead_arc"] = round(min(max(arc, 0.0), MOST_DEAD_ARC), 4)
+    elif abs(stretch) > TAPE - 1:
+        raise Badly(
+            f"by its swing the pole's encoder has about {stated.counts_per_turn / (1 + stretch):.0f} "
+            f"counts a turn, and encoders.counts_per_turn says {stated.counts_per_turn:g}"
+        )
+    else:
+        _, *bend = values = best(STRETCH["as5600"])
+    changes |= {f"encoders.bend_{k}": round(v, 3) for k, v in zip(("sin", "cos"), bend, strict=True)}
+    return rig.changed(changes), fitted(*values)
+
+
+def _trace(reports: Reports, rig: Rig, hanging: float) -> Trace:
+    assert rig.encoders
+    hardware = hardware_of(rig)
+    rows = [(report.sequence, report.cart, report.pole, report.flags) for report in reports]
+    sequence, cart, pole, flags = np.array(rows).T
+    turned = (pole - hanging) / hardware.per_radian
+    theta = turned - np.vectorize(rig.encoders.bend_at)(turned) + math.pi
+    sound = (np.diff(sequence, prepend=sequence[0] - 1) % 2**16 == 1) & (flags & wire.Flag.BLIND == 0)
+    return Trace(Point(cart / hardware.per_metre, theta, 0 * theta), sound, rig.loop.period)
+
+
+def _noise_in(angles: Floats, rig: Rig) -> float:
+    """The standard deviation beyond rounding. A swing hardly shows in a sixth difference."""
+    count = 1 / hardware_of(rig).per_radian
+    variance = np.mean(np.diff(angles, 6) ** 2) / math.comb(12, 6)
+    return math.sqrt(variance - count**2 / 12) if variance > count**2 / 8 else 0.0
+
+
+def with_length(rig: Rig, length: float) -> Rig:
+    """No pole has its centre of mass beyond its effective length, and few have it under half."""
+    pole = rig.pole
+    com = min(pole.com, length) if 0.5 < pole.com / length < TAPE else ROD * length
+    return rig.changed({"pole.com": com, "pole.inertia": pole.mass * com * length})
+
+
+def with_reversed(rig: Rig, *parts: str) -> Rig:
+    """With these of the motor, the cart and the pole wired the other way round."""
+    assert rig.encoders
+    keys = [f"{part}_direction" for part in parts]
+    turned = {f"board.{key}": -getattr(rig.board, key) for key in keys}
+    bend = {"encoders.bend_cos": -rig.encoders.bend_cos + 0.0} if "pole" in parts else {}
+    return rig.changed(turned | bend)

@@ -1,0 +1,101 @@
+"""A few seconds under power: for the motor, and for whatever no hand has shown."""
+
+from collections.abc import Callable
+
+from controller.calibration.by_hand import Tell, check_tape, with_length, with_reversed
+from controller.loop.clock import Clock
+from controller.loop.loop import Loop
+from controller.loop.modes import Trigger
+from controller.loop.pilots.pilot import Phase, Pilot, Senses
+from controller.loop.pilots.shake import Response, check_felt
+from controller.plants.serial import homing
+from controller.plants.serial.drive import Found, Move
+from controller.plants.serial.hardware import Track, hardware_of
+from controller.plants.serial.limits import drive_of, homing_effort, settings_of
+from controller.plants.serial.plant import SerialPlant
+from firmware_bridge.board import Board
+from sim.estimator import Estimator
+from sim.regression import Measured
+from sim.rig import Rig
+
+SWITCH_INSET = 0.002  # m from its end stop, at which a switch ends a creep; the guide allows 5 mm
+
+
+class Stages:
+    """Each stage is a loop on the board, under the best guess at the rig so far."""
+
+    def __init__(self, board: Board, track: Track, tell: Tell) -> None:
+        self.track, self._board, self._tell, self._proven = track, board, tell, False
+
+    def run(self, rig: Rig, move: Callable[[SerialPlant, Senses], Move[Found]]) -> Found:
+        settings = settings_of(rig)._replace(rightward=0, proven=self._proven)
+        plant = SerialPlant(rig, self._board, settings._replace(homing_duty=settings.max_duty))
+        plant.track, found, told = self.track, [], None
+        loop = Loop(plant, rig, Clock())
+
+        def pilot() -> Pilot:
+            yield from loop.senses.waiting(3 * rig.loop.period)
+            found.append((yield from move(plant, loop.senses)))
+            return "done"
+
+        for tick in loop.carry_out(Phase(Trigger.HOME, pilot())):
+            if tick.note and tick.note != told:
+                self._tell(told := tick.note)
+        if fault := loop.fault:
+            fault.recovery = ""  # there is no service to reset
+            raise fault
+        if not found:
+            raise RuntimeError(loop.run.outcome)
+        self.track, self._proven = plant.track, True
+        return found[0]
+
+
+def by_motor(board: Board, rig: Rig, shown: Track | None, tell: Tell) -> Rig:
+    """`shown` is what a hand has just found. Without one, the rig is from an earlier calibration."""
+    Estimator(rig)  # compiles its model now, and not while the board waits
+    stages, most = Stages(board, shown or Track(), tell), 1.0 if shown else homing_effort(rig)
+    response = stages.run(rig, lambda plant, senses: homing.try_out(plant, senses, most))
+    rig, response = _rewired(rig, response, has_ends := stages.track.low < stages.track.high)
+    if not has_ends:
+        rig = _with_ends(stages, drive_of(rig).unleashed(), response)
+
+    def trial(plant: SerialPlant, senses: Senses) -> Move[Callable[[], Rig]]:
+        per_metre, middle = hardware_of(rig).per_metre, sum(plant.track[:2]) / 2
+        left, right = sorted(homing.End((end - middle) / per_metre, 0) for end in plant.track[:2])
+        yield from homing.go_to_middle(plant, senses, response, left, right)
+        senses.note = "measuring the motor"
+        return (yield from drive_of(senses.rig).measure(senses, response))
+
+    return stages.run(drive_of(rig).unleashed(), trial)()
+
+
+def _rewired(rig: Rig, response: Response, has_ends: bool) -> tuple[Rig, Response]:
+    """The rig with its motor and its pole set to agree with its count, and with a rough scale."""
+    drive, scale = drive_of(rig), response.scale
+    backward = {"motor": response.direction < 0, "pole": scale.value < 0 and not has_ends}
+    rig = with_reversed(rig, *(part for part in backward if backward[part]))
+    if drive.counts_the_cart:
+        check_felt(scale, "leave out --yes")
+        return rig, response._replace(direction=1)
+    rough = {drive.scale_key: rig.counts_per_metre / (abs(scale.value) + scale.error)}
+    return rig.changed(rough), response._replace(scale=Measured(1.0, 0.0))
+
+
+def _with_ends(stages: Stages, rig: Rig, response: Response) -> Rig:
+    """The scale comes from the tape, if the pole agrees. Switches say which end is the left."""
+
+    def survey(plant: SerialPlant, senses: Senses) -> Move[Rig]:
+        began, drive = senses.sample.time, drive_of(rig)
+        left, right = yield from homing.find_ends(senses, response, sides_known=False)
+        mirrored = homing.is_mirrored(left, right, rig)
+        swing = yield from homing.find_zero(plant, senses, began)
+        yield from plant.move_track(left.x, right.x)
+        insets = 0 if drive.counts_the_cart else bool(left.switches) + bool(right.switches)
+        counted = (right.x - left.x) / (rig.cart.travel - SWITCH_INSET * insets)
+        check_tape(Measured(abs(swing.scale.value) * counted, swing.scale.error * counted), rig)
+        found = rig.changed({drive.scale_key: round(rig.counts_per_metre * counted)})
+        if swing.length.differs(rig.pole.length, 1.0):
+            found = with_length(found, swing.length.value)
+        return with_reversed(found, "motor", "cart", "pole") if mirrored else found
+
+    return stages.run(rig, survey)

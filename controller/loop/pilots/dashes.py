@@ -1,0 +1,72 @@
+"""A few seconds of dashes about the centre, which show a DC motor and how it brakes.
+
+No model is used. The first dash is harmless, and each shows how fast and how hard the next may be.
+"""
+
+import math
+from collections.abc import Generator, Iterator
+
+from controller.loop.pilots.pilot import Senses
+from controller.loop.pilots.shake import CREEP, GROWTH, STEP, STROKE, Response, still_cart
+from sim.arithmetic import clamp
+from sim.residuals import lever_of
+
+DASHES = 10  # 3 s of them are enough for a policy that swings up
+LONGEST = 0.3  # s of one push or coast, in which the weakest motor that can balance gains 1 m/s
+HARDER = 1.3  # from one dash to the next, so that the last has six times the effort of the first
+SLOWING = 2.0  # m/s² with which any cart that can balance a pole can be stopped
+
+
+def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Iterator[float]:
+    """Beginning with the effort of a shake, gentle pushes take turns with ever harder ones.
+
+    Only pushes of several sizes, both with the cart's motion and against it, tell the motor's force
+    from its dead zone, and that from friction.
+    """
+    room, least, hard = senses.rig.cart.travel / 4, shaken.effort, shaken.effort
+    speed = slowest = 1.5 * CREEP
+    fastest, side, failed = min(math.sqrt(SLOWING * room), top_speed), 1.0, False
+    for dash in range(DASHES):
+        side = -side if failed or abs(senses.x) < room / 4 else -math.copysign(1.0, senses.x)
+        effort = min(GROWTH * least, (shaken.stuck + 2 * hard) / 3) if dash % 3 == 2 else hard
+        gain = yield from _push(senses, side * effort, speed, room / 2)
+        if not gain and failed:
+            raise still_cart()
+        failed = not gain
+        if dash % 4 < 2 and not failed:
+            coasting = yield from _coast(senses, side, room)
+            speed = clamp(room / coasting, slowest, min(2 * speed, fastest))
+        if side * senses.speed > CREEP / 2:
+            yield from _push(senses, -side * least, 0.0, room)
+        if effort == hard and gain < speed / 3:  # so that the ticks of delay add little to the speed
+            hard = min(HARDER * hard + STEP, 1.0)
+    yield from senses.waiting(STROKE)
+
+
+def _push(senses: Senses, u: float, speed: float, reach: float) -> Generator[float, None, float]:
+    """Up to this speed or this place. Returns the speed gained in a tick, or 0 if the count stood."""
+    side, delay = math.copysign(1.0, u), senses.rig.loop.delay
+    first, gain, x = side * senses.speed, 0.0, senses.x
+    for tick, _ in enumerate(senses.lasting(LONGEST)):
+        now, pushed = side * senses.speed, tick - delay
+        gain = (now - first) / max(pushed - 0.5, 1.0) if pushed > 0 else 0.0
+        if pushed * senses.rig.loop.period > STROKE / 3 and pushed > 1 and senses.x == x:
+            return 0.0
+        if now + (delay + 0.5) * gain >= speed or (now > CREEP and side * senses.x > reach):
+            break
+        x = senses.x
+        yield u
+    return max(gain, STEP)
+
+
+def _coast(senses: Senses, side: float, reach: float) -> Generator[float, None, float]:
+    """Let it roll. Returns, in s, the way that it takes for each m/s that it loses."""
+    rig, track = senses.rig, []
+    for _ in senses.lasting(LONGEST):
+        track.append(side * (senses.x + lever_of(rig) * math.sin(senses.sample.reading.theta)))
+        if len(track) > rig.loop.delay + 4 and (side * senses.speed <= 0 or track[-1] > reach):
+            break
+        yield 0.0
+    first, *_, last = track = track[rig.loop.delay :]
+    lost = (track[1] - first - last + track[-2]) / rig.loop.period
+    return max(last - first, 1e-6) / max(lost, 1e-6)

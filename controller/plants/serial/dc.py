@@ -1,0 +1,182 @@
+"""A DC motor: its limits on the board, its slow move, and its trial."""
+
+import functools
+import math
+from collections.abc import Callable
+
+from controller.loop.pilots.dashes import dashes
+from controller.loop.pilots.pilot import Senses
+from controller.loop.pilots.shake import (
+    CALIBRATE,
+    CREEP,
+    GROWTH,
+    STICTION,
+    STROKE,
+    Response,
+    creeping_effort,
+    shake,
+)
+from controller.loop.pilots.speed import SpeedController
+from controller.plants.serial.drive import Drive, Move
+from controller.plants.serial.hardware import hardware_of, pole_pull, spare_edges, too_fast
+from firmware_bridge import wire
+from sim import regression
+from sim.actuators import actuator_of
+from sim.arithmetic import clamp
+from sim.regression import Measured
+from sim.residuals import Trace, lever_of, motor_coefficients
+from sim.rig import LEAST_BRAKING, Rig
+
+MOST_LOST = 0.7  # of a full command, to stiction: the rest is needed to catch a pole
+GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and not the cart
+SHAKEN = CREEP / GROWTH  # m/s, so that the last growth of a shake's effort ends at a creep
+STALL_TICKS = 3  # as in the firmware
+
+
+class DcDrive(Drive):
+    scale_key = "encoders.counts_per_metre"
+    guesses = {
+        "cart.drag": 0.0, "cart.friction": 0.0, "cart.stiction": 0.0,
+        "motor.max_force": 1.0, "motor.dead_zone": 0.0, "motor.braking": 1.0,
+    }  # fmt: skip
+    counts_the_cart = True
+
+    def check(self) -> None:
+        rig = self.rig
+        if not (rig.cart.drag or rig.cart.friction):
+            raise ValueError(f"with no drag or friction, {rig.name} could not brake; {CALIBRATE}")
+        if (share := rig.cart.stiction / rig.motor.max_force) > MOST_LOST:
+            raise ValueError(
+                f"stiction takes {share:.0%} of the motor's force, so a stuck cart could not be "
+                f"told from a dead encoder; free the cart, and {CALIBRATE}"
+            )
+        if (duty := countable(rig).max_duty) < rig.max_duty:
+            raise ValueError(
+                f"{too_fast(rig, top_speed(rig))}; {CALIBRATE}, which will lower board.max_duty to "
+                f"about {duty:g}"
+            )
+
+    def settings(self, usual: wire.Configure) -> wire.Configure:
+        return usual
+
+    def travel(self, ends: wire.Travel) -> wire.Travel:
+        rig, hardware, motor = self.rig, hardware_of(self.rig), actuator_of(self.rig)
+        push, _, drag, friction = motor_coefficients(rig)
+        full, period = abs(hardware.full_duty), rig.loop.period
+        holding = max(STICTION * rig.cart.friction, GROWTH * rig.cart.stiction) + pole_pull(rig)
+        # The change of speed that takes the cart beyond its belt's give, before the board judges.
+        change = GIVE * (1 / (STALL_TICKS * period) + drag / 2)
+        return ends._replace(
+            drag=drag,
+            friction=friction * rig.counts_per_metre,
+            dead_band=round(full * motor.compensated(min(holding / motor.force, 1.0))),
+            stall_duty=min(round(full * change / (push * period)), 2**16 - 1),
+            thrust=push * hardware.per_metre / hardware.full_duty,
+            lever=-lever_of(rig) * hardware.per_metre,
+            dead_zone=round(full * rig.motor.dead_zone),
+            braking=rig.motor.braking,
+        )
+
+    def prove(self, senses: Senses, most: float) -> Move[float]:
+        """The wrong type of driver does nothing when it is told to go backward."""
+        return (yield from shake(senses, CREEP / 2, most)).effort
+
+    def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
+        return (yield from shake(senses, SHAKEN, most, effort / 2))
+
+    def creep(
+        self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
+    ) -> Move[float | None]:
+        """What stops the cart may be the pull of its pole, so it is tried again for a swing."""
+        side, furthest, since = math.copysign(1.0, speed), senses.x, senses.sample.time
+        while not (yield from self._roll(senses, response.effort, speed, arrived)):
+            if side * (senses.x - furthest) > GIVE:
+                furthest, since = senses.x, senses.sample.time
+            elif senses.sample.time - since > math.pi * (self.rig.pole.length / 9.81) ** 0.5:
+                return 0.0
+        return None
+
+    def compare(self, senses: Senses, response: Response) -> Move[dict[str, Measured]]:
+        trace, rig = (yield from self._dash(senses, response)), self.rig
+        force, drag = regression.motor_ratios(trace, rig)
+        ratios = {"motor.max_force": force, "cart.drag": drag}
+        if share := regression.braking_share(trace, rig):
+            ratios["motor.braking"] = Measured(*(each / rig.motor.braking for each in share))
+        return ratios
+
+    def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
+        trace = yield from self._dash(senses, response)
+        return functools.partial(_fitted, self.rig, trace, response.stuck)
+
+    def _dash(self, senses: Senses, response: Response) -> Move[Trace]:
+        began, countable_speed = senses.sample.time, spare_edges(self.rig) / self.rig.counts_per_metre
+        yield from dashes(senses, response, countable_speed / 2)
+        return senses.trace(began)
+
+    def _roll(
+        self, senses: Senses, effort: float, speed: float, arrived: Callable[[], object]
+    ) -> Move[bool]:
+        """Hold this speed, with no more effort than the shake took. False if the cart stalls.
+
+        A count that stands may be a dead encoder, so it is never answered with a lasting push.
+        """
+        motor, side = actuator_of(self.rig), math.copysign(1.0, speed)
+        control = SpeedController(self.rig, most_integral=effort)
+        most = GROWTH * effort + max(motor.command(0.0, abs(speed) - SHAKEN), 0.0)
+        began, rolling = senses.sample.time, False
+        while not (there := bool(arrived())):
+            slow = side * senses.speed < CREEP / 4
+            if slow and (rolling or senses.sample.time - began > STROKE):
+                break
+            rolling = not slow and senses.sample.time - began > STROKE
+            wanted = motor.compensated(control.command(speed, senses.speed))
+            yield side * effort if slow else clamp(wanted, -most, most)
+        for _ in senses.lasting(STROKE):  # a cart with little drag must be braked
+            yield -side * effort if side * senses.speed > CREEP * 2 / 3 else 0.0
+        return there
+
+
+def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
+    """The rig with the motor of these dashes. The effort `stuck` did not move the cart."""
+    mass = rig.cart.mass + rig.pole.mass
+    push, lost, drag, friction = (mass * each for each in regression.fit_motor(trace, rig))
+    if lost + friction >= MOST_LOST**0.5 * push:
+        raise RuntimeError(
+            "the driver and friction take nearly all of the motor's force; raise board.max_duty or "
+            "the supply's voltage, or fit a driver that drops less of it"
+        )
+    sticking = stuck * push - lost
+    motor = {"motor.max_force": push - lost, "motor.dead_zone": round(lost / push, 3)}
+    stiction = {"cart.stiction": sticking if sticking > STICTION * friction + push / 20 else 0.0}
+    rig = rig.changed({**motor, **stiction, "cart.drag": drag, "cart.friction": friction})
+    return countable(rig.changed({"motor.braking": braking_in(trace, rig) or 1.0}), margin=1.01)
+
+
+def braking_in(trace: Trace, rig: Rig) -> float | None:
+    """`motor.braking`, by the worst coast. None if the cart never rolled for long enough."""
+    if not (measured := regression.braking_share(trace, rig)):
+        return None
+    if measured.value < LEAST_BRAKING:
+        raise RuntimeError(
+            "with the motor off the cart hardly slows, so a board could not stop it; level the "
+            "track, and see in the driver's truth table that it brakes"
+        )
+    return min(round(measured.value, 2), 1.0)
+
+
+def top_speed(rig: Rig) -> float:
+    return actuator_of(rig).top_speed(1.0, rig.cart.travel)
+
+
+def countable(rig: Rig, margin: float = 1.0) -> Rig:
+    """The same machine, at the largest `board.max_duty` at which the board can count."""
+    lost, duty, slower = rig.motor.dead_zone * rig.max_duty, rig.max_duty, rig
+    strength = rig.motor.max_force / (rig.max_duty - lost)  # N at full PWM, if nothing were lost
+    while margin * top_speed(slower) * rig.counts_per_metre > spare_edges(rig):
+        duty = round(duty - 0.01, 2)
+        force = strength * (duty - lost)
+        if force <= STICTION * rig.cart.friction or lost > MOST_LOST * duty:
+            raise ValueError(f"{too_fast(rig, top_speed(rig))}; fit coarser ones")
+        changes = {"board.max_duty": duty, "motor.max_force": force, "motor.dead_zone": lost / duty}
+        slower = rig.changed(changes)
+    return slower

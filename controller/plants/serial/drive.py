@@ -1,0 +1,70 @@
+"""What the plant, homing and calibration need of a kind of motor. `dc` and `stepper` are two."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from typing import Any, ClassVar, TypeVar
+
+from controller.loop.pilots.pilot import Senses
+from controller.loop.pilots.shake import CREEP, Response
+from firmware_bridge import wire
+from sim.regression import Measured
+from sim.rig import Rig
+
+Found = TypeVar("Found")
+Move = Generator[float, None, Found]  # a pilot that returns what it found
+
+
+class Drive(ABC):
+    scale_key: ClassVar[str]  # of the rig file, for the counts in a metre
+    guesses: ClassVar[dict[str, Any]]  # stand for the keys that calibration has yet to measure
+    counts_the_cart: ClassVar[bool]  # and not merely the steps that were sent to it
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise ValueError unless a board can run this motor safely."""
+
+    @abstractmethod
+    def settings(self, usual: wire.Configure) -> wire.Configure:
+        """With this motor's limits."""
+
+    def travel(self, ends: wire.Travel) -> wire.Travel:
+        """With what the board needs in order to know where the cart would stop."""
+        return ends
+
+    @abstractmethod
+    def prove(self, senses: Senses, most: float) -> Move[float]:
+        """See that the driver is of the rig file's type. Returns an effort that is harmless."""
+
+    @abstractmethod
+    def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
+        """Move the cart in place, and see how its count and its pole answer."""
+
+    @abstractmethod
+    def creep(
+        self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
+    ) -> Move[float | None]:
+        """Go at this speed, with its sign, and stop on arriving.
+
+        If the cart is blocked first, returns the metres by which its count ran on without it.
+        """
+
+    def compare(self, senses: Senses, response: Response) -> Move[dict[str, Measured]]:
+        """From the middle of the track: the motor's keys, as multiples of the rig file's."""
+        yield from ()
+        return {}
+
+    def unleashed(self) -> Rig:
+        """The rig with no limits but the board's, under which the motor is measured."""
+        return self.rig
+
+    @abstractmethod
+    def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
+        """From the middle of the track. What it returns fits the rig, once the motor is off."""
+
+
+def creep_of(response: Response) -> float:
+    """The speed, by the count, that is a creep even if the pole is right and the count wrong."""
+    return CREEP / max(abs(response.scale.value) - 2 * response.scale.error, 1.0)

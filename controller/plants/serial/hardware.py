@@ -1,0 +1,72 @@
+"""From a rig in SI units to the board's counts and duty."""
+
+import math
+from typing import NamedTuple
+
+from controller.loop.pilots.shake import CALIBRATE
+from controller.plants.serial.builds import build_for
+from firmware_bridge import wire
+from sim.rig import Rig
+from sim.sensors import resolution_of
+
+PULL = 3.3  # weights: the most by which a point mass that falls from upright pulls its pivot aside
+_SWITCHES = {
+    "both": wire.Flag.LEFT | wire.Flag.RIGHT,
+    "left": wire.Flag.LEFT,
+    "right": wire.Flag.RIGHT,
+    "none": wire.Flag(0),
+}
+
+
+class Hardware(NamedTuple):
+    """What turns the board's numbers into SI units. Each scale carries its wiring's sign."""
+
+    per_metre: float  # counts
+    per_radian: float  # counts
+    full_duty: float  # the duty for u = 1
+    driver: wire.Driver
+    switches: wire.Flag
+
+
+class Track(NamedTuple):
+    """In the board's counts, which stay true whichever way the wiring turns out to be."""
+
+    low: float = 0.0  # the two ends
+    high: float = 0.0
+    hanging: float = 0.0
+
+
+def hardware_of(rig: Rig) -> Hardware:
+    if (board := rig.board) and rig.encoders:
+        counted = board.motor_direction if rig.motor.steps_per_metre else board.cart_direction
+        hardware = Hardware(
+            rig.counts_per_metre * (counted or 0),
+            (board.pole_direction or 0) / resolution_of(rig).theta,
+            wire.FULL_DUTY * board.max_duty * (board.motor_direction or 0),
+            wire.Driver[board.driver.upper().replace("-", "_")],
+            _SWITCHES[board.switches],
+        )
+        if hardware.per_metre and hardware.per_radian and hardware.full_duty:
+            return hardware
+    raise ValueError(f"{rig.name} is not calibrated for a board; {CALIBRATE}")
+
+
+def spare_edges(rig: Rig) -> float:
+    """Those that the board can count each second, beside a fallen pole's at the bottom."""
+    counted = rig.encoders and rig.encoders.angle == "quadrature"
+    pole = 2 * math.sqrt(rig.gravity / rig.pole.length) / resolution_of(rig).theta if counted else 0
+    return build_for(rig).limits.edges - pole
+
+
+def too_fast(rig: Rig, speed: float) -> str:
+    most = build_for(rig).limits.edges
+    edges = most - spare_edges(rig) + speed * rig.counts_per_metre
+    return (
+        f"at top speed the encoders of {rig.name} make {edges:,.0f} edges a second, and the board "
+        f"can keep up with {most:,}"
+    )
+
+
+def pole_pull(rig: Rig) -> float:
+    """In N."""
+    return PULL * rig.pole.mass * rig.gravity * rig.pole.com / rig.pole.length

@@ -1,0 +1,224 @@
+"""A stepper: its limits on the board, its slow move, and its trial.
+
+Its count goes on against an end stop, or with no power, so only the pole shows what the cart does.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from controller.errors import Fault
+from controller.loop.pilots.pilot import Senses
+from controller.loop.pilots.shake import CALIBRATE, CREEP, GROWTH, STROKE, Response
+from controller.plants.serial.builds import build_for
+from controller.plants.serial.drive import Drive, Move
+from controller.plants.serial.hardware import pole_pull, spare_edges, too_fast
+from firmware_bridge import wire
+from sim import residuals
+from sim.actuators import actuator_of
+from sim.arithmetic import clamp
+from sim.regression import SWING_WINDOW, Measured, felt_scale
+from sim.rig import Rig
+from sim.scales import scales_of
+from sim.watch import Watch
+
+STEP_SHARE = 0.6  # of a board's time for edges, which its top step rate takes; measured on the chip
+FULL_STEPS = 5000  # a metre, with a 1.8° motor and the usual 20-tooth pulley: the coarsest there is
+ROUNDS = 6  # of rocking: one each for an end stop, for late power and to agree, and as many again
+GENTLY = CREEP / (STROKE / 2)  # m/s², as in a shake
+ENOUGH = 8.0, 1.7  # m/s² and m/s, beyond which no policy gains anything
+MARGIN = 1.3  # from one trial to the next, and below the last: a hot motor loses a quarter
+
+
+class StepperDrive(Drive):
+    scale_key = "motor.steps_per_metre"
+    guesses = {"motor.kind": "stepper", "motor.max_acceleration": 1.0, "motor.max_speed": CREEP}
+    counts_the_cart = False
+
+    def check(self) -> None:
+        rig = self.rig
+        if rig.motor.max_speed > (most := fastest_stepping(rig)):
+            raise ValueError(
+                f"motor.max_speed is {rig.motor.max_speed * rig.counts_per_metre:,.0f} steps a "
+                f"second, and the board can make {most * rig.counts_per_metre:,.0f}; lower it to "
+                f"{math.floor(100 * most) / 100:g}, or set fewer microsteps and {CALIBRATE}"
+            )
+
+    def settings(self, usual: wire.Configure) -> wire.Configure:
+        motor, per_metre = self.rig.motor, self.rig.counts_per_metre
+        top = math.floor(motor.max_speed * per_metre)
+        return usual._replace(
+            acceleration=motor.max_acceleration * per_metre,
+            max_speed=top,
+            homing_speed=min(usual.homing_speed, top),
+            homing_duty=usual.max_duty,
+        )
+
+    def prove(self, senses: Senses, most: float) -> Move[float]:
+        """No steady level on any pin sets a stepper going."""
+        yield from ()
+        return 0.0
+
+    def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
+        """Rock out and back, in time with the pole, until it twice gives the same size of a step.
+
+        A rig file that is calibrated counts as the first time.
+        """
+        speed = max(CREEP * FULL_STEPS / self.rig.counts_per_metre, CREEP / 8)
+        half_swing, last = math.pi / scales_of(self.rig).omega, 1.0 if most < 1 else 0.0
+        yield from senses.waiting(half_swing / 2)
+        for _ in range(ROUNDS):
+            began = senses.sample.time - half_swing / 2
+            for side in (-1, 1, 0):
+                yield from _go(senses, side * min(speed, CREEP), half_swing)
+            scale = felt_scale(senses.trace(began), self.rig, half_swing)
+            felt = abs(scale.value) > 4 * scale.error
+            if felt and abs(scale.value - last) < abs(last) * (GROWTH - 1) + 2 * scale.error:
+                return Response(1, 0.0, 0.0, scale)
+            last = scale.value * felt
+        raise Fault(
+            "the pole does not feel the stepper's steps",
+            "look for a motor with no power, a driver that is not enabled, or an angle sensor that "
+            "is dead; if there are over 100,000 steps a metre, write motor.steps_per_metre roughly",
+        )
+
+    def creep(
+        self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
+    ) -> Move[float | None]:
+        yield from _go(senses, 0.0, SWING_WINDOW)  # so that a stop at the very start can be seen
+        began = checked = senses.sample.time
+        stop = None
+        while not (stop or arrived()):
+            yield _toward(senses, speed)
+            if senses.sample.time - checked > STROKE:
+                checked, stop = senses.sample.time, _blocked_at(senses, began)
+        yield from _go(senses, 0.0, abs(speed) / GENTLY + 2 * self.rig.loop.period)
+        if not stop:
+            return None
+        senses.doubt(since=stop[0] - STROKE)
+        return senses.x - stop[1]
+
+    def unleashed(self) -> Rig:
+        hardest = MARGIN * ENOUGH[0] + self._pull
+        return _limited(self.rig, hardest, min(ENOUGH[1], fastest_stepping(self.rig)))
+
+    def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
+        """Dash ever harder at a low speed, and then ever faster, until the pole shows lost steps."""
+        motor, room = self.rig.motor, self.rig.cart.travel / 4
+        hardest, fastest = 0.0, min(2 * CREEP, motor.max_speed)
+        for acceleration in _rising(GENTLY, motor.max_acceleration, MARGIN):
+            if not (yield from _keeps_step(senses, acceleration, fastest)):
+                break
+            hardest = acceleration
+        if not hardest:
+            raise RuntimeError(
+                f"the stepper loses steps even at {GENTLY:.1f} m/s²; see that the cart runs "
+                "freely, and raise the driver's current or the supply's voltage"
+            )
+        # A stepper is weaker the faster it runs, so what is left at speed is half of that at most.
+        hardest = hardest if hardest == motor.max_acceleration else hardest / MARGIN
+        for speed in _rising(fastest, min(motor.max_speed, math.sqrt(hardest * room)), MARGIN):
+            if not (yield from _keeps_step(senses, hardest, speed)):
+                break
+            fastest = speed
+        # The pull of a whirling pole was not there in the trials, but it must not take it all.
+        safe = min(max((hardest - self._pull) / MARGIN, hardest / 2.5), ENOUGH[0])
+        slower = 1.0 if fastest == motor.max_speed else math.sqrt(MARGIN)
+        return functools.partial(_limited, self.rig, safe, fastest / slower)
+
+    @property
+    def _pull(self) -> float:
+        return pole_pull(self.rig) / (self.rig.cart.mass + self.rig.pole.mass)
+
+
+def fastest_stepping(rig: Rig) -> float:
+    """In m/s, what the board can step while it follows a falling pole."""
+    limits = build_for(rig).limits
+    if (spare := spare_edges(rig) / limits.edges) <= 0.1:
+        raise ValueError(f"{too_fast(rig, 0.0)}; fit a coarser encoder to the pole")
+    return limits.steps * min(spare / STEP_SHARE, 1.0) / rig.counts_per_metre
+
+
+def _limited(rig: Rig, acceleration: float, speed: float) -> Rig:
+    limits = {"motor.max_acceleration": acceleration, "motor.max_speed": speed}
+    return rig.changed({key: math.floor(100 * value + 1e-9) / 100 for key, value in limits.items()})
+
+
+def _rising(first: float, last: float, factor: float) -> Iterator[float]:
+    yield from itertools.takewhile(last.__gt__, (first * factor**n for n in itertools.count()))
+    yield last
+
+
+def _steps_speed(senses: Senses) -> float:
+    """In m/s, at the moment when this tick's command takes effect."""
+    rig, sample = senses.rig, senses.sample
+    direction = rig.board.motor_direction if rig.board else 1
+    now = sample.raw["speed"] * (direction or 1) / rig.counts_per_metre
+    return now + rig.motor.max_acceleration * rig.loop.period * sample.reading.u
+
+
+def _toward(senses: Senses, speed: float, acceleration: float = GENTLY) -> float:
+    wanted = (speed - _steps_speed(senses)) / senses.rig.loop.period
+    return actuator_of(senses.rig).command(clamp(wanted, -acceleration, acceleration), speed)
+
+
+def _go(senses: Senses, speed: float, seconds: float, hardest: float = GENTLY) -> Iterator[float]:
+    for _ in senses.lasting(seconds):
+        yield _toward(senses, speed, hardest)
+
+
+def _blocked_at(senses: Senses, began: float) -> tuple[float, float] | None:
+    """The time and the count, if any, from which a standing cart explains the pole far better."""
+    rig, now = senses.rig, senses.sample.time
+    trace = senses.trace(now - 5 * SWING_WINDOW)
+    m, period = trace.motion, trace.period
+    times = now - period * np.arange(len(m.theta), 0, -1)
+    terms, coupling = residuals.pole_terms(m), residuals.pole_coefficients(rig).shove
+    stops = np.flatnonzero((times >= began) & (times <= now - SWING_WINDOW / 2))
+    # Each stop takes away the speed that the steps had then, and all that they gained later.
+    shoves = np.where(np.arange(len(times))[:, None] < stops, terms.shove[:, None], 0.0)
+    shoves[stops, range(len(stops))] = (m.x_dot / period - m.x_ddot / 2)[stops] * np.cos(
+        m.theta[stops]
+    )
+    left = m.theta_ddot[:, None] - coupling * np.column_stack([terms.shove, shoves])
+    table = trace.smoothed([terms.gravity, terms.damping, np.cos(m.theta), *left.T], SWING_WINDOW)
+    unknown, _ = np.linalg.qr(table[:, :3])  # the pole's own swing, whatever its length and zero
+    misses = np.sum((table[:, 3:] - unknown @ (unknown.T @ table[:, 3:])) ** 2, axis=0)
+    best = int(np.argmin(misses))
+    jolt = coupling * CREEP / period * np.linalg.norm(residuals.window_of(SWING_WINDOW, period))
+    # The last moment that was tried may have a better one after it.
+    if misses[0] - misses[best] < max(misses[best], (jolt / 3) ** 2) or best == len(stops):
+        return None
+    return float(times[stops[best - 1]]), float(trace.points.x[stops[best - 1] + 1])
+
+
+def _keeps_step(senses: Senses, acceleration: float, speed: float) -> Move[bool]:
+    """Dash across the middle, and turn round at top speed, which is the hardest to follow."""
+    rig, watch = senses.rig, Watch(senses.rig)
+    yield from _calm(senses)
+    side, ramp = -math.copysign(1.0, senses.x), speed / acceleration + rig.loop.period
+    legs = (side * speed, ramp + STROKE / 2), (0.0, ramp + STROKE)
+    for _ in senses.lasting(STROKE):
+        watch.update(senses.sample.reading, senses.sample.blind)
+        yield _toward(senses, 0.0)
+    for u in itertools.chain(*(_go(senses, *leg, acceleration) for leg in legs)):
+        senses.note = f"trying {acceleration:.1f} m/s² and {speed:.2f} m/s"
+        if watch.update(senses.sample.reading, senses.sample.blind):
+            yield from _go(senses, 0.0, ramp + STROKE, acceleration)
+            return False
+        yield u
+    return True
+
+
+def _calm(senses: Senses) -> Iterator[float]:
+    """A pole near the horizontal feels nothing. A cart that gives way to its pull calms it."""
+    omega = scales_of(senses.rig).omega
+    for _ in senses.lasting(4 * math.tau / omega):
+        if np.cos(senses.trace(senses.sample.time - math.pi / omega).points.theta).max() < -0.7:
+            break
+        lean = math.sin(senses.sample.reading.theta)
+        yield _toward(senses, clamp(lean - omega * senses.x / 4, -2 * CREEP, 2 * CREEP))
+    yield from _go(senses, 0.0, abs(_steps_speed(senses)) / GENTLY)

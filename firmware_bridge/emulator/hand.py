@@ -1,0 +1,101 @@
+"""The person at the emulated rig, who does what is asked: unevenly, short of the mark, and late."""
+
+import math
+import random
+from collections.abc import Iterator
+
+from firmware_bridge.wire import Ask
+from sim.arithmetic import wrap
+from sim.world import World
+
+PATIENCE = 0.2  # s after the last request, at which the hand lets go
+SLID = 0.25  # of the travel
+SLID_SWING = math.radians(0.5)  # the most by which that slide tilts the pole
+
+Act = Iterator[None]  # takes one step of the emulator each time
+
+
+class Hand:
+    def __init__(self, world: World, lifts: bool, seed: int) -> None:
+        """Only a hand that `lifts` holds the pole up for a run."""
+        self.lifts = lifts
+        self.cuts_power = False
+        self._world, self._rng = world, random.Random(f"hand {seed}")
+        self._asked: Ask | None = None
+        self._unheard = self._seconds = 0.0  # s since the last request, and in a step
+        self._act: Act = iter(())
+
+    def hear(self, ask: Ask | None) -> None:
+        self._unheard = 0.0
+        if ask is not self._asked and not self.cuts_power:
+            self._asked, self._world.carried = ask, None
+            self._act = iter(()) if ask in (None, Ask.HOLD_UPRIGHT) else self._obey(ask)
+
+    def slide_unpowered(self) -> None:
+        """Switch the motor's power off, slide the cart slowly, and switch it on again."""
+        self._act, self.cuts_power = self._slide_unnoticed(), True
+
+    def act(self, seconds: float, motor_is_off: bool) -> None:
+        self._seconds, self._unheard = seconds, self._unheard + seconds
+        if self._unheard > PATIENCE:
+            self.hear(None)
+        if self.lifts:
+            self._world.held = self._asked is Ask.HOLD_UPRIGHT and motor_is_off
+        next(self._act, None)
+
+    def _obey(self, ask: Ask | None) -> Act:
+        rng, travel = self._rng, self._world.rig.cart.travel
+        yield from self._wait(rng.choice((0.3, 0.6, 1.5)))
+        if ask is Ask.DROP:
+            short = math.radians(rng.uniform(15, 50))
+            yield from self._turn_pole(rng.choice((-1, 1)) * short, rng.uniform(0.8, 1.5))
+            yield from self._wait(math.inf)  # with the cart still in hand
+        elif ask is Ask.STEADY:
+            short = math.radians(rng.uniform(-3, 3))
+            yield from self._turn_pole(math.pi + short, rng.uniform(0.5, 1.0))
+            self._world.carried = None
+        else:
+            end = travel / 2 - rng.uniform(0.0, 0.001)
+            middle = travel * rng.uniform(-0.04, 0.04)
+            x = -end if ask is Ask.SLIDE_LEFT else end if ask is Ask.SLIDE_RIGHT else middle
+            if abs(x - self._world.state.x) < travel / 5:  # so that the count moves
+                yield from self._slide(x - math.copysign(travel / 4, x), 1.0, unevenness=0.0)
+            seconds = 0.6 + abs(x - self._world.state.x) / rng.uniform(0.25, 0.5)
+            yield from self._slide(x, seconds, unevenness=rng.uniform(0.2, 0.5))
+            yield from self._wait(math.inf)  # with the cart still in hand
+
+    def _slide_unnoticed(self) -> Act:
+        """Toward the middle, where there is room."""
+        world = self._world
+        distance = -math.copysign(SLID * world.rig.cart.travel, world.state.x)
+        seconds = math.sqrt(math.tau * abs(distance) / (world.rig.gravity * SLID_SWING))
+        yield from self._slide(world.state.x + distance, seconds, unevenness=0.0)
+        world.carried, self.cuts_power = None, False
+
+    def _slide(self, x: float, seconds: float, unevenness: float) -> Act:
+        """Smoothly from rest to rest, but for some surges on the way."""
+        distance, surges = x - self._world.state.x, self._rng.randint(2, 5)
+        for share in self._shares(seconds):
+            surge = 1 + unevenness * math.sin(math.tau * surges * share)
+            self._world.carried = distance / seconds * (1 - math.cos(math.tau * share)) * surge
+            yield
+        self._world.carried = 0.0
+
+    def _turn_pole(self, theta: float, seconds: float) -> Act:
+        """Catch it, bring it to this angle, hold it for a moment, and let go."""
+        world = self._world
+        start, world.carried = world.state.theta, 0.0
+        for share in self._shares(1.3 * seconds):
+            eased = (1 - math.cos(math.pi * min(1.3 * share, 1.0))) / 2
+            turned = wrap(start + eased * wrap(theta - start))
+            world.state = world.state._replace(theta=turned, theta_dot=0.0)
+            yield
+
+    def _wait(self, seconds: float) -> Act:
+        while (seconds := seconds - self._seconds) > 0:
+            yield
+
+    def _shares(self, seconds: float) -> Iterator[float]:
+        """How much of this time has passed, at the middle of each step."""
+        steps = round(seconds / self._seconds)
+        return ((n + 0.5) / steps for n in range(steps))

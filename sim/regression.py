@@ -1,0 +1,136 @@
+"""Quick fits of the two equations to a few seconds of readings, by linear least squares."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from sim import residuals
+from sim.dynamics import Floats
+from sim.residuals import MotorEquation, PoleEquation, Trace
+from sim.rig import Rig
+
+SWING_WINDOW = 0.3  # s: under half a swing of the shortest pole, 0.1 m, so it keeps the swing
+MOTOR_WINDOW = 0.06  # s: over one swing of the softest belt, 20 Hz, so it drops the ringing
+SLOPE = math.radians(0.5)  # of a track that was levelled with a spirit level
+
+
+class Measured(NamedTuple):
+    value: float
+    error: float  # the standard error
+
+    def differs(self, expected: float, tolerance: float) -> bool:
+        """Whether it is surely more than so many times greater or less."""
+        low, high = self.value - 3 * self.error, self.value + 3 * self.error
+        return low > expected * tolerance or high < expected / tolerance
+
+
+class Swing(NamedTuple):
+    coefficients: PoleEquation
+    length: Measured  # m
+    scale: Measured  # true metres for each that the count shows; negative if a sensor is reversed
+    zero: float  # rad that the angle reads too much
+    misses: Floats  # the residuals, as shares of the pole's usual acceleration
+
+
+def fit_swing(trace: Trace, gravity: float, window: float = SWING_WINDOW) -> Swing:
+    """The pole's period gives its length, and its answer to the cart then gives the scale."""
+    m = trace.motion
+    table = trace.smoothed([m.theta_ddot, *residuals.pole_terms(m), np.cos(m.theta)], window)
+    found, errors = _regress(table, window / trace.period)
+    *coefficients, lean = found.tolist()
+    stiffness = max(math.hypot(coefficients[0], lean), 1e-9)
+    length = Measured(gravity / stiffness, gravity * errors[0] / stiffness**2)
+    scale = coefficients[1] * length.value
+    scale_error = math.hypot(errors[1] * length.value, coefficients[1] * length.error)
+    misses = table[:, 0] - table[:, 1:] @ found
+    misses /= np.linalg.norm(table[:, 0]) / math.sqrt(len(table) or 1) or 1.0
+    zero = -math.atan2(lean, coefficients[0])
+    return Swing(PoleEquation(*coefficients), length, Measured(scale, scale_error), zero, misses)
+
+
+def felt_scale(trace: Trace, rig: Rig, window: float) -> Measured:
+    """The same scale from a moment of shaking, which is too brief to time the pole."""
+    m, known = trace.turned(-trace.zero).motion, residuals.pole_coefficients(rig)
+    unexplained = residuals.pole_residual(m, known._replace(shove=0.0, friction=0.0))
+    shove = known.shove * residuals.pole_terms(m).shove
+    table = trace.smoothed([unexplained, shove, np.cos(m.theta)], window)
+    found, errors = _regress(table, window / trace.period)
+    return Measured(float(found[0]), float(errors[0]))
+
+
+def fit_motor(trace: Trace, rig: Rig) -> MotorEquation:
+    """The coefficients of a cart that is driven. No force may be negative."""
+    table = _motor_table(trace, rig)
+    if len(table) < table.shape[1]:
+        return MotorEquation(0.0, 0.0, 0.0, 0.0)
+    others = table[:, 5:]
+    return MotorEquation(*nnls(np.hstack([table[:, 1:], -others]), table[:, 0])[0][:4].tolist())
+
+
+def motor_ratios(trace: Trace, rig: Rig) -> tuple[Measured, Measured]:
+    """The motor's force, and the drag and friction, as multiples of the rig's."""
+    table, known = _motor_table(trace, rig), residuals.motor_coefficients(rig)
+    force, resistance = table[:, 1:3] @ known[:2], table[:, 3:5] @ known[2:]
+    table = np.column_stack([table[:, 0], force, resistance, table[:, 5:]])
+    found, errors = _regress(table, MOTOR_WINDOW / trace.period)
+    return Measured(found[0], errors[0]), Measured(found[1], errors[1])
+
+
+def braking_share(trace: Trace, rig: Rig) -> Measured | None:
+    """The share of the drag and friction that a cart met when its motor let go, if it ever rolled.
+
+    A driver that drops some voltage brakes less than a driven cart's drag says, and least when the
+    cart is slow. So the worst coast counts: that of each way, since a slope cancels between them.
+    """
+    worst = dict(sorted(_coasts(trace, rig), key=lambda coast: -sum(coast[1])))
+    if not worst:
+        return None
+    share, error = np.mean(list(worst.values()), axis=0).tolist()
+    return Measured(min(share, 1.0), error)
+
+
+def _coasts(trace: Trace, rig: Rig) -> Iterator[tuple[float, Measured]]:
+    """The way of each, and its share."""
+    (x, theta, sent), period = trace.points, trace.period
+    known, m = residuals.motor_coefficients(rig), trace.motion
+    resistance = np.dot(known[2:], residuals.motor_terms(m)[2:])
+    centre_of_mass = (x + residuals.lever_of(rig) * np.sin(theta))[1:-1]
+    rolling = (sent[1:-1] == 0) & (abs(m.sliding) == 1) & trace.sound[1:-1]
+    for way, spell in itertools.groupby(range(len(rolling)), lambda n: rolling[n] * m.sliding[n]):
+        rows = list(spell)
+        if way and len(rows) > 4 and way * sent[rows[0]] > 0 and resistance[rows].all():
+            lost = np.cumsum(np.cumsum(np.append(0.0, resistance[rows[:-1]]))) * period**2
+            table = np.column_stack([centre_of_mass[rows], lost, np.vander(range(len(rows)), 2)])
+            found, errors = _regress(table, overlap=1.0)
+            by_slope = rig.gravity * SLOPE / abs(resistance[rows].mean())
+            yield way, Measured(float(found[0]), math.hypot(errors[0], by_slope))
+
+
+def _motor_table(trace: Trace, rig: Rig) -> Floats:
+    """Ẍ and the equation's terms. Then columns for a coast, and for a belt's stretch and play."""
+    m, sent = trace.motion, trace.points.sent
+    push, dead_zone, drag, friction = residuals.motor_terms(m)
+    off = ((sent[1:-1] == 0) * 1.0 + (sent[2:] == 0)) / 2
+    belt = np.diff(sent, 2), np.diff(np.sign(sent), 2)
+    driven = push, dead_zone, (1 - off) * drag, (1 - off) * friction
+    effect = residuals.mass_acceleration(m, residuals.lever_of(rig))
+    columns = [effect, *driven, off * drag, off * friction, *belt]
+    return trace.smoothed(columns, MOTOR_WINDOW, where=(m.x_dot != 0) | (m.x_ddot != 0))
+
+
+def _regress(table: Floats, overlap: float) -> tuple[Floats, Floats]:
+    """The coefficients that explain the first column by the others, and their standard errors.
+
+    Smoothed rows are not independent: half of the `overlap` in a window are worth one.
+    """
+    effect, causes = table[:, 0], table[:, 1:]
+    if len(effect) <= causes.shape[1]:
+        return np.zeros(causes.shape[1]), np.full(causes.shape[1], math.inf)
+    inverse = np.linalg.pinv(causes.T @ causes, hermitian=True)
+    found = inverse @ causes.T @ effect
+    variances = np.var(effect - causes @ found) * max(overlap / 2, 1.0) * np.diag(inverse)
+    return found, np.where(causes.any(axis=0), np.sqrt(abs(variances)), math.inf)

@@ -1,0 +1,188 @@
+"""The one watch: does the machine move as its two equations say?
+
+The cart's motion has three witnesses: its count, the motor that pushes it, and the pole that it
+shoves. Each equation sets one of the last two against the count, and its residual is added up to
+the speed by which they differ. If both dispute the count, the count is wrong. If only one does,
+the fault is on that one's side.
+"""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from sim import residuals
+from sim.actuators import actuator_of
+from sim.arithmetic import shrunk
+from sim.estimator import Reading
+from sim.guard import guard_of
+from sim.residuals import Point
+from sim.rig import Rig
+from sim.sensors import resolution_of, variances_of
+from sim.takeover import LOST
+
+SMOOTHING = 0.1  # s: two swings of the softest belt that we allow for, 20 Hz
+MEMORY = 0.25  # s over which evidence fades: longer than the track takes to cross at full speed
+MODEL_ERROR = 0.15  # of each term. Homing refuses a machine that is twice as far from its file
+UNMEASURED = 0.6  # the same, for a file that may be wrong fourfold: (4 − 1) / (4 + 1)
+LEAN_ERROR = math.radians(2)  # of the angle's zero and of the track's slope, as the guide allows
+DISPUTE = 0.12  # m/s: a little under a creep, so that a cart which stalls in one is noticed
+WEAKEST = 0.3  # of its force, which the motor alone may lack: the dead zone of a poor driver
+SIGMAS = 5  # normal noise passes this once in a day of ticks
+FLICKER = 1.5  # counts: an encoder with one dead channel still moves by one
+
+
+class Finding(NamedTuple):
+    cause: str  # which side disagrees
+    remedy: str  # what usually causes that
+
+
+COUNT = Finding(
+    "the cart's count is not what its motor and its pole say",
+    "look for a cart encoder that is dead or reversed, a belt that slips, or a motor with no power",
+)
+MOTOR = Finding(
+    "the cart did not move as its motor drove it",
+    "look for a motor that has no power or has its wires swapped, a cart encoder or a belt that "
+    "does not follow the cart, or a rig file that does not fit the machine",
+)
+POLE = Finding(
+    "the pole did not move as its cart shoved it",
+    "look for an angle sensor that is dead or loose, something that touched the pole, or a belt "
+    "that slips",
+)
+STEPS = Finding(
+    "the pole did not feel the steps that were sent",
+    "look for a stepper that lost steps (driven too hard, without power, or with its wires "
+    "swapped), a belt that slips, or a pole that is held or whose angle sensor is dead",
+)
+
+
+class Tally:
+    """The motion that one equation calls for, and that the readings have not shown."""
+
+    def __init__(self, period: float, fading: float, blur: float, count: float) -> None:
+        """`fading` is in 1/s, `blur` is the m/s that noise may feign, and `count` a sensor's."""
+        self.speed = 0.0  # m/s
+        self.unseen = 0.0  # m that its part has gone, by the equation, since its count changed
+        self._period, self._kept, self._blur = period, math.exp(-fading * period), blur
+        self._flicker, self._low, self._high = FLICKER * count, -math.inf, math.inf
+
+    def add(self, residual: float, allowance: float, position: float) -> None:
+        """The first two are in m/s²."""
+        speed = self._kept * self.speed - residual * self._period
+        self.speed = shrunk(speed, allowance * self._period)
+        self.unseen += self.beyond(0.0) * self._period
+        self._low, self._high = min(self._low, position), max(self._high, position)
+        if self._high - self._low > self._flicker:
+            self._low = self._high = position
+            self.unseen = 0.0
+
+    def beyond(self, limit: float) -> float:
+        return shrunk(self.speed, limit + self._blur)
+
+
+class Watch:
+    """Give it each reading of a cart whose centre is known."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.model_error = MODEL_ERROR
+        self._rig, self._guard = rig, guard_of(rig)
+        self._motor, self._window = actuator_of(rig), residuals.window_of(SMOOTHING, rig.loop.period)
+        self._coefficients = residuals.motor_coefficients(rig), residuals.pole_coefficients(rig)
+        self._lever = residuals.lever_of(rig)
+        self.forget()
+
+    def forget(self) -> None:
+        """Begin afresh, as if the next reading were the first."""
+        rig, period, length = self._rig, self._rig.loop.period, self._rig.pole.length
+        count, (x_variance, theta_variance) = resolution_of(rig), variances_of(rig)
+        blur = SIGMAS * float(np.linalg.norm(np.diff(self._window, prepend=0, append=0))) / period
+        fading = 1 / MEMORY + self._motor.slowing
+        self.cart = Tally(period, fading, blur * math.sqrt(x_variance), count.x)
+        self.pole = Tally(period, 1 / MEMORY, blur * length * theta_variance**0.5, count.theta)
+        self._weakness = WEAKEST * self._motor.acceleration / fading  # m/s
+        self._points: deque[Point] = deque(maxlen=3)
+        self._rows: deque[tuple[float, ...]] = deque(maxlen=len(self._window))
+        self._sent = 0.0
+        self._lag = 0.0  # m/s by which a lag of half a tick may have set the witnesses apart
+        self._upright_for = self._tapped_for = -math.inf  # s that each still counts for
+
+    def excuse(self) -> None:
+        """Drop the evidence so far. While the motor is off, people may move anything."""
+        self.cart.speed = self.cart.unseen = self.pole.speed = self.pole.unseen = 0.0
+
+    def update(self, reading: Reading, blind: bool = False) -> Finding | None:
+        """What is wrong, if anything. While the angle sensor is `blind`, it proves nothing."""
+        if reading.missed or reading.fresh:
+            self._points.clear()
+            self._rows.clear()
+        sent, self._sent = self._sent if self._rig.loop.delay else reading.u, reading.u
+        self._points.append(Point(reading.x, reading.theta, sent))
+        if len(self._points) == 3:
+            self._rows.append(self._row(blind))
+        if len(self._rows) < len(self._window):
+            return None
+        self._add_up(reading)
+        return self._judge(reading)
+
+    def _row(self, blind: bool) -> tuple[float, ...]:
+        """Each equation's residual and its terms, in m/s²."""
+        (motor, pole), length = self._coefficients, self._rig.pole.length
+        before, now, after = self._points
+        m = residuals.motion_at(before, now, after, self._rig.loop.period)
+        fall, shove, damping, friction = np.multiply(pole, residuals.pole_terms(m))
+        push, dead_zone, drag, sliding = np.multiply(motor, residuals.motor_terms(m))
+        # The pole pulls as its own equation says, so a hand on it does not count against the motor.
+        free = m._replace(theta_ddot=fall + shove + damping + friction)
+        pull = residuals.mass_acceleration(free, self._lever) - m.x_ddot
+        driven = push + dead_zone + drag + sliding
+        grip = max(motor.friction, self._rig.cart.stiction / self._motor.mass)
+        unsure = grip * (1 - abs(m.sliding)) + self.model_error * grip
+        if driven * m.x_dot < 0 and m.sent * m.x_dot >= 0:  # a lossy driver brakes less
+            unsure += min(2 * motor.dead_zone, abs(driven))
+        return (
+            *(m.x_ddot + pull - driven, m.x_ddot, push + dead_zone, drag, pull, unsure),
+            *(length * (m.theta_ddot - free.theta_ddot), length * fall, length * shove, blind),
+        )
+
+    def _add_up(self, now: Reading) -> None:
+        period, slope = self._rig.loop.period, self._rig.gravity * LEAN_ERROR
+        motor, *terms, unsure, pole, fall, shove, blind = (self._window @ self._rows).tolist()
+        self.cart.add(motor, self.model_error * sum(map(abs, terms)) + unsure + slope, now.x)
+        if not blind:
+            self.pole.add(pole, self.model_error * (abs(fall) + abs(shove)) + slope, now.theta)
+        self._lag = max(self._lag * (1 - period / MEMORY), abs(terms[0]) * period / 2)
+
+    def _judge(self, now: Reading) -> Finding | None:
+        period, limit, guard = self._rig.loop.period, DISPUTE + self._lag, self._guard
+        by_pole = self.pole.beyond(limit) * math.cos(now.theta)
+        if not self._motor.kinematic:  # a stepper's count is its commands, and so always agrees
+            unseen = self.cart.unseen and self.cart.unseen + guard.brake.coasting * self.cart.speed
+            room = min(guard.clearance, guard.brake.edge) - math.copysign(1.0, unseen) * now.x
+            if self.cart.beyond(limit) * by_pole > 0 or abs(unseen) > max(room / 2, guard.brake.edge * 0.05):
+                return COUNT
+            if self.cart.beyond(max(limit, self._weakness + self._lag)):
+                return MOTOR
+        self._upright_for = SMOOTHING if abs(now.theta) < LOST else self._upright_for - period
+        self._tapped_for -= period
+        frozen = abs(self.pole.unseen) > DISPUTE * SMOOTHING
+        if frozen or (by_pole and not self._may_be_a_hand()):
+            return STEPS if self._motor.kinematic else POLE
+        return None
+
+    def _may_be_a_hand(self) -> bool:
+        """People touch a pole that stands. While the motor vouches for the count, let them.
+
+        A stepper cannot vouch for it, so there one brief tap at a time is all that is forgiven.
+        """
+        if self._upright_for < 0:
+            return False
+        if not self._motor.kinematic:
+            self._upright_for = SMOOTHING  # the pole may fall before its tally has faded
+            return True
+        if self._tapped_for < -MEMORY:
+            self._tapped_for = SMOOTHING + self._rig.loop.period
+        self.pole.speed = 0.0
+        return self._tapped_for >= 0
