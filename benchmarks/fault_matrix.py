@@ -130,7 +130,9 @@ def main() -> None:
                 f"way to an end, {len(hits)} of {len(named)} hit, at up to {impact:.2f} m/s "
                 + hardest
             )
-            others = [o.message for o, _ in named if not re.search(CAUSES.get(fault, ""), o.message)]
+            others = [
+                o.message for o, _ in named if not re.search(CAUSES.get(fault, ""), o.message)
+            ]
             for message, count in Counter(other[:60] for other in others).items():
                 print(f"    {count} did not name it: {message}")
 

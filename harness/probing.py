@@ -7,7 +7,9 @@ from firmware_bridge.build import GENERIC, build_of
 from firmware_bridge.emulator.chip import Chip
 from firmware_bridge.wire import Driver, Flag, Mode
 
-SETTINGS = wire.Configure(wire.VERSION, 1, 20, Driver.PWM_DIR, Flag.LEFT | Flag.RIGHT, 1, 600, 200, 1e6, 1)
+SETTINGS = wire.Configure(
+    wire.VERSION, 1, 20, Driver.PWM_DIR, Flag.LEFT | Flag.RIGHT, 1, 600, 200, 1e6, 1
+)
 TRAVEL = wire.Travel(
     *(-10_000, 10_000),
     drag=10.0,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from firmware_bridge.emulator.bench import STEP
 from firmware_bridge.emulator.chip import FREQUENCY, Chip
-from firmware_bridge.emulator.images import build_sketch
 from firmware_bridge.emulator.hand import Hand
+from firmware_bridge.emulator.images import build_sketch
 from firmware_bridge.emulator.machine import Machine
 from firmware_bridge.wire import Ask
 from sim.flaws import NO_FLAWS
@@ -28,7 +28,9 @@ def image_with(header):
 class Standalone:
     def __init__(self, image, rig, start=HANGING, flaws=NO_FLAWS):
         self.chip, self.world = Chip(flash=image), World(rig, start, flaws)
-        self.machine = Machine(self.world, Hand(self.world, lifts=True, seed=0), on_cut=lambda truth: None)
+        self.machine = Machine(
+            self.world, Hand(self.world, lifts=True, seed=0), on_cut=lambda truth: None
+        )
         self._led = self._blinks = self._steady = 0  # the last in steps
         self.pressed = 0  # the switches that someone holds open
         self.said = ""

@@ -56,9 +56,14 @@ def felt_scale(trace: Trace, rig: Rig, window: float) -> Measured:
     """The same scale from a moment of shaking, which is too brief to time the pole."""
     m, known = trace.turned(-trace.zero).motion, residuals.pole_coefficients(rig)
     unexplained = residuals.pole_residual(m, known._replace(shove=0.0, friction=0.0))
-    shove = known.shove * residuals.pole_terms(m).shove
-    table = trace.smoothed([unexplained, shove, np.cos(m.theta)], window)
-    found, errors = _regress(table, window / trace.period)
+    terms = residuals.pole_terms(m)
+    shove = known.shove * terms.shove
+    table = trace.smoothed(
+        [unexplained, shove, np.cos(m.theta), terms.gravity, terms.damping], window
+    )
+    # A pole that swings widely is better described by its own swing than by the rig.
+    fits = _regress(table[:, :3], window / trace.period), _regress(table, window / trace.period)
+    found, errors = min(fits, key=lambda fit: fit[1][0])
     return Measured(float(found[0]), float(errors[0]))
 
 

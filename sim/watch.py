@@ -25,12 +25,21 @@ from sim.takeover import LOST
 SMOOTHING = 0.1  # s: two swings of the softest belt that we allow for, 20 Hz
 MEMORY = 0.25  # s over which evidence fades: longer than the track takes to cross at full speed
 MODEL_ERROR = 0.15  # of each term. Homing refuses a machine that is twice as far from its file
-UNMEASURED = 0.6  # the same, for a file that may be wrong fourfold: (4 − 1) / (4 + 1)
 LEAN_ERROR = math.radians(2)  # of the angle's zero and of the track's slope, as the guide allows
 DISPUTE = 0.12  # m/s: a little under a creep, so that a cart which stalls in one is noticed
 WEAKEST = 0.3  # of its force, which the motor alone may lack: the dead zone of a poor driver
 SIGMAS = 5  # normal noise passes this once in a day of ticks
 FLICKER = 1.5  # counts: an encoder with one dead channel still moves by one
+
+
+class Errors(NamedTuple):
+    """By how much each term of the two equations may be wrong."""
+
+    motor: float = MODEL_ERROR
+    pole: float = MODEL_ERROR
+
+
+UNMEASURED = Errors(0.6, 0.6)  # for a file that may be wrong fourfold: (4 − 1) / (4 + 1)
 
 
 class Finding(NamedTuple):
@@ -87,9 +96,12 @@ class Watch:
     """Give it each reading of a cart whose centre is known."""
 
     def __init__(self, rig: Rig) -> None:
-        self.model_error = MODEL_ERROR
+        self.errors = Errors()
         self._rig, self._guard = rig, guard_of(rig)
-        self._motor, self._window = actuator_of(rig), residuals.window_of(SMOOTHING, rig.loop.period)
+        self._motor, self._window = (
+            actuator_of(rig),
+            residuals.window_of(SMOOTHING, rig.loop.period),
+        )
         self._coefficients = residuals.motor_coefficients(rig), residuals.pole_coefficients(rig)
         self._lever = residuals.lever_of(rig)
         self.forget()
@@ -108,6 +120,11 @@ class Watch:
         self._sent = 0.0
         self._lag = 0.0  # m/s by which a lag of half a tick may have set the witnesses apart
         self._upright_for = self._tapped_for = -math.inf  # s that each still counts for
+
+    @property
+    def suspicion(self) -> Finding | None:
+        """What has just been let pass as a tap, and may have been this instead."""
+        return STEPS if self._tapped_for > -MEMORY else None
 
     def excuse(self) -> None:
         """Drop the evidence so far. While the motor is off, people may move anything."""
@@ -139,7 +156,7 @@ class Watch:
         pull = residuals.mass_acceleration(free, self._lever) - m.x_ddot
         driven = push + dead_zone + drag + sliding
         grip = max(motor.friction, self._rig.cart.stiction / self._motor.mass)
-        unsure = grip * (1 - abs(m.sliding)) + self.model_error * grip
+        unsure = grip * (1 - abs(m.sliding) + self.errors.motor)
         if driven * m.x_dot < 0 and m.sent * m.x_dot >= 0:  # a lossy driver brakes less
             unsure += min(2 * motor.dead_zone, abs(driven))
         return (
@@ -150,27 +167,33 @@ class Watch:
     def _add_up(self, now: Reading) -> None:
         period, slope = self._rig.loop.period, self._rig.gravity * LEAN_ERROR
         motor, *terms, unsure, pole, fall, shove, blind = (self._window @ self._rows).tolist()
-        self.cart.add(motor, self.model_error * sum(map(abs, terms)) + unsure + slope, now.x)
+        self.cart.add(motor, self.errors.motor * sum(map(abs, terms)) + unsure + slope, now.x)
         if not blind:
-            self.pole.add(pole, self.model_error * (abs(fall) + abs(shove)) + slope, now.theta)
+            self.pole.add(pole, self.errors.pole * (abs(fall) + abs(shove)) + slope, now.theta)
         self._lag = max(self._lag * (1 - period / MEMORY), abs(terms[0]) * period / 2)
 
     def _judge(self, now: Reading) -> Finding | None:
-        period, limit, guard = self._rig.loop.period, DISPUTE + self._lag, self._guard
-        by_pole = self.pole.beyond(limit) * math.cos(now.theta)
-        if not self._motor.kinematic:  # a stepper's count is its commands, and so always agrees
-            unseen = self.cart.unseen and self.cart.unseen + guard.brake.coasting * self.cart.speed
-            room = min(guard.clearance, guard.brake.edge) - math.copysign(1.0, unseen) * now.x
-            if self.cart.beyond(limit) * by_pole > 0 or abs(unseen) > max(room / 2, guard.brake.edge * 0.05):
+        period, kinematic = self._rig.loop.period, self._motor.kinematic
+        by_pole = self.pole.beyond(DISPUTE + self._lag * min(self.errors.pole / MODEL_ERROR, 1.0))
+        if not kinematic:  # else the count is the sum of the commands, and always agrees with them
+            both = self.cart.beyond(DISPUTE / 2) * by_pole * math.cos(now.theta) > 0
+            if both or self._runs_unseen(now.x):
                 return COUNT
-            if self.cart.beyond(max(limit, self._weakness + self._lag)):
+            if self.cart.beyond(max(DISPUTE, self._weakness) + self._lag):
                 return MOTOR
         self._upright_for = SMOOTHING if abs(now.theta) < LOST else self._upright_for - period
         self._tapped_for -= period
         frozen = abs(self.pole.unseen) > DISPUTE * SMOOTHING
         if frozen or (by_pole and not self._may_be_a_hand()):
-            return STEPS if self._motor.kinematic else POLE
+            return STEPS if kinematic else POLE
         return None
+
+    def _runs_unseen(self, x: float) -> bool:
+        """Whether a cart whose count stands may have used up half of its room to stop."""
+        guard, cart = self._guard, self.cart
+        unseen = cart.unseen and cart.unseen + guard.brake.coasting * cart.speed
+        room = min(guard.clearance, guard.brake.edge) - math.copysign(1.0, unseen) * x
+        return abs(unseen) > max(room / 2, DISPUTE * SMOOTHING)
 
     def _may_be_a_hand(self) -> bool:
         """People touch a pole that stands. While the motor vouches for the count, let them.

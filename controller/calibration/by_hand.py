@@ -105,7 +105,11 @@ def _slide(helper: Helper, rig: Rig) -> list[Reports]:
     left, right = (helper.do(ask, put_down, dead) for ask in (Ask.SLIDE_LEFT, Ask.SLIDE_RIGHT))
     is_mirrored(*(_end(reports[-1], rig) for reports in (left, right)), rig)
     middle = helper.do(Ask.SLIDE_TO_MIDDLE, put_down, dead)
-    if not 1 / 3 < (middle[-1].cart - left[-1].cart) / (right[-1].cart - left[-1].cart or 1) < 2 / 3:
+    if (
+        not 1 / 3
+        < (middle[-1].cart - left[-1].cart) / (right[-1].cart - left[-1].cart or 1)
+        < 2 / 3
+    ):
         raise Badly("the cart did not go from one end to the other, and then to the middle")
     return [left, right, middle]
 
@@ -133,8 +137,8 @@ def check_tape(scale: Measured, rig: Rig) -> None:
     if scale.differs(1.0, TAPE):
         raise Badly(
             f"by the pole's swing the cart went {scale.value * rig.cart.travel:.3g} m from end to "
-            f"end, and cart.travel says {rig.cart.travel:g} m; if nothing stopped it short, measure "
-            "that again, in metres"
+            f"end, and cart.travel says {rig.cart.travel:g} m; if nothing stopped it short, "
+            "measure that again, in metres"
         )
 
 
@@ -175,11 +179,13 @@ def _drop(helper: Helper, rig: Rig) -> tuple[Rig, float]:
     rig = with_length(rig, fitted.length.value)
     losses = {"pole.damping": damping, "pole.friction": friction}
     noise = {"encoders.angle_noise": _noise_in(np.unwrap(rest.points.theta), rig)}
-    return rig.changed({k: round(v, 3) * rig.pole.inertia for k, v in losses.items()} | noise), hanging
+    return rig.changed(
+        {k: round(v, 3) * rig.pole.inertia for k, v in losses.items()} | noise
+    ), hanging
 
 
 def _with_sensor(rig: Rig, reports: Reports, hanging: float) -> tuple[Rig, Swing]:
-    """A pendulum's equation holds at any amplitude, so it shows how a sensor is bent or stretched."""
+    """The pole's equation holds at any amplitude, so it shows a sensor's bend and stretch."""
     assert rig.encoders
     stated, trace = rig.encoders, _trace(reports, rig, hanging)
 
@@ -194,7 +200,9 @@ def _with_sensor(rig: Rig, reports: Reports, hanging: float) -> tuple[Rig, Swing
 
     def best(stretch: float) -> Floats:
         values, likely = np.zeros(3), np.array([stretch, BEND, BEND])
-        for _ in range(2):  # the second pass weighs the readings by how well the first explained them
+        for _ in range(
+            2
+        ):  # the second pass weighs the readings by how well the first explained them
             noise = np.std(fitted(*values).misses) * math.sqrt(WINDOW / trace.period)
             values = least_squares(weighed, values, args=(noise, likely), x_scale=likely).x
         return values
@@ -206,12 +214,14 @@ def _with_sensor(rig: Rig, reports: Reports, hanging: float) -> tuple[Rig, Swing
         changes["encoders.dead_arc"] = round(min(max(arc, 0.0), MOST_DEAD_ARC), 4)
     elif abs(stretch) > TAPE - 1:
         raise Badly(
-            f"by its swing the pole's encoder has about {stated.counts_per_turn / (1 + stretch):.0f} "
-            f"counts a turn, and encoders.counts_per_turn says {stated.counts_per_turn:g}"
+            f"the swing shows about {stated.counts_per_turn / (1 + stretch):.0f} counts a turn, "
+            f"and encoders.counts_per_turn says {stated.counts_per_turn:g}"
         )
     else:
         _, *bend = values = best(STRETCH["as5600"])
-    changes |= {f"encoders.bend_{k}": round(v, 3) for k, v in zip(("sin", "cos"), bend, strict=True)}
+    changes |= {
+        f"encoders.bend_{k}": round(v, 3) for k, v in zip(("sin", "cos"), bend, strict=True)
+    }
     return rig.changed(changes), fitted(*values)
 
 
@@ -222,7 +232,9 @@ def _trace(reports: Reports, rig: Rig, hanging: float) -> Trace:
     sequence, cart, pole, flags = np.array(rows).T
     turned = (pole - hanging) / hardware.per_radian
     theta = turned - np.vectorize(rig.encoders.bend_at)(turned) + math.pi
-    sound = (np.diff(sequence, prepend=sequence[0] - 1) % 2**16 == 1) & (flags & wire.Flag.BLIND == 0)
+    sound = (np.diff(sequence, prepend=sequence[0] - 1) % 2**16 == 1) & (
+        flags & wire.Flag.BLIND == 0
+    )
     return Trace(Point(cart / hardware.per_metre, theta, 0 * theta), sound, rig.loop.period)
 
 

@@ -51,7 +51,7 @@ class Stages:
 
 
 def by_motor(board: Board, rig: Rig, shown: Track | None, tell: Tell) -> Rig:
-    """`shown` is what a hand has just found. Without one, the rig is from an earlier calibration."""
+    """`shown` is what a hand has just found. Without one, the rig was calibrated before."""
     Estimator(rig)  # compiles its model now, and not while the board waits
     stages, most = Stages(board, shown or Track(), tell), 1.0 if shown else homing_effort(rig)
     response = stages.run(rig, lambda plant, senses: homing.try_out(plant, senses, most))

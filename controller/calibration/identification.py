@@ -2,17 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from controller import recording
+from controller.plants.serial.dc import braking_in
 from controller.recording.signature import is_recording
+from sim.actuators import actuator_of
 from sim.figure_file import check_figure
 from sim.identify import Fit
 from sim.identify.columns import read_logs, without_unwanted
 from sim.identify.fitting import MAX_LOGS
 from sim.log import AngleZero, Log
 from sim.outputs import check_ending, holds_something
+from sim.residuals import Point, Trace
 from sim.rig import Rig
 from sim.rig_file import (
     DEFAULT,
@@ -111,6 +116,21 @@ def read_all(
     if unreadable and not logs:
         raise unreadable[0]
     return logs, [f"the whole log is left out: {why}" for why in unreadable]
+
+
+def with_braking(found: Fit, logs: Sequence[Log]) -> Fit:
+    """With the braking of the worst coast in our own logs, which say when the motor was off."""
+    rig, shares = found.rig, []
+    for log in logs:
+        if log.command is not None and log.u is not None and not actuator_of(rig).kinematic:
+            sound = np.diff(log.time, prepend=-np.inf) < 1.5 * rig.loop.period
+            points = Point(log.x, log.theta, np.append(0.0, log.u[:-1]))
+            shares.append(braking_in(Trace(points, sound, rig.loop.period), rig))
+    if (share := min(filter(None, shares), default=rig.motor.braking)) == rig.motor.braking:
+        return found
+    change, note = {"motor.braking": share}, f"with its motor off, the cart brakes on {share:.0%}"
+    notes = [*found.notes, f"{note} of its drag and friction (motor.braking)"]
+    return replace(found, rig=rig.changed(change), changes=found.changes | change, notes=notes)
 
 
 def write_rig(found: Fit, start: StartingRig, output: Path) -> Path | None:

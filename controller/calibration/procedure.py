@@ -25,7 +25,6 @@ from sim.rig_file import update_rig_file
 
 class Calibrated(NamedTuple):
     rig: Rig
-    changes: dict[str, Any]  # what was written, by dotted key
     backup: Path | None
 
 
@@ -42,8 +41,10 @@ def calibrate(path: Path, board: Board, person: Person, ask: bool = True) -> Cal
             person.tell(f"Your answers are saved in {draft.save_unfinished()}.")
         raise
     changes = draft.changes | _changes(rig, draft)
-    check_rig(rig := rig.changed({key: value for key, value in changes.items() if value is not None}))
-    return Calibrated(rig, changes, update_rig_file(path, changes))
+    check_rig(
+        rig := rig.changed({key: value for key, value in changes.items() if value is not None})
+    )
+    return Calibrated(rig, update_rig_file(path, changes))
 
 
 def _measured(board: Board, person: Person, draft: Draft, ask: bool) -> Rig:

@@ -22,12 +22,13 @@ def command(
     rig: Annotated[Path, typer.Option(help="The rig file to make or complete.")],
     port: Annotated[str, typer.Option(help="The board's serial device.")],
     yes: Annotated[
-        bool, typer.Option("--yes", help="Ask nothing: trust the file's masses, travel and board.")
+        bool, typer.Option("--yes", help="Ask nothing; if it was calibrated, need no hand either.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Measure a physical cart, and write its rig file. The cart will move."""
+    """Measure a physical cart, by hand and then by its motor, and write its rig file."""
     from controller.calibration.procedure import calibrate
+    from controller.calibration.verdict import verdict
     from firmware_bridge.board import Board
     from sim.outputs import check_ending
     from sim.rig_file import RIG_ENDINGS
@@ -37,5 +38,5 @@ def command(
     done = calibrate(rig, Board(port), Terminal(), ask=not yes)
     backup = done.backup and str(done.backup)
     values = {"file": str(rig), "backup": backup, "rig": done.rig.values()}
-    written = {key: value for key, value in done.changes.items() if value is not None}
-    report(values, as_json, written | {"written to": rig, "old file kept as": backup})
+    kept = f"The old file is kept as {backup}.\n" if backup else ""
+    report(values, as_json, kept + verdict(done.rig, rig, port))

@@ -68,7 +68,7 @@ def command(
             start, first = (start, first) if own else (served, served.rig)
             measured.append(run_experiment(client, served.rig, tell))
     announce_compiling()
-    found = fit(measured, first)
+    found = identification.with_braking(fit(measured, first), measured)
     found = replace(found, left_out=unread + found.left_out, notes=unread + found.notes)
     draw(found, plot)
     backup = identification.write_rig(found, start, output)

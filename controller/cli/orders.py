@@ -7,6 +7,7 @@ import typer
 
 from controller.cli.options import Json, Key, ServiceAddress
 from controller.cli.output import report
+from controller.cli.wording import changes_in
 from controller.client import Client
 
 
@@ -38,10 +39,12 @@ def rollback(
 
 
 def home(address: ServiceAddress = None, key: Key = None, as_json: Json = False) -> None:
-    """Find the ends of the track and the angle's zero, and centre the cart."""
+    """Find the ends and the angle's zero, check the machine against its file, and centre it."""
     with Client(address, key) as client:
         status = client.home()
-    report(status, as_json, "Homed.")
+    changed = changes_in(status)
+    advice = f" The machine differs from its rig file: {changed}. Calibrate it again soon."
+    report(status, as_json, "Homed." + (advice if changed else ""))
 
 
 def start(

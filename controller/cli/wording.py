@@ -55,6 +55,11 @@ def driver_rows(run: Values) -> dict[str, object]:
     }
 
 
+def changes_in(status: Values) -> str:
+    """What the last homing found to differ from the rig file."""
+    return ", ".join(f"{key} by {ratio - 1:+.0%}" for key, ratio in status["changed"].items())
+
+
 def status_rows(status: Values) -> dict[str, object]:
     (x, _, theta, _), timing, recorder = status["state"], status["timing"], status["recorder"]
     counts = {name.replace("_", " "): count for name, count in status["link"].items() if count}
@@ -69,6 +74,7 @@ def status_rows(status: Values) -> dict[str, object]:
         "driving": DRIVER_NAMES.get(status["driver"]),
         **driver_rows(status),
         "rig": f"{status['rig']}, {status['plant']}" + ("" if status["homed"] else ", not homed"),
+        "changed": changes_in(status) or None,
         "policy": f"{status['policy_name']} ({status['policy']})" if status["policy"] else "none",
         "state": f"x {x:+.3f} m, angle {math.degrees(theta):+.1f}°, u {status['u']:+.2f}",
         "target": f"x {status['target']:+.3f} m" if status["target"] else None,

@@ -19,7 +19,7 @@ from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of
 from sim.rig import Rig
-from sim.watch import MODEL_ERROR, UNMEASURED, Watch
+from sim.watch import UNMEASURED, Watch
 
 LOCAL = "the service's computer"  # gives the orders that need no key; no key can have this name
 
@@ -93,7 +93,7 @@ class Loop:
         self._follow(phases[0].trigger)
         self._phases.extend(phases)
         self.run, self.runs = run, self.runs + 1
-        self.watch.model_error = UNMEASURED if run.measures else MODEL_ERROR
+        self.watch.errors = UNMEASURED if run.measures else self.plant.errors
 
     def carry_out(self, phase: Phase) -> Iterator[Tick]:
         """The ticks of a whole run, for a loop that takes no orders."""
@@ -178,7 +178,10 @@ class Loop:
                     self.run.succeeded = True
                     self.stop(end.value)
             except Abandoned as reason:
-                self.stop(str(reason))
+                doubt = self.watch.suspicion
+                self.stop(
+                    f"{reason}; if nobody pushed it, {doubt.remedy}" if doubt else str(reason)
+                )
             except Fault as fault:
                 self.fail(fault)
         return 0.0
@@ -232,7 +235,7 @@ class Loop:
             missed=self._missed,
             link=self.plant.health(),
             homed=self.plant.homed,
-            changed=self.plant.changed,
+            changed=dict(self.plant.changed),
             fault=fault.cause if fault else None,
             remedy=fault.remedy + fault.recovery if fault else None,
             note=senses.note,

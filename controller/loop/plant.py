@@ -1,17 +1,21 @@
 """What the loop needs of a plant."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Protocol
 
 from controller.loop.modes import Mode
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
 from sim.rig import Rig
+from sim.watch import Errors
 
 
 class Plant(Protocol):
     homed: bool  # x is from the centre of the track, and theta from upright
     lifts_pole: bool = False  # nobody has to, since a simulated hand does
-    changed: dict[str, float] = {}  # what the last homing found to differ from the rig, as ratios
+    changed: Mapping[str, float] = MappingProxyType({})  # from the rig file, by the last homing
+    errors: Errors = Errors()  # of its rig's equations, which the watch allows for
     recovery: str = ", then run `cartpole reset`"  # ends the remedy for a fault
 
     @abstractmethod

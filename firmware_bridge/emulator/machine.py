@@ -160,7 +160,9 @@ class Machine:
         Wherever the guide's drivers differ on a steady state, the motor coasts.
         """
         pwm_dir = self.board.driver == "pwm-dir"
-        duty = supply * (first * (1 - 2 * second) if pwm_dir else clamp(first - second, -gate, gate))
+        duty = supply * (
+            first * (1 - 2 * second) if pwm_dir else clamp(first - second, -gate, gate)
+        )
         cut = self.duty != 0 and duty == 0
         self._inputs = (first, second, gate, supply)
         self.duty = duty + 0.0  # never -0.0

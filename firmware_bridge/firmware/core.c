@@ -15,6 +15,8 @@
 #define WATCH_S (WATCH_MS / 1000.0f)
 #define TRUST 0.25f /* in the counts' speed, at each check */
 #define CREEP_MS 8   /* over which the speed is taken while homing */
+#define UPWARD 1
+#define DOWNWARD 2
 #define BLINK_MS 64
 #define SHORTEST_STEP_US ((uint16_t)(800000 / MAX_STEP_RATE)) /* with room to catch up */
 #define RAIL (ANGLE_COUNTS / 128) /* a potentiometer that reads so near an end is off its track */
@@ -39,9 +41,10 @@ static struct {
     } watched; /* as it was WATCH_MS ago */
     struct {
         uint32_t cart;
-        float speed;   /* counts/s */
+        float speed, record; /* counts/s: now, and the next that will count against a push */
         uint16_t owed; /* the duty that an unproven driver has yet to be given */
-        bool too_fast, pulse;
+        uint8_t barred; /* UPWARD and DOWNWARD, for duties that have made it too fast */
+        bool pulse;
     } homing; /* as it was a millisecond ago */
     struct {
         uint32_t cart;
@@ -111,6 +114,11 @@ static int16_t asked_duty(void)
     return is_searching() ? clamp(duty, core.config.homing_duty) : duty;
 }
 
+static uint8_t way_of(int16_t duty)
+{
+    return duty > 0 ? UPWARD : duty < 0 ? DOWNWARD : 0;
+}
+
 /* What brakes one type of driver is full power to another. But all pins low is off to every type,
  * and full power is either that or nothing. So an unproven driver gets its duty as whole
  * milliseconds of full power, and can never give more than was asked for. */
@@ -118,7 +126,7 @@ static void drive_dc_motor(void)
 {
     int16_t duty = core.report.duty = may_drive(asked_duty()) ? asked_duty() : 0;
 
-    if (core.active.mode == MODE_HOMING && core.homing.too_fast)
+    if (core.active.mode == MODE_HOMING && core.homing.barred & way_of(duty))
         duty = 0;
     if (!core.config.proven)
         duty = !duty || !core.homing.pulse ? 0 : duty > 0 ? FULL_DUTY : -FULL_DUTY;
@@ -285,8 +293,9 @@ static void watch_travel(void)
         enforce(FAULT_TRAVEL);
 }
 
-/* While homing, a DC motor is off for as long as its cart is faster than a creep, unless the board
- * knows that there is room to stop. */
+/* While homing, a cart may be faster than a creep only where the board knows that it has room to
+ * stop. Elsewhere a push under which it gets faster is cut, until it has slowed. The other may be
+ * braking it. */
 static void pace_homing(void)
 {
     const int16_t moved = (int16_t)(core.report.cart - core.homing.cart);
@@ -298,8 +307,16 @@ static void pace_homing(void)
     }
     core.homing.speed += (1e3f * moved - core.homing.speed) * (1.0f / CREEP_MS);
     const float speed = fabsf(core.homing.speed);
-    core.homing.too_fast = speed > core.config.homing_speed
-                           && (is_searching() || !can_stop(speed, room(core.homing.speed > 0)));
+    const float creep = core.config.homing_speed;
+    if (speed <= creep || (!is_searching() && can_stop(speed, room(core.homing.speed > 0)))) {
+        core.homing.barred = 0;
+        core.homing.record = 0;
+    } else if (speed > core.homing.record) {
+        core.homing.barred |= way_of(core.report.duty);
+        core.homing.record = speed + creep / 8;
+    }
+    if (is_searching() && speed > 2 * creep) /* as if it did not brake after all */
+        proven = core.config.proven = 0;
     core.homing.owed += (uint16_t)abs(core.report.duty);
     core.homing.pulse = core.homing.owed >= FULL_DUTY;
     if (core.homing.pulse)

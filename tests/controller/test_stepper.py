@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from controller.plants.step_watch import LostSteps
 
 from controller.calibration.experiment import log_run
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.plants.simulated import SimulatedPlant
-from controller.plants.step_watch import LostSteps
 from harness.driving import deployed
 from harness.operating import Operator
 from harness.running import Service

@@ -38,13 +38,15 @@ def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Ite
             speed = clamp(room / coasting, slowest, min(2 * speed, fastest))
         if side * senses.speed > CREEP / 2:
             yield from _push(senses, -side * least, 0.0, room)
-        if effort == hard and gain < speed / 3:  # so that the ticks of delay add little to the speed
+        if (
+            effort == hard and gain < speed / 3
+        ):  # so that the ticks of delay add little to the speed
             hard = min(HARDER * hard + STEP, 1.0)
     yield from senses.waiting(STROKE)
 
 
 def _push(senses: Senses, u: float, speed: float, reach: float) -> Generator[float, None, float]:
-    """Up to this speed or this place. Returns the speed gained in a tick, or 0 if the count stood."""
+    """Up to this speed or this place. Returns the speed gained in a tick: 0 if it stood."""
     side, delay = math.copysign(1.0, u), senses.rig.loop.delay
     first, gain, x = side * senses.speed, 0.0, senses.x
     for tick, _ in enumerate(senses.lasting(LONGEST)):

@@ -1,6 +1,6 @@
 """The first motion of any cart: a shake in place, which begins too softly to move it.
 
-Its pushes cancel, so it is harmless whichever way the motor runs, and whether or not a sensor works.
+Its pushes cancel, so it is harmless whichever way the motor runs, even with every sensor dead.
 """
 
 import itertools
@@ -40,7 +40,7 @@ def shake(
     """Push to and fro ever harder, up to `most`, until the cart reaches this speed both ways."""
     rig, period, start, stuck = senses.rig, senses.rig.loop.period, senses.x, 0.0
     ticks, span = max(round(STROKE / period), rig.loop.delay + 1), math.ceil(STROKE / 3 / period)
-    track, reached, spare = [start] * (2 * ticks + span), [0.0, 0.0], FELT
+    track, reached, spare = [start] * (2 * ticks + span), [0.0] * 3, 2 * FELT
     brief = True  # the first push, and any that would add to a drift
     for pushes, side in enumerate(itertools.cycle((1, -1))):
         for tick in range((ticks + 1) // 2 if brief else ticks):
@@ -48,14 +48,19 @@ def shake(
                 reached.append(-side * senses.speed)
             yield side * effort
             track.append(senses.x)
-        answer = (reached[-1] + reached[-2]) / 2  # m/s that follow the pushes, whatever the drift
+        answer = (
+            reached[-1] + 2 * reached[-2] + reached[-3]
+        ) / 4  # m/s that follow the pushes, whatever the drift
         lately = np.array(track[-2 * ticks - span :])
         speeds = (lately[span:] - lately[:-span]) / (span * period)
         both_ways, drift = min(speeds.max(), -speeds.min()), speeds.max() + speeds.min()
-        spare -= effort >= most
-        if min(both_ways, 3 * abs(answer)) >= (speed if spare else speed / 2):
+        hardest = effort >= most or abs(answer) > GROWTH * speed
+        spare -= hardest
+        needed = speed if spare and abs(answer) < speed else speed * 2 / 3
+        if min(both_ways, 2 * abs(answer)) >= needed:
             break
-        if abs(senses.x - start) > rig.cart.travel / 4 or (not spare and abs(drift) > speed):
+        strayed = abs(senses.x - start) > rig.cart.travel / 4 and abs(answer) > speed / 10
+        if strayed or (not spare and abs(drift) > speed):
             raise Fault(
                 "the motor drives the cart only one way",
                 "look for a board.driver of the wrong type, a loose wire to the driver, or a track "
@@ -64,7 +69,7 @@ def shake(
         if not spare:
             raise still_cart()
         stuck = effort / GROWTH if abs(answer) < speed / 10 and pushes > 1 else stuck
-        wanting = max(1 - abs(answer) / speed, 1 / 3)
+        wanting = 0.0 if hardest else max(1 - abs(answer) / speed, 1 / 3)
         effort = min(effort + wanting * ((GROWTH - 1) * effort + STEP), most)
         brief = abs(answer) > speed / 4 and -side * math.copysign(1.0, answer) * drift > speed
     for _ in range(ticks // 2):

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 from controller.loop.pilots.dashes import dashes
 from controller.loop.pilots.pilot import Senses
@@ -13,7 +14,6 @@ from controller.loop.pilots.shake import (
     STICTION,
     STROKE,
     Response,
-    creeping_effort,
     shake,
 )
 from controller.loop.pilots.speed import SpeedController
@@ -35,7 +35,7 @@ STALL_TICKS = 3  # as in the firmware
 
 class DcDrive(Drive):
     scale_key = "encoders.counts_per_metre"
-    guesses = {
+    guesses: ClassVar = {
         "cart.drag": 0.0, "cart.friction": 0.0, "cart.stiction": 0.0,
         "motor.max_force": 1.0, "motor.dead_zone": 0.0, "motor.braking": 1.0,
     }  # fmt: skip
@@ -79,7 +79,7 @@ class DcDrive(Drive):
 
     def prove(self, senses: Senses, most: float) -> Move[float]:
         """The wrong type of driver does nothing when it is told to go backward."""
-        return (yield from shake(senses, CREEP / 2, most)).effort
+        return (yield from shake(senses, CREEP / 2, most, self.rig.motor.dead_zone / 2)).effort
 
     def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
         return (yield from shake(senses, SHAKEN, most, effort / 2))
@@ -109,7 +109,10 @@ class DcDrive(Drive):
         return functools.partial(_fitted, self.rig, trace, response.stuck)
 
     def _dash(self, senses: Senses, response: Response) -> Move[Trace]:
-        began, countable_speed = senses.sample.time, spare_edges(self.rig) / self.rig.counts_per_metre
+        began, countable_speed = (
+            senses.sample.time,
+            spare_edges(self.rig) / self.rig.counts_per_metre,
+        )
         yield from dashes(senses, response, countable_speed / 2)
         return senses.trace(began)
 

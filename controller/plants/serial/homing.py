@@ -17,7 +17,7 @@ from firmware_bridge.wire import Flag
 from sim.arithmetic import clamp, sign
 from sim.regression import Measured, Swing, fit_swing
 from sim.rig import Rig
-from sim.watch import MODEL_ERROR
+from sim.watch import MODEL_ERROR, Errors
 
 if TYPE_CHECKING:
     from controller.plants.serial.plant import SerialPlant
@@ -59,7 +59,10 @@ def home(plant: "SerialPlant", senses: Senses) -> Pilot:
     ratios["pole.length"] = Measured(*(each / rig.pole.length for each in length))
     _refuse_unsafe(ratios)
     ratios["cart.travel"] = travel
-    plant.changed = {k: round(float(r.value), 2) for k, r in ratios.items() if r.differs(1.0, CHANGED)}
+    plant.changed = {
+        k: round(float(r.value), 2) for k, r in ratios.items() if r.differs(1.0, CHANGED)
+    }
+    plant.errors = Errors(pole=CHANGED - 1 + abs(ratios["pole.length"].value - 1))
     yield from _go_near(senses, response, END_MARGIN * 2, creep_of(response))
     yield from plant.finish_homing()
     return "homed"
@@ -166,7 +169,7 @@ def _wait_for_pole(senses: Senses) -> Move[None]:
 
 
 def _find_end(senses: Senses, response: Response, side: int, ahead: int) -> Move[tuple[End, float]]:
-    """Creep until one of these switches opens, or the cart is blocked. Also gives the count's slip."""
+    """Creep to one of these switches, or until blocked. Gives the count's slip too."""
     rig, start, began, switches = senses.rig, senses.x, senses.sample.time, 0
 
     def arrived() -> int:

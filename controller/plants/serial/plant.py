@@ -27,6 +27,7 @@ from firmware_bridge.board import Board
 from firmware_bridge.port import LinkError, NoSuchPort
 from sim.estimator import Reading
 from sim.rig import Rig
+from sim.watch import Errors
 
 UNHEARD = 25  # answers in a row that the board did not get in time
 
@@ -143,7 +144,7 @@ class SerialPlant(Plant):
         except ValueError as error:
             raise Refused(str(error)) from None
         self._rig, self._settings = rig, settings_of(rig)._replace(proven=self._settings.proven)
-        self._travel_repeats, self.changed = wire.LATCH_AFTER, {}
+        self._travel_repeats, self.changed, self.errors = wire.LATCH_AFTER, {}, Errors()
 
     def reset(self) -> None:
         try:
@@ -189,7 +190,9 @@ class SerialPlant(Plant):
 
     def _reading(self, missed: int) -> Reading:
         report, hardware, (low, high, hanging) = self.board.report, self._hardware, self.track
-        self._angle.update(report, report.cart / hardware.per_metre, hanging / hardware.per_radian, missed)
+        self._angle.update(
+            report, report.cart / hardware.per_metre, hanging / hardware.per_radian, missed
+        )
         x = (report.cart - (low + high) / 2) / hardware.per_metre
         theta = float(self._angle.theta(hanging / hardware.per_radian))
         fresh, self._fresh = self._fresh, False

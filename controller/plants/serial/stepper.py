@@ -7,6 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from firmware_bridge import wire
 from sim import residuals
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp
-from sim.regression import SWING_WINDOW, Measured, felt_scale
+from sim.regression import SWING_WINDOW, felt_scale
 from sim.rig import Rig
 from sim.scales import scales_of
 from sim.watch import Watch
@@ -35,7 +36,11 @@ MARGIN = 1.3  # from one trial to the next, and below the last: a hot motor lose
 
 class StepperDrive(Drive):
     scale_key = "motor.steps_per_metre"
-    guesses = {"motor.kind": "stepper", "motor.max_acceleration": 1.0, "motor.max_speed": CREEP}
+    guesses: ClassVar = {
+        "motor.kind": "stepper",
+        "motor.max_acceleration": 1.0,
+        "motor.max_speed": CREEP,
+    }
     counts_the_cart = False
 
     def check(self) -> None:
@@ -106,7 +111,7 @@ class StepperDrive(Drive):
         return _limited(self.rig, hardest, min(ENOUGH[1], fastest_stepping(self.rig)))
 
     def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
-        """Dash ever harder at a low speed, and then ever faster, until the pole shows lost steps."""
+        """Dash ever harder at a low speed, and then ever faster, until steps are lost."""
         motor, room = self.rig.motor, self.rig.cart.travel / 4
         hardest, fastest = 0.0, min(2 * CREEP, motor.max_speed)
         for acceleration in _rising(GENTLY, motor.max_acceleration, MARGIN):
@@ -173,7 +178,7 @@ def _go(senses: Senses, speed: float, seconds: float, hardest: float = GENTLY) -
 def _blocked_at(senses: Senses, began: float) -> tuple[float, float] | None:
     """The time and the count, if any, from which a standing cart explains the pole far better."""
     rig, now = senses.rig, senses.sample.time
-    trace = senses.trace(now - 5 * SWING_WINDOW)
+    trace = senses.trace(max(now - 4 * SWING_WINDOW, began - SWING_WINDOW) - SWING_WINDOW / 10)
     m, period = trace.motion, trace.period
     times = now - period * np.arange(len(m.theta), 0, -1)
     terms, coupling = residuals.pole_terms(m), residuals.pole_coefficients(rig).shove

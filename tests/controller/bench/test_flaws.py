@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 import pytest
+from controller.calibration.braking import braking_of
+from controller.plants.serial.dc_creeping import DcCreeper
+from controller.plants.serial.encoder_watch import EncoderWatch
+from controller.plants.serial.plumb import Pose
+from controller.plants.serial.ruler import fit_swing
 
 import policies
 from controller.calibration import procedure
-from controller.calibration.braking import braking_of
 from controller.errors import Fault
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.dc_creeping import DcCreeper
-from controller.plants.serial.encoder_watch import EncoderWatch
 from controller.plants.serial.limits import edge_rate
-from controller.plants.serial.plumb import Pose
-from controller.plants.serial.ruler import fit_swing
 from controller.plants.simulated import instant_loop
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Mishap
