@@ -13,6 +13,7 @@ import math
 import random
 import statistics
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ from sim.rig import FALLEN, Rig
 HARMLESS = 0.2  # m/s
 STILL, SMOOTH = 1.0, 0.1  # the most RMS angle in degrees, and RMS change of u in a tick
 SWINGS, UPRIGHT, MISSED = 3, 5.0, "swing-ups missed"
+REMEDIES = {"drops less": "driver_drop", "level the track": "tilt", "slopes": "tilt"}
 EACH = (
     "driver-drop=0.3", "pulse-loss=0.08", "play=0.001", "belt-hz=20", "stiction=3",
     "angle-noise=0.2", "angle-bend=2", "tilt=1", "usb-latency=8",
@@ -51,11 +53,13 @@ def bring_up(seed: int, plan: Plan, folder: Path, figures: dict[str, float]) -> 
     path.write_text(sketch(true))
     x = true.cart.travel * rng.choice((0, -0.5, 0.5, rng.uniform(-0.5, 0.5)))
     with bench_of(true, folder, x, rng.choice((0, 0, 20)), seed, flaws) as bench:
+        bench.record = (truths := []).append
         try:
             rig = calibrated(bench, path).rig
         finally:
             figures["blow in calibration, m/s"] = bench.machine.world.impact
-        figures["calibration, s"] = bench.time
+        driven = [truth.time for truth in truths if truth.duty]
+        figures[f"motor time, {true.motor.kind}, s"] = driven[-1] - driven[0]
     figures["scale error, %"] = error(rig.counts_per_metre, true.counts_per_metre)
     figures["length error, %"] = error(rig.pole.length, true.pole.length)
     figures["blow flat out, m/s"] = max(flat_out(true, rig, flaws, folder, u) for u in (-1, 1))
@@ -124,8 +128,21 @@ def trial(seed: int, plan: Plan) -> tuple[dict[str, float], str | None]:
         try:
             bring_up(seed, plan, Path(folder), figures)
         except (AssertionError, RuntimeError, ValueError) as failure:
-            return figures, str(failure).splitlines()[0]
+            why = str(failure).splitlines()[0]
+            return figures, why + "".join(remedied(seed, plan, why))
     return figures, None
+
+
+def remedied(seed: int, plan: Plan, why: str) -> Iterator[str]:
+    """Whether the rig passes once its builder has done as the message says."""
+    if mended := {flaw: 0.0 for words, flaw in REMEDIES.items() if words in why}:
+        plan = Plan(plan.flaws.model_copy(update=mended), plan.builds, swing_up=False)
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                bring_up(seed, plan, Path(folder), {})
+                yield f"\n    with no {' and no '.join(mended)}, it passes"
+            except (AssertionError, RuntimeError, ValueError) as failure:
+                yield f"\n    with no {' and no '.join(mended)}, it still fails: {failure}"
 
 
 def report(name: str, seeds: range, results: list[tuple[dict[str, float], str | None]]) -> None:
@@ -140,7 +157,7 @@ def report(name: str, seeds: range, results: list[tuple[dict[str, float], str | 
     for seed, (_, why) in zip(seeds, results, strict=True):
         if why:
             print(f"  rig {seed}: {why}")
-    for figure in max(every, key=len):
+    for figure in dict.fromkeys(name for each in every for name in each):
         values = [(each[figure], n) for n, each in zip(seeds, every, strict=True) if figure in each]
         median, (worst, seed) = statistics.median(value for value, _ in values), max(values)
         print(f"  {figure:25} median {median:6.2f}  worst {worst:6.2f} (rig {seed})", flush=True)

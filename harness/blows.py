@@ -30,6 +30,7 @@ def swung(cart, policy, seconds=8.0):
         cart.orders.deploy(deployed(policy))
         cart.orders.start()
         cart.finish(Mode.HOMING)
+        cart.finish(Mode.WAITING)
         cart.finish(Mode.RUNNING, seconds)
     message = told(cart) if cart.loop.mode is not Mode.RUNNING else "still running"
     cart.orders.stop()
@@ -148,8 +149,8 @@ BLOWS = {
     "half the pole": _row(changed_machine, "pole", BOTH, factors=HALF_POLE),
     "slid": _row(while_homed, "still running", BOTH, mishap=Mishap.SLID),
     "motor swapped": _row(while_homed, "swapped", BOTH, mishap=Mishap.MOTOR_SWAPPED),
-    "both encoders dead": _row(dead_encoders, "encoder"),
-    "lossy driver": _row(lossy_driver, r"braking is 0\."),
+    "both encoders dead": _row(dead_encoders, "encoder|potentiometer"),
+    "lossy driver": _row(lossy_driver, r"braking is 0\.|too little"),
     **{
         f"own plant, {flaw}": _row(own_plant, cause, flaw=flaw)
         for flaw, cause in (

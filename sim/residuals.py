@@ -115,7 +115,7 @@ def mass_acceleration(m: Motion, lever: float) -> Values:
 def window_of(seconds: float, period: float) -> Floats:
     """Weights that take the noise out of a second difference. An equation holds under them too."""
     weights = np.hanning(max(round(seconds / period), 1) + 2)[1:-1]
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 class Trace(NamedTuple):
@@ -147,7 +147,7 @@ class Trace(NamedTuple):
         if len(usable) < len(window):
             return np.empty((0, len(columns)))
         rows = np.lib.stride_tricks.sliding_window_view(np.column_stack(columns), len(window), 0)
-        return np.asarray(rows @ window)[np.convolve(~usable, window, "valid") == 0]
+        return np.asarray((rows @ window)[np.convolve(~usable, window, "valid") == 0])
 
 
 def _turn(difference: Values) -> Values:

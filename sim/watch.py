@@ -24,7 +24,7 @@ from sim.takeover import LOST
 
 SMOOTHING = 0.1  # s: two swings of the softest belt that we allow for, 20 Hz
 MEMORY = 0.25  # s over which evidence fades: longer than the track takes to cross at full speed
-MODEL_ERROR = 0.15  # of each term. Homing refuses a machine that is twice as far from its file
+MODEL_ERROR = 0.15  # of each term. A rig file that is so far off still balances
 LEAN_ERROR = math.radians(2)  # of the angle's zero and of the track's slope, as the guide allows
 DISPUTE = 0.12  # m/s: a little under a creep, so that a cart which stalls in one is noticed
 WEAKEST = 0.3  # of its force, which the motor alone may lack: the dead zone of a poor driver
@@ -117,7 +117,7 @@ class Watch:
         self._weakness = WEAKEST * self._motor.acceleration / fading  # m/s
         self._points: deque[Point] = deque(maxlen=3)
         self._rows: deque[tuple[float, ...]] = deque(maxlen=len(self._window))
-        self._sent = 0.0
+        self._sent, self._seen = 0.0, 0  # seen: angles in a row
         self._lag = 0.0  # m/s by which a lag of half a tick may have set the witnesses apart
         self._upright_for = self._tapped_for = -math.inf  # s that each still counts for
 
@@ -136,9 +136,10 @@ class Watch:
             self._points.clear()
             self._rows.clear()
         sent, self._sent = self._sent if self._rig.loop.delay else reading.u, reading.u
+        self._seen = 0 if blind else self._seen + 1
         self._points.append(Point(reading.x, reading.theta, sent))
         if len(self._points) == 3:
-            self._rows.append(self._row(blind))
+            self._rows.append(self._row(blind=self._seen < 3))
         if len(self._rows) < len(self._window):
             return None
         self._add_up(reading)

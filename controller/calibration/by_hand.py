@@ -34,7 +34,7 @@ FREE = 0.1  # of a swing may go unexplained: a dead arc that is misstated by 30Â
 MISCOUNTED = (1.0, 4.0, 2.0, 0.5, 0.25)  # data sheets give lines, pulses or edges
 TAPE = 1.06  # times: how far the pole and a tape may disagree. A bent sensor takes half of that
 # How far a sensor is likely to be from its data sheet: in its scale, and in its bend in rad.
-STRETCH, BEND = {"quadrature": 0.1, "analog": 0.03, "as5600": 1e-6}, math.radians(1.5)
+STRETCH, BEND = {"quadrature": 0.1, "analog": 0.06, "as5600": 1e-6}, math.radians(1.5)
 ROD = 0.75  # a uniform rod's com, over its effective length
 
 _WORDS = {
@@ -103,7 +103,7 @@ def _slide(helper: Helper, rig: Rig) -> list[Reports]:
 
     dead = f"the cart's encoder does not count; if you did slide the cart, try it under {WATCH}"
     left, right = (helper.do(ask, put_down, dead) for ask in (Ask.SLIDE_LEFT, Ask.SLIDE_RIGHT))
-    is_mirrored(*(_end(reports[-1], rig) for reports in (left, right)), rig)
+    is_mirrored(_end(left[-1], rig), _end(right[-1], rig), rig)
     middle = helper.do(Ask.SLIDE_TO_MIDDLE, put_down, dead)
     if (
         not 1 / 3
@@ -130,11 +130,11 @@ def _with_track(rig: Rig, hanging: float, slides: list[Reports]) -> tuple[Rig, T
         raise Badly("the pole did not swing freely as the cart went")
     check_tape(scale._replace(value=abs(scale.value)), rig)
     rig = rig if scale.value > 0 else with_reversed(rig, "pole")
-    return rig, Track(*sorted((left.x, right.x)), hanging)
+    return rig, Track(min(left.x, right.x), max(left.x, right.x), hanging)
 
 
-def check_tape(scale: Measured, rig: Rig) -> None:
-    if scale.differs(1.0, TAPE):
+def check_tape(scale: Measured, rig: Rig, tolerance: float = TAPE) -> None:
+    if scale.differs(1.0, tolerance):
         raise Badly(
             f"by the pole's swing the cart went {scale.value * rig.cart.travel:.3g} m from end to "
             f"end, and cart.travel says {rig.cart.travel:g} m; if nothing stopped it short, "

@@ -7,16 +7,17 @@ from controller.loop.clock import Clock
 from controller.loop.loop import Loop
 from controller.loop.modes import Trigger
 from controller.loop.pilots.pilot import Phase, Pilot, Senses
-from controller.loop.pilots.shake import Response, check_felt
+from controller.loop.pilots.shake import Response, check_felt, homing_effort
 from controller.plants.serial import homing
 from controller.plants.serial.drive import Found, Move
 from controller.plants.serial.hardware import Track, hardware_of
-from controller.plants.serial.limits import drive_of, homing_effort, settings_of
+from controller.plants.serial.limits import drive_of, settings_of
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.board import Board
 from sim.estimator import Estimator
 from sim.regression import Measured
 from sim.rig import Rig
+from sim.watch import MODEL_ERROR
 
 SWITCH_INSET = 0.002  # m from its end stop, at which a switch ends a creep; the guide allows 5 mm
 
@@ -24,8 +25,9 @@ SWITCH_INSET = 0.002  # m from its end stop, at which a switch ends a creep; the
 class Stages:
     """Each stage is a loop on the board, under the best guess at the rig so far."""
 
-    def __init__(self, board: Board, track: Track, tell: Tell) -> None:
-        self.track, self._board, self._tell, self._proven = track, board, tell, False
+    def __init__(self, board: Board, shown: Track | None, tell: Tell) -> None:
+        self.track, self._board, self._tell, self._proven = shown or Track(), board, tell, False
+        self._advice = "" if shown else ". If a part was changed, leave out --yes"
 
     def run(self, rig: Rig, move: Callable[[SerialPlant, Senses], Move[Found]]) -> Found:
         settings = settings_of(rig)._replace(rightward=0, proven=self._proven)
@@ -42,7 +44,7 @@ class Stages:
             if tick.note and tick.note != told:
                 self._tell(told := tick.note)
         if fault := loop.fault:
-            fault.recovery = ""  # there is no service to reset
+            fault.recovery = self._advice  # there is no service to reset
             raise fault
         if not found:
             raise RuntimeError(loop.run.outcome)
@@ -53,7 +55,7 @@ class Stages:
 def by_motor(board: Board, rig: Rig, shown: Track | None, tell: Tell) -> Rig:
     """`shown` is what a hand has just found. Without one, the rig was calibrated before."""
     Estimator(rig)  # compiles its model now, and not while the board waits
-    stages, most = Stages(board, shown or Track(), tell), 1.0 if shown else homing_effort(rig)
+    stages, most = Stages(board, shown, tell), 1.0 if shown else homing_effort(rig)
     response = stages.run(rig, lambda plant, senses: homing.try_out(plant, senses, most))
     rig, response = _rewired(rig, response, has_ends := stages.track.low < stages.track.high)
     if not has_ends:
@@ -75,7 +77,7 @@ def _rewired(rig: Rig, response: Response, has_ends: bool) -> tuple[Rig, Respons
     backward = {"motor": response.direction < 0, "pole": scale.value < 0 and not has_ends}
     rig = with_reversed(rig, *(part for part in backward if backward[part]))
     if drive.counts_the_cart:
-        check_felt(scale, "leave out --yes")
+        check_felt(scale, "calibrate by hand")
         return rig, response._replace(direction=1)
     rough = {drive.scale_key: rig.counts_per_metre / (abs(scale.value) + scale.error)}
     return rig.changed(rough), response._replace(scale=Measured(1.0, 0.0))
@@ -92,7 +94,8 @@ def _with_ends(stages: Stages, rig: Rig, response: Response) -> Rig:
         yield from plant.move_track(left.x, right.x)
         insets = 0 if drive.counts_the_cart else bool(left.switches) + bool(right.switches)
         counted = (right.x - left.x) / (rig.cart.travel - SWITCH_INSET * insets)
-        check_tape(Measured(abs(swing.scale.value) * counted, swing.scale.error * counted), rig)
+        by_pole = Measured(abs(swing.scale.value) * counted, swing.scale.error * counted)
+        check_tape(by_pole, rig, 1 + MODEL_ERROR)  # a belt's stretch counts as motion
         found = rig.changed({drive.scale_key: round(rig.counts_per_metre * counted)})
         if swing.length.differs(rig.pole.length, 1.0):
             found = with_length(found, swing.length.value)

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from controller import recording
-from controller.plants.serial.dc import braking_in
 from controller.recording.signature import is_recording
 from sim.actuators import actuator_of
 from sim.figure_file import check_figure
@@ -17,8 +16,9 @@ from sim.identify.columns import read_logs, without_unwanted
 from sim.identify.fitting import MAX_LOGS
 from sim.log import AngleZero, Log
 from sim.outputs import check_ending, holds_something
+from sim.regression import braking_share
 from sim.residuals import Point, Trace
-from sim.rig import Rig
+from sim.rig import LEAST_BRAKING, Rig
 from sim.rig_file import (
     DEFAULT,
     RIG_ENDINGS,
@@ -125,8 +125,9 @@ def with_braking(found: Fit, logs: Sequence[Log]) -> Fit:
         if log.command is not None and log.u is not None and not actuator_of(rig).kinematic:
             sound = np.diff(log.time, prepend=-np.inf) < 1.5 * rig.loop.period
             points = Point(log.x, log.theta, np.append(0.0, log.u[:-1]))
-            shares.append(braking_in(Trace(points, sound, rig.loop.period), rig))
-    if (share := min(filter(None, shares), default=rig.motor.braking)) == rig.motor.braking:
+            if coasted := braking_share(Trace(points, sound, rig.loop.period), rig):
+                shares.append(max(round(coasted.value, 2), LEAST_BRAKING))
+    if (share := min(shares, default=rig.motor.braking)) == rig.motor.braking:
         return found
     change, note = {"motor.braking": share}, f"with its motor off, the cart brakes on {share:.0%}"
     notes = [*found.notes, f"{note} of its drag and friction (motor.braking)"]

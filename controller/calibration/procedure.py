@@ -22,6 +22,8 @@ from firmware_bridge.toolchain import upload
 from sim.rig import Rig
 from sim.rig_file import update_rig_file
 
+WARNING = 2.0  # s in which to take a hand away
+
 
 class Calibrated(NamedTuple):
     rig: Rig
@@ -59,6 +61,9 @@ def _measured(board: Board, person: Person, draft: Draft, ask: bool) -> Rig:
         rig, shown = by_hand(board, rig, person.tell)
     if ask:
         person.wait("The cart will now move. Switch the motor's power on, and keep clear")
+    else:
+        person.tell(f"Keep clear: the cart moves in {WARNING:g} s.")
+        board.host.sleep(WARNING)
     rig = by_motor(board, rig, shown, person.tell)
     if build.driver in PULLED_UP and board.built_for != build.description:
         person.tell("Run `cartpole flash` with --rig, so that the board brakes as it starts.")

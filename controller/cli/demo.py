@@ -38,9 +38,7 @@ def command(
     with ExitStack() as stack:
         lab = Lab(rig_name, flaw or [], stack)
         if emulated:
-            tell(
-                "Running the firmware on an emulated chip, and calibrating it: about half a minute."
-            )
+            tell("Running the firmware on an emulated chip, and calibrating it: half a minute.")
             lab.emulate()
         else:
             lab.start_service()

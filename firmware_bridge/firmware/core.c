@@ -44,7 +44,7 @@ static struct {
         float speed, record; /* counts/s: now, and the next that will count against a push */
         uint16_t owed; /* the duty that an unproven driver has yet to be given */
         uint8_t barred; /* UPWARD and DOWNWARD, for duties that have made it too fast */
-        bool pulse;
+        bool pulse, doubted; /* doubted: a proven driver let the cart run away */
     } homing; /* as it was a millisecond ago */
     struct {
         uint32_t cart;
@@ -60,7 +60,7 @@ static struct {
     uint16_t blind_ms; /* since an analog or magnetic sensor last gave an angle */
 } core;
 
-/* BUILD_MARK, if the last host said that the driver is what this firmware was built for. */
+/* BUILD_MARK, if homing has shown that the driver is what this firmware was built for. */
 static uint32_t proven SURVIVES_RESET;
 
 static int16_t clamp(int16_t duty, uint16_t limit)
@@ -114,6 +114,11 @@ static int16_t asked_duty(void)
     return is_searching() ? clamp(duty, core.config.homing_duty) : duty;
 }
 
+static bool is_proven(void)
+{
+    return core.config.proven && !core.homing.doubted;
+}
+
 static uint8_t way_of(int16_t duty)
 {
     return duty > 0 ? UPWARD : duty < 0 ? DOWNWARD : 0;
@@ -128,12 +133,12 @@ static void drive_dc_motor(void)
 
     if (core.active.mode == MODE_HOMING && core.homing.barred & way_of(duty))
         duty = 0;
-    if (!core.config.proven)
+    if (!is_proven())
         duty = !duty || !core.homing.pulse ? 0 : duty > 0 ? FULL_DUTY : -FULL_DUTY;
 
     const uint16_t forward = duty > 0 ? (uint16_t)duty : 0;
     const uint16_t backward = duty < 0 ? (uint16_t)-duty : 0;
-    if (core.config.driver == DRIVER_UNKNOWN || (!core.config.proven && !duty))
+    if (core.config.driver == DRIVER_UNKNOWN || (!is_proven() && !duty))
         board_drive(0, 0);
     else if (core.config.driver == DRIVER_PWM_DIR)
         board_drive(forward + backward, backward ? FULL_DUTY : 0);
@@ -301,13 +306,13 @@ static void pace_homing(void)
     const int16_t moved = (int16_t)(core.report.cart - core.homing.cart);
 
     core.homing.cart = core.report.cart;
-    if (core.active.mode != MODE_HOMING && core.config.proven) {
+    if (core.active.mode != MODE_HOMING && is_proven()) {
         core.homing.speed = 0;
         return;
     }
     core.homing.speed += (1e3f * moved - core.homing.speed) * (1.0f / CREEP_MS);
     const float speed = fabsf(core.homing.speed);
-    const float creep = core.config.homing_speed;
+    const float creep = core.config.homing_speed * (core.config.proven ? 1 : 0.7f); /* pulses jolt */
     if (speed <= creep || (!is_searching() && can_stop(speed, room(core.homing.speed > 0)))) {
         core.homing.barred = 0;
         core.homing.record = 0;
@@ -316,7 +321,7 @@ static void pace_homing(void)
         core.homing.record = speed + creep / 8;
     }
     if (is_searching() && speed > 2 * creep) /* as if it did not brake after all */
-        proven = core.config.proven = 0;
+        core.homing.doubted = true;
     core.homing.owed += (uint16_t)abs(core.report.duty);
     core.homing.pulse = core.homing.owed >= FULL_DUTY;
     if (core.homing.pulse)
@@ -370,7 +375,8 @@ static bool configure(const struct configure *config)
         return true;
     }
     core.config = *config;
-    proven = config->proven ? BUILD_MARK : 0;
+    core.homing.doubted = false;
+    proven = 0;
     core.report.session = config->session;
     core.report.flags &= (uint8_t)~HOMED;
     core.report.fault = FAULT_NONE;
@@ -388,6 +394,8 @@ static bool set_travel(const struct travel *travel)
     if (!(core.report.flags & HOMED)) /* a repeat may find the cart moving */
         core.watched.speed = 0;
     core.report.flags |= HOMED;
+    core.homing.doubted = false; /* no driver of the wrong type could have found both ends */
+    proven = core.config.proven ? BUILD_MARK : 0;
     return true;
 }
 

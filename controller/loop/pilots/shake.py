@@ -68,7 +68,7 @@ def shake(
             )
         if not spare:
             raise still_cart()
-        stuck = effort / GROWTH if abs(answer) < speed / 10 and pushes > 1 else stuck
+        stuck = effort if abs(answer) < speed / 10 and pushes > 1 else stuck
         wanting = 0.0 if hardest else max(1 - abs(answer) / speed, 1 / 3)
         effort = min(effort + wanting * ((GROWTH - 1) * effort + STEP), most)
         brief = abs(answer) > speed / 4 and -side * math.copysign(1.0, answer) * drift > speed
@@ -86,17 +86,18 @@ def feel(senses: Senses, response: Response, since: float) -> Generator[float, N
     return response._replace(scale=felt_scale(senses.trace(since), senses.rig, STROKE))
 
 
-def creeping_effort(rig: Rig) -> float:
-    """The most that a shake or a creep can take, by the rig's model."""
+def homing_effort(rig: Rig) -> float:
+    """The most that the driver is sent in a shake: by the model, a growth or two too much."""
     motor = actuator_of(rig)
     sticking = max(STICTION * motor.dead_band, rig.cart.stiction / motor.force)
-    return min(GROWTH * sticking + motor.command(2 * CREEP / STROKE, CREEP), 1.0)
+    needed = GROWTH * sticking + motor.command(2 * CREEP / STROKE, CREEP)
+    return min(GROWTH * motor.compensated(needed), 0.99)
 
 
 def try_directions(senses: Senses) -> Pilot:
     """For a plant that we did not wire: its motor, its x and its angle must all agree."""
     senses.note, began = "trying the motor's direction", senses.sample.time
-    response = yield from shake(senses, CREEP / 2, creeping_effort(senses.rig))
+    response = yield from shake(senses, CREEP / 2, homing_effort(senses.rig))
     if response.direction < 0:
         remedy = "a positive u must move it toward +x: reverse the motor, or the sign of x"
         raise Fault("the cart runs the wrong way", remedy)

@@ -90,7 +90,11 @@ class CustomPlant(Plant):
 
     def check(self, senses: Senses) -> Pilot | None:
         def trial() -> Pilot:
-            outcome = yield from try_directions(senses)
+            self.homed = False  # so neither the guard nor the watch goes by a direction yet
+            try:
+                outcome = yield from try_directions(senses)
+            finally:
+                self.homed = True
             self._tried = True
             return outcome
 

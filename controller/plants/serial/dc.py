@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import ClassVar
 
+from controller.errors import Fault
 from controller.loop.pilots.dashes import dashes
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import (
@@ -30,6 +31,8 @@ from sim.rig import LEAST_BRAKING, Rig
 MOST_LOST = 0.7  # of a full command, to stiction: the rest is needed to catch a pole
 GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and not the cart
 SHAKEN = CREEP / GROWTH  # m/s, so that the last growth of a shake's effort ends at a creep
+# How far two measurements of one cart differ, for stiction, play and a lossy driver are in no fit.
+SCATTER = {"motor.max_force": 0.015, "cart.drag": 0.05, "motor.braking": 0.12}
 STALL_TICKS = 3  # as in the firmware
 
 
@@ -97,12 +100,17 @@ class DcDrive(Drive):
         return None
 
     def compare(self, senses: Senses, response: Response) -> Move[dict[str, Measured]]:
+        if response.effort < self.rig.motor.dead_zone:
+            cause = f"the cart moves at {response.effort:.2f} of a command, inside motor.dead_zone"
+            raise Fault(cause, CALIBRATE)
         trace, rig = (yield from self._dash(senses, response)), self.rig
         force, drag = regression.motor_ratios(trace, rig)
         ratios = {"motor.max_force": force, "cart.drag": drag}
         if share := regression.braking_share(trace, rig):
             ratios["motor.braking"] = Measured(*(each / rig.motor.braking for each in share))
-        return ratios
+        return {
+            k: Measured(v, math.hypot(error, SCATTER[k] * v)) for k, (v, error) in ratios.items()
+        }
 
     def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
         trace = yield from self._dash(senses, response)
@@ -126,12 +134,11 @@ class DcDrive(Drive):
         motor, side = actuator_of(self.rig), math.copysign(1.0, speed)
         control = SpeedController(self.rig, most_integral=effort)
         most = GROWTH * effort + max(motor.command(0.0, abs(speed) - SHAKEN), 0.0)
-        began, rolling = senses.sample.time, False
+        under_way = senses.sample.time + STROKE / 2 + self.rig.loop.period  # as a shake begins
         while not (there := bool(arrived())):
             slow = side * senses.speed < CREEP / 4
-            if slow and (rolling or senses.sample.time - began > STROKE):
+            if slow and senses.sample.time > under_way:
                 break
-            rolling = not slow and senses.sample.time - began > STROKE
             wanted = motor.compensated(control.command(speed, senses.speed))
             yield side * effort if slow else clamp(wanted, -most, most)
         for _ in senses.lasting(STROKE):  # a cart with little drag must be braked
@@ -152,19 +159,13 @@ def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     motor = {"motor.max_force": push - lost, "motor.dead_zone": round(lost / push, 3)}
     stiction = {"cart.stiction": sticking if sticking > STICTION * friction + push / 20 else 0.0}
     rig = rig.changed({**motor, **stiction, "cart.drag": drag, "cart.friction": friction})
-    return countable(rig.changed({"motor.braking": braking_in(trace, rig) or 1.0}), margin=1.01)
-
-
-def braking_in(trace: Trace, rig: Rig) -> float | None:
-    """`motor.braking`, by the worst coast. None if the cart never rolled for long enough."""
-    if not (measured := regression.braking_share(trace, rig)):
-        return None
-    if measured.value < LEAST_BRAKING:
+    coasted = regression.braking_share(trace, rig)  # None if it stops too soon to be seen rolling
+    if (share := round(coasted.value, 2) if coasted else 1.0) < LEAST_BRAKING:
         raise RuntimeError(
             "with the motor off the cart hardly slows, so a board could not stop it; level the "
             "track, and see in the driver's truth table that it brakes"
         )
-    return min(round(measured.value, 2), 1.0)
+    return countable(rig.changed({"motor.braking": share}), margin=1.01)
 
 
 def top_speed(rig: Rig) -> float:

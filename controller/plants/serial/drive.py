@@ -1,7 +1,7 @@
 """What the plant, homing and calibration need of a kind of motor. `dc` and `stepper` are two."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, ClassVar, TypeVar
 
 from controller.loop.pilots.pilot import Senses
@@ -41,6 +41,10 @@ class Drive(ABC):
     @abstractmethod
     def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
         """Move the cart in place, and see how its count and its pole answer."""
+
+    def calm(self, senses: Senses, speed: float) -> Iterable[float]:
+        """Take the swing out of the pole, no faster than this, if a creep needs that."""
+        return ()
 
     @abstractmethod
     def creep(

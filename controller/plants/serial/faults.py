@@ -37,8 +37,8 @@ _LATCHED: dict[int, tuple[str, str]] = {
     ),
     wire.Fault.CART_ENCODER: (
         "the cart's encoder did not count while the motor drove",
-        "look for a motor with no power, something that holds the cart, or a cart encoder that is "
-        f"dead under {WATCH}",
+        "look for a motor with no power or too little, something that holds the cart, or a cart "
+        f"encoder that is dead under {WATCH}",
     ),
     wire.Fault.NOT_HOMED: ("the board was told to drive before homing", "nothing has moved"),
 }

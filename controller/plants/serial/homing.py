@@ -1,31 +1,38 @@
 """Finding the ends of the track and the angle's zero, and checking the machine against its file."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from controller.errors import Fault
 from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
-from controller.loop.pilots.shake import CALIBRATE, CREEP, Response, check_felt, feel, still_cart
+from controller.loop.pilots.shake import (
+    CALIBRATE,
+    CREEP,
+    Response,
+    check_felt,
+    feel,
+    homing_effort,
+    still_cart,
+)
 from controller.plants.serial.angle import check_dead_arc
 from controller.plants.serial.drive import Move, creep_of
 from controller.plants.serial.faults import WATCH
 from controller.plants.serial.hardware import hardware_of
-from controller.plants.serial.limits import END_MARGIN, drive_of, homing_effort
+from controller.plants.serial.limits import END_MARGIN, drive_of
+from controller.plants.serial.link import Link
 from firmware_bridge.wire import Flag
+from sim.actuators import actuator_of
 from sim.arithmetic import clamp, sign
 from sim.regression import Measured, Swing, fit_swing
 from sim.rig import Rig
 from sim.watch import MODEL_ERROR, Errors
 
-if TYPE_CHECKING:
-    from controller.plants.serial.plant import SerialPlant
-
 SWING = 2.5  # s: a whole one of the longest pole that a board takes, 1.5 m
 PATIENCE = 60.0  # s for a pole to stop whirling, as for a person to lift one
 CHANGED = 1.05  # times its file's value, beyond which a figure is told: more than a tape errs by
-UNSAFE = (1 + MODEL_ERROR) / (1 - MODEL_ERROR)  # and beyond which the watch would stop each run
+UNSAFE = 1.5  # and is refused: policies bear a third more force or less, and not twice as much
 
 _SWITCH_AT = {-1: Flag.LEFT, 1: Flag.RIGHT}
 _NAMES = {Flag.LEFT: "the left switch", Flag.RIGHT: "the right switch"}
@@ -36,8 +43,9 @@ class End(NamedTuple):
     switches: int  # the flags of those that were open there
 
 
-def home(plant: "SerialPlant", senses: Senses) -> Pilot:
+def home(plant: Link, senses: Senses) -> Pilot:
     rig, drive = senses.rig, drive_of(senses.rig)
+    plant.homed, plant.changed = False, {}
     response = yield from try_out(plant, senses, homing_effort(rig))
     if response.direction < 0:
         remedy = f"the motor's wires are swapped, or the cart encoder's; {CALIBRATE}"
@@ -51,13 +59,13 @@ def home(plant: "SerialPlant", senses: Senses) -> Pilot:
     if is_mirrored(left, right, rig):
         raise Fault("each limit switch is at the other end of the track", CALIBRATE)
     travel = Measured((right.x - left.x) / rig.cart.travel, END_MARGIN / 3 / rig.cart.travel)
-    _refuse_unsafe({"cart.travel": travel})
+    _refuse_unsafe({"cart.travel": travel}, rig)
     yield from go_to_middle(plant, senses, response, left, right)
     senses.note = "checking the motor"
     ratios = yield from drive.compare(senses, response)
     length = (yield from find_zero(plant, senses, began)).length
     ratios["pole.length"] = Measured(*(each / rig.pole.length for each in length))
-    _refuse_unsafe(ratios)
+    _refuse_unsafe(ratios, rig)
     ratios["cart.travel"] = travel
     plant.changed = {
         k: round(float(r.value), 2) for k, r in ratios.items() if r.differs(1.0, CHANGED)
@@ -68,28 +76,36 @@ def home(plant: "SerialPlant", senses: Senses) -> Pilot:
     return "homed"
 
 
-def check_count(plant: "SerialPlant", senses: Senses) -> Pilot:
+def check_count(plant: Link, senses: Senses) -> Pilot:
     """Touch an end. If it is not where the count says, the cart was moved: find both again."""
     rig, half = senses.rig, (plant.track.high - plant.track.low) / senses.rig.counts_per_metre / 2
     senses.note, plant.homed = "checking the count at an end of the track", False
     yield from _wait_for_pole(senses)
+    yield from drive_of(rig).calm(senses, CREEP)
     side = 1 if senses.x > 0 else -1
     ahead = hardware_of(rig).switches & _SWITCH_AT[side]
     end, ran_on = yield from _find_end(senses, Response(1, 0.0, 0.0), side, ahead)
     if abs(side * (end.x - ran_on) - half) > END_MARGIN:
-        return (yield from plant.home(senses))
+        return (yield from home(plant, senses))
     yield from plant.move_track(left=ran_on - half, right=ran_on + half)
     yield from plant.finish_homing()
     return "the count is right"
 
 
-def try_out(plant: "SerialPlant", senses: Senses, most: float) -> Move[Response]:
+def try_out(plant: Link, senses: Senses, most: float) -> Move[Response]:
     """Prove the driver, shake the cart, and find roughly where the pole hangs."""
     drive = drive_of(senses.rig)
     yield from _wait_for_pole(senses)
     senses.note, began = "shaking the cart", senses.sample.time
+    opened = senses.sample.raw["flags"]
     yield from plant.configure(proven=False)
-    effort = yield from drive.prove(senses, most)
+    try:
+        effort = yield from drive.prove(senses, most)
+    except Fault:  # the board lets nothing move toward a switch that is open
+        for flag in Flag(senses.sample.raw["flags"] & hardware_of(senses.rig).switches):
+            if np.ptp(senses.trace(began).points.x) > 2 * END_MARGIN and opened & flag:
+                raise _stays_open(flag) from None
+        raise
     yield from plant.configure(proven=True)
     shaken = senses.sample.time
     response = yield from drive.try_out(senses, effort, most)
@@ -103,6 +119,7 @@ def try_out(plant: "SerialPlant", senses: Senses, most: float) -> Move[Response]
 def find_ends(senses: Senses, response: Response, sides_known: bool) -> Move[tuple[End, End]]:
     """The end to which a negative command leads, and the other."""
     fitted, ends = hardware_of(senses.rig).switches, dict[int, End]()
+    yield from drive_of(senses.rig).calm(senses, creep_of(response))
     first = 1 if senses.sample.raw["flags"] & fitted == Flag.RIGHT else -1
     for side, which in ((first, "first"), (-first, "other")):
         senses.note = f"finding the {which} end"
@@ -117,7 +134,7 @@ def find_ends(senses: Senses, response: Response, sides_known: bool) -> Move[tup
 def is_mirrored(left: End, right: End, rig: Rig) -> bool:
     """Whether the switches call these ends the other way round. Raises if one does not work."""
     for flag in Flag(left.switches & right.switches):
-        raise Fault(f"{_NAMES[flag]} is always open", "check its wires, and board.normally_open")
+        raise _stays_open(flag)
     for flag in hardware_of(rig).switches & ~(left.switches | right.switches):
         raise Fault(
             f"the cart stopped before {_NAMES[flag]} opened",
@@ -128,7 +145,7 @@ def is_mirrored(left: End, right: End, rig: Rig) -> bool:
 
 
 def go_to_middle(
-    plant: "SerialPlant", senses: Senses, response: Response, left: End, right: End
+    plant: Link, senses: Senses, response: Response, left: End, right: End
 ) -> Move[None]:
     """From here on x is from the centre, and the board guards the travel."""
     yield from plant.move_track(left.x, right.x)
@@ -137,7 +154,7 @@ def go_to_middle(
     yield from _go_near(senses, response, near, clamp(3 * near, CREEP, 3 * CREEP))
 
 
-def find_zero(plant: "SerialPlant", senses: Senses, since: float) -> Move[Swing]:
+def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:
     """Fit the pole's swing since then, which gives its length and where it hangs."""
     yield 0.0  # the motor is off before the fit takes its millisecond
     trace = senses.trace(since)
@@ -187,13 +204,21 @@ def _find_end(senses: Senses, response: Response, side: int, ahead: int) -> Move
     return End(furthest, switches), ran_on or 0.0
 
 
-def _refuse_unsafe(ratios: dict[str, Measured]) -> None:
-    """More drag or braking than the file says is safe. So is any drag, if the braking holds."""
+def _refuse_unsafe(ratios: dict[str, Measured], rig: Rig) -> None:
+    # A cart that brakes on a share of what the board counts on keeps the rest of its speed.
+    drag = min(ratios["cart.drag"].value, 1.0) if "cart.drag" in ratios else 1.0
+    weakest = min(1 - drag * 2 * CREEP / actuator_of(rig).top_speed(1.0, math.inf), 1 / UNSAFE)
+    limits = {"cart.travel": 1 + MODEL_ERROR, "pole.length": UNSAFE, "motor.max_force": UNSAFE}
     for key, ratio in ratios.items():
-        harmless = key == "cart.drag" or (key == "motor.braking" and ratio.value > 1)
-        if not harmless and ratio.differs(1.0, UNSAFE if key != "cart.travel" else 1 + MODEL_ERROR):
+        rolls_on = key == "motor.braking" and ratio.value + 2 * ratio.error < weakest
+        if rolls_on or (key in limits and ratio.differs(1.0, limits[key])):
             raise Fault(
                 f"the machine's {key} is {ratio.value:.2f} times its rig file's",
-                f"look for something in the cart's way, or a supply or a sensor that fails; if a "
-                f"part was changed, {CALIBRATE}",
+                "look for something in the cart's way, a motor that lacks power, or a cart encoder "
+                f"that fails; if a part was changed, {CALIBRATE}",
             )
+
+
+def _stays_open(switch: Flag) -> Fault:
+    remedy = f"check its wires, and board.normally_open; if it is at the other end, {CALIBRATE}"
+    return Fault(f"{_NAMES[switch]} is always open", remedy)

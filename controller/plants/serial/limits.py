@@ -3,13 +3,12 @@
 import math
 
 from controller.loop.pilots.dashes import SLOWING
-from controller.loop.pilots.shake import CREEP, GROWTH, creeping_effort
+from controller.loop.pilots.shake import CREEP, GROWTH, homing_effort
 from controller.plants.serial.dc import DcDrive
 from controller.plants.serial.drive import Drive
 from controller.plants.serial.hardware import Track, hardware_of
 from controller.plants.serial.stepper import StepperDrive
 from firmware_bridge import wire
-from sim.actuators import actuator_of
 from sim.guard import sway
 from sim.rig import Rig
 from sim.sizes import check_sizes
@@ -35,11 +34,6 @@ def check_rig(rig: Rig) -> None:
 def shortest_period(latency: float) -> float:
     """In s, the shortest at which commands arrive in time over a link with this round trip."""
     return math.ceil(round(1e3 * (latency + TURNAROUND), 3)) / 1e3
-
-
-def homing_effort(rig: Rig) -> float:
-    """The most that the driver is sent before the ends are found."""
-    return min(GROWTH * actuator_of(rig).compensated(creeping_effort(rig)), 0.99)
 
 
 def settings_of(rig: Rig) -> wire.Configure:

@@ -30,6 +30,7 @@ STEP_SHARE = 0.6  # of a board's time for edges, which its top step rate takes; 
 FULL_STEPS = 5000  # a metre, with a 1.8° motor and the usual 20-tooth pulley: the coarsest there is
 ROUNDS = 6  # of rocking: one each for an end stop, for late power and to agree, and as many again
 GENTLY = CREEP / (STROKE / 2)  # m/s², as in a shake
+CALM = math.radians(60)  # from side to side, within which the cosine is nearly 1
 ENOUGH = 8.0, 1.7  # m/s² and m/s, beyond which no policy gains anything
 MARGIN = 1.3  # from one trial to the next, and below the last: a hot motor loses a quarter
 
@@ -37,10 +38,8 @@ MARGIN = 1.3  # from one trial to the next, and below the last: a hot motor lose
 class StepperDrive(Drive):
     scale_key = "motor.steps_per_metre"
     guesses: ClassVar = {
-        "motor.kind": "stepper",
-        "motor.max_acceleration": 1.0,
-        "motor.max_speed": CREEP,
-    }
+        "motor.kind": "stepper", "motor.max_acceleration": 1.0, "motor.max_speed": CREEP,
+    }  # fmt: skip
     counts_the_cart = False
 
     def check(self) -> None:
@@ -83,12 +82,28 @@ class StepperDrive(Drive):
             felt = abs(scale.value) > 4 * scale.error
             if felt and abs(scale.value - last) < abs(last) * (GROWTH - 1) + 2 * scale.error:
                 return Response(1, 0.0, 0.0, scale)
-            last = scale.value * felt
+            if (
+                scale.error > GROWTH - 1
+                and (abs(scale.value) + 3 * scale.error) * speed < CREEP / 2
+            ):
+                speed *= 2  # the pole's own swing drowned the answer
+            last = scale.value if felt else last
         raise Fault(
             "the pole does not feel the stepper's steps",
             "look for a motor with no power, a driver that is not enabled, or an angle sensor that "
             "is dead; if there are over 100,000 steps a metre, write motor.steps_per_metre roughly",
         )
+
+    def calm(self, senses: Senses, speed: float) -> Iterator[float]:
+        """A wide swing drowns the jolt of a stop. A cart that gives way to the pole calms it."""
+        swing, start = math.tau / scales_of(self.rig).omega, senses.x
+        for _ in senses.lasting(ROUNDS * swing):
+            theta = senses.trace(senses.sample.time - swing).points.theta
+            if np.ptp(np.unwrap(theta[-round(0.6 * swing / self.rig.loop.period) :])) < CALM:
+                break
+            lean = math.sin(senses.sample.reading.theta) - (senses.x - start) / self.rig.pole.length
+            yield _toward(senses, speed * clamp(4 * lean / CALM, -1.0, 1.0))
+        yield from _go(senses, 0.0, abs(_steps_speed(senses)) / GENTLY)
 
     def creep(
         self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
@@ -99,7 +114,7 @@ class StepperDrive(Drive):
         while not (stop or arrived()):
             yield _toward(senses, speed)
             if senses.sample.time - checked > STROKE:
-                checked, stop = senses.sample.time, _blocked_at(senses, began)
+                checked, stop = senses.sample.time, _blocked_at(senses, began, response)
         yield from _go(senses, 0.0, abs(speed) / GENTLY + 2 * self.rig.loop.period)
         if not stop:
             return None
@@ -175,13 +190,13 @@ def _go(senses: Senses, speed: float, seconds: float, hardest: float = GENTLY) -
         yield _toward(senses, speed, hardest)
 
 
-def _blocked_at(senses: Senses, began: float) -> tuple[float, float] | None:
+def _blocked_at(senses: Senses, began: float, response: Response) -> tuple[float, float] | None:
     """The time and the count, if any, from which a standing cart explains the pole far better."""
     rig, now = senses.rig, senses.sample.time
     trace = senses.trace(max(now - 4 * SWING_WINDOW, began - SWING_WINDOW) - SWING_WINDOW / 10)
     m, period = trace.motion, trace.period
     times = now - period * np.arange(len(m.theta), 0, -1)
-    terms, coupling = residuals.pole_terms(m), residuals.pole_coefficients(rig).shove
+    terms, coupling = residuals.pole_terms(m), response.scale.value / rig.pole.length
     stops = np.flatnonzero((times >= began) & (times <= now - SWING_WINDOW / 2))
     # Each stop takes away the speed that the steps had then, and all that they gained later.
     shoves = np.where(np.arange(len(times))[:, None] < stops, terms.shove[:, None], 0.0)
@@ -201,11 +216,12 @@ def _blocked_at(senses: Senses, began: float) -> tuple[float, float] | None:
 
 
 def _keeps_step(senses: Senses, acceleration: float, speed: float) -> Move[bool]:
-    """Dash across the middle, and turn round at top speed, which is the hardest to follow."""
+    """Dash across the middle, with two jerks at top speed, which are the hardest to follow."""
     rig, watch = senses.rig, Watch(senses.rig)
-    yield from _calm(senses)
+    yield from StepperDrive(rig).calm(senses, 2 * CREEP)
     side, ramp = -math.copysign(1.0, senses.x), speed / acceleration + rig.loop.period
-    legs = (side * speed, ramp + STROKE / 2), (0.0, ramp + STROKE)
+    jerk = (0.0, rig.loop.period), (side * speed, 2 * rig.loop.period)
+    legs = (side * speed, ramp), *jerk, *jerk, (0.0, ramp + STROKE)
     for _ in senses.lasting(STROKE):
         watch.update(senses.sample.reading, senses.sample.blind)
         yield _toward(senses, 0.0)
@@ -216,14 +232,3 @@ def _keeps_step(senses: Senses, acceleration: float, speed: float) -> Move[bool]
             return False
         yield u
     return True
-
-
-def _calm(senses: Senses) -> Iterator[float]:
-    """A pole near the horizontal feels nothing. A cart that gives way to its pull calms it."""
-    omega = scales_of(senses.rig).omega
-    for _ in senses.lasting(4 * math.tau / omega):
-        if np.cos(senses.trace(senses.sample.time - math.pi / omega).points.theta).max() < -0.7:
-            break
-        lean = math.sin(senses.sample.reading.theta)
-        yield _toward(senses, clamp(lean - omega * senses.x / 4, -2 * CREEP, 2 * CREEP))
-    yield from _go(senses, 0.0, abs(_steps_speed(senses)) / GENTLY)

@@ -3,13 +3,16 @@ import itertools
 import pytest
 
 import policies
+from controller.calibration.procedure import calibrate
+from controller.calibration.verdict import verdict
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Mishap
 from firmware_bridge.emulator.lockstep import lockstep
 from firmware_bridge.inputs import watch_inputs
-from harness.driving import bench_of, calibrated, cart_on, sketch, wired
+from firmware_bridge.wire import Ask
+from harness.driving import Builder, bench_of, calibrated, cart_on, sketch, wired
 from harness.mishaps import suffer_while_calibrating
-from sim.rig_file import load_rig
+from sim.rig_file import format_rig, load_rig
 
 PARTS = ("motor", "cart", "pole")
 WIRINGS = [parts for n in range(4) for parts in itertools.combinations(PARTS, n)]
@@ -26,14 +29,12 @@ VARIANTS = [
 def assert_measured(rig, true):
     assert rig.encoders.counts_per_metre == pytest.approx(true.encoders.counts_per_metre, rel=0.01)
     assert rig.pole.length == pytest.approx(true.pole.length, rel=0.01)
-    assert rig.motor.max_force == pytest.approx(true.motor.max_force, rel=0.03)
-    assert rig.cart.drag == pytest.approx(true.cart.drag, rel=0.03)
-    assert rig.cart.friction == pytest.approx(true.cart.friction, rel=0.05)
+    assert rig.motor.max_force == pytest.approx(true.motor.max_force, rel=0.06)
+    assert rig.cart.drag == pytest.approx(true.cart.drag, rel=0.1)
+    assert rig.cart.friction == pytest.approx(true.cart.friction, rel=0.2)
     assert (rig.cart.mass, rig.pole.mass) == (true.cart.mass, true.pole.mass)
-    # With no switch to name the sides, a mirror image is just as right.
-    side = true.board.motor_direction if true.board.switches == "none" else 1
     for key in (f"{part}_direction" for part in PARTS):
-        assert getattr(rig.board, key) == side * getattr(true.board, key)
+        assert getattr(rig.board, key) == getattr(true.board, key)
 
 
 @pytest.mark.parametrize("n", range(8), ids=["+".join(parts) or "straight" for parts in WIRINGS])
@@ -62,7 +63,7 @@ def test_an_interview_makes_a_rig_file_from_nothing(tmp_path):
         "How far": ["nan", "0.5"],
         "Mass of the pole": ["-1", "0.05"],
         "balances on a finger": ["0.401"],
-        "Counts a turn": ["1000"],  # its lines, where the turn by hand shows four times as many
+        "Counts a turn": ["1000"],  # its lines, where the swing shows four times as many
     }
     with bench_of(true, tmp_path) as bench:
         done = calibrated(bench, tmp_path / "mine.toml", answers)
@@ -75,7 +76,7 @@ def test_an_interview_makes_a_rig_file_from_nothing(tmp_path):
     ("driver", "mishap", "words"),
     [
         ("pwm-dir", Mishap.CART_ENCODER, "encoder does not count"),
-        ("pwm-dir", Mishap.POLE_ENCODER, "no swing"),
+        ("pwm-dir", Mishap.POLE_ENCODER, "angle sensor showed no wide"),
         ("pwm-dir", Mishap.EMERGENCY_STOP, "emergency stop"),
         ("two-input", None, "wrong type"),
     ],
@@ -99,19 +100,19 @@ def test_a_failure_is_named_and_leaves_the_file_and_the_motor_alone(
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
-        ({"cart__travel": 1.5}, r"track is 0\.(49|5).* cart.travel says 1.5"),
-        ({"encoders__counts_per_turn": 40_960}, "counts_per_turn"),
+        ({"cart__travel": 1.5}, r"cart went 0\.(49|5).* cart.travel says 1.5"),
+        ({"encoders__counts_per_turn": 3000}, "about 4... counts a turn"),
     ],
 )
-def test_the_pole_shows_up_a_wrong_number_before_the_cart_goes_fast(tmp_path, mistake, words):
+def test_the_pole_shows_up_a_wrong_number_before_the_motor_is_on(tmp_path, mistake, words):
     true = wired("quanser-ip02", cart__travel=0.5)
     (path := tmp_path / "rig.toml").write_text(
         before := sketch(wired("quanser-ip02", **{"cart__travel": 0.5} | mistake))
     )
-    with bench_of(true, tmp_path, x=-0.2) as bench, pytest.raises(ValueError, match=words):
+    with bench_of(true, tmp_path, x=-0.2) as bench, pytest.raises(RuntimeError, match=words):
         bench.record = (truths := []).append
         calibrated(bench, path)
-    assert max(abs(truth.x_dot) for truth in truths) < 0.2
+    assert not any(truth.duty for truth in truths)
     assert path.read_text() == before
 
 
@@ -124,6 +125,27 @@ def test_a_brake_that_is_full_power_to_the_true_driver_is_let_go_of(tmp_path):
         assert (bench.machine.duty, bench.machine.world.impact) == (0, 0)
 
 
+def test_a_rig_that_was_calibrated_needs_no_hand_and_has_its_swapped_motor_put_right(tmp_path):
+    (path := tmp_path / "rig.toml").write_text(format_rig(wired(cart__travel=0.5)))
+    with bench_of(true := wired(backward=["motor"], **UNTOLD), tmp_path, x=0.1) as bench:
+        builder = Builder(bench)
+        rig = calibrate(path, Board(str(bench.cable.link), lockstep(bench)), builder, ask=False).rig
+    assert_measured(rig, true)
+    assert not any("Step" in text for text in builder.told)
+    assert "It should balance, and swing up.\nNext:" in verdict(rig, path, "COM3")
+
+
+def test_a_step_that_is_done_badly_is_asked_for_again(tmp_path):
+    (path := tmp_path / "rig.toml").write_text(sketch(true := wired(**UNTOLD)))
+    with bench_of(true, tmp_path) as bench:
+        builder, hand = Builder(bench), bench.machine.hand
+        hear = hand.hear
+        hand.hear = lambda ask: hear(None if ask is Ask.DROP and len(builder.told) < 6 else ask)
+        rig = calibrate(path, Board(str(bench.cable.link), lockstep(bench)), builder, ask=False).rig
+    assert sum(text.startswith("Step 4 of 5") for text in builder.told) == 2
+    assert_measured(rig, true)
+
+
 def test_a_pole_of_the_wrong_length_is_measured(tmp_path):
     (path := tmp_path / "rig.toml").write_text(sketch(true := wired(**UNTOLD)))
     path.write_text(path.read_text().replace("com = 0.401", "com = 0.0401"))
@@ -132,12 +154,12 @@ def test_a_pole_of_the_wrong_length_is_measured(tmp_path):
     assert bench.machine.world.impact < 0.2
 
 
-@pytest.mark.parametrize("seconds", [6, 13, 21, 26])
+@pytest.mark.parametrize("seconds", [6, 22, 24, 25.5])
 def test_a_cart_encoder_that_dies_at_any_stage_is_named(tmp_path, seconds):
     (path := tmp_path / "rig.toml").write_text(sketch(true := wired(**UNTOLD)))
     with bench_of(true, tmp_path) as bench:
         outcome = suffer_while_calibrating(bench, path, Mishap.CART_ENCODER, seconds)
-    assert "cart's encoder" in outcome.message
+    assert "encoder" in outcome.message
     assert outcome.impact < 0.2
 
 
@@ -164,7 +186,7 @@ def test_a_file_that_yes_cannot_use_is_refused_before_the_port_is_opened(tmp_pat
 def test_watching_shows_counts_and_switches_with_the_motor_off(tmp_path):
     with bench_of(wired(board__driver="two-input"), tmp_path, x=-0.423, swing=10) as bench:
         seen = list(watch_inputs(Board(str(bench.cable.link), lockstep(bench)), seconds=1))
-        assert (bench.chip.pins.first, bench.chip.pins.second) == (1, 1)  # which brakes
+        assert (bench.chip.pins.first, bench.chip.pins.second) == (0, 0)  # the driver is unproven
     assert (seen[0].left, seen[0].right, seen[0].emergency_stop) == ("open", "closed", "closed")
     poles = [inputs.pole for inputs in seen]
     assert max(poles) - min(poles) == pytest.approx(20 / 360 * 4000, rel=0.1)

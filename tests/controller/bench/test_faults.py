@@ -36,8 +36,8 @@ def cart(tmp_path, trained):
         (Mishap.EMERGENCY_STOP, SWITCH, "emergency stop"),
         (Mishap.RESET, SWITCH, "gone silent|was reset"),
         (Mishap.HANG, 0.02, "was reset"),
-        (Mishap.CART_ENCODER, 3.0, "cart's encoder"),
-        (Mishap.POLE_ENCODER, 3.0, "pole's encoder"),
+        (Mishap.CART_ENCODER, 3.0, "cart's encoder|cart's count"),
+        (Mishap.POLE_ENCODER, 3.0, "pole did not move"),
     ],
 )
 def test_the_motor_stops_in_time_and_stays_off_until_reset_and_home(cart, mishap, within, cause):
@@ -111,7 +111,8 @@ def test_a_cart_encoder_that_dies_on_the_way_to_the_centre_is_a_fault(tmp_path, 
         cart.orders.start()
         cart.ticks(10)
         bench.inject(Mishap.CART_ENCODER)
-        assert "cart's encoder" in cart.finish(Mode.HOMING)
+        cart.finish(Mode.HOMING)
+        assert "cart encoder" in cart.loop.fault.remedy
         bench.run(1.0)
         assert bench.machine.world.impact == 0
 

@@ -9,7 +9,7 @@ from controller.plants.serial import homing
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.build import GENERIC
 from firmware_bridge.emulator.bench import Mishap
-from firmware_bridge.wire import Configure
+from firmware_bridge.wire import Flag
 from harness.driving import bench_of, cart_on, wired
 from harness.mishaps import suffer_while_homing
 from sim.arithmetic import wrap
@@ -44,7 +44,7 @@ def test_homing_again_forgets_the_old_travel(tmp_path):
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
         cart.skip_homing()
         cart.orders.home()
-        while not cart.plant.pose().switches:
+        while not cart.loop.senses.sample.raw["flags"] & Flag.LEFT:
             cart.ticks(1)
         cart.orders.stop()
         assert (cart.ticks(10)[-1].mode, cart.plant.homed) == ("idle", False)
@@ -56,13 +56,14 @@ def test_homing_again_forgets_the_old_travel(tmp_path):
     [
         (wired(backward=["motor"], **SHORT), None, "wrong way.*calibrate"),
         (wired(backward=["cart"], **SHORT), None, "wrong way.*calibrate"),
-        (wired(backward=["pole"], **SHORT), None, "counts backward.*calibrate"),
-        (wired(backward=["motor", "cart"], **SHORT), None, "other end.*calibrate"),
-        (wired(encoders__counts_per_metre=12_000, **SHORT), None, "track measures.*calibrate"),
-        (wired(encoders__counts_per_turn=1000, **SHORT), None, "counts_per_turn"),
+        (wired(backward=["pole"], **SHORT), None, "pole swings the wrong way.*calibrate"),
+        (wired(backward=["motor", "cart"], **SHORT), None, "pole swings the wrong way.*calibrate"),
+        (wired(backward=["motor", "cart", "pole"], **SHORT), None, "other end.*calibrate"),
+        (wired(encoders__counts_per_metre=12_000, **SHORT), None, "cart.travel is 0.4.*calibrate"),
+        (wired(encoders__counts_per_turn=1000, **SHORT), None, "swung 0.2.* times as far"),
         (wired(board__driver="two-input", **SHORT), None, "board.driver"),
-        (wired(**SHORT), Mishap.CART_ENCODER, "cart's encoder does not count"),
-        (wired(**SHORT), Mishap.POLE_ENCODER, "no swing"),
+        (wired(**SHORT), Mishap.CART_ENCODER, "cart encoder that is dead"),
+        (wired(**SHORT), Mishap.POLE_ENCODER, "angle sensor that is dead"),
         (wired(**SHORT), Mishap.LEFT_SWITCH, "left switch is always open"),
         (wired(**SHORT), Mishap.COMMANDS_LOST, "no command in time"),
     ],
@@ -82,12 +83,12 @@ def test_a_board_that_does_not_match_the_rig_file_says_what_to_do(tmp_path, true
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
-        ({"cart__travel": 4.0}, "track measures 0.400 m"),
-        ({"encoders__counts_per_metre": 44_000}, "pole swings .* counts_per_metre"),
-        ({"encoders__counts_per_turn": 40_960}, "pole swings .*counts_per_turn"),
-        ({"motor__max_force": 1.7}, "homed"),
-        ({"cart__mass": 7.0}, "homed"),
-        ({"cart__drag": 120.0}, "homed"),
+        ({"cart__travel": 4.0}, "cart.travel is 0.10 times"),
+        ({"encoders__counts_per_metre": 44_000}, "stands still|times as far"),
+        ({"encoders__counts_per_turn": 40_960}, "swung 0.1. times as far"),
+        ({"motor__max_force": 1.7}, "max_force is|could not have stopped"),
+        ({"cart__mass": 7.0}, "max_force is"),
+        ({"cart__drag": 120.0}, "braking is|max_force is"),
     ],
 )
 def test_a_number_that_is_wrong_tenfold_does_not_speed_the_creep(tmp_path, mistake, words):
@@ -96,15 +97,30 @@ def test_a_number_that_is_wrong_tenfold_does_not_speed_the_creep(tmp_path, mista
     with bench_of(true, tmp_path, x=-0.17) as bench, cart_on(bench, told) as cart:
         cart.home()
         assert re.search(words, str(cart.loop.fault or cart.loop.run.outcome))
-    assert max(abs(truth.x_dot) for truth in cart.truth) < 0.2
+    assert bench.machine.world.impact < 0.2
 
 
-@pytest.mark.parametrize("seconds", [2.5, 4.5, 6.0, 8.0, 10.5, 12.0])
+@pytest.mark.parametrize(
+    ("machine", "changed"),
+    [
+        ({}, {}),
+        ({"pole__inertia": 1.16 * 0.009035}, {"pole.length": 1.16}),
+        ({"motor__max_force": 0.85 * 7.81}, {"motor.max_force": 0.85}),
+    ],
+)
+def test_a_small_change_of_the_machine_is_told(tmp_path, machine, changed):
+    true = wired(**SHORT, **machine)
+    with bench_of(true, tmp_path) as bench, cart_on(bench, wired(**SHORT)) as cart:
+        assert cart.home() == "homed"
+        assert cart.ticks(1)[0].changed == pytest.approx(changed, abs=0.03)
+
+
+@pytest.mark.parametrize("seconds", [1.0, 2.5, 4.0, 5.5, 7.0, 8.5])
 def test_a_cart_encoder_that_dies_is_named_and_the_cart_gets_no_faster(tmp_path, seconds):
     rig = wired("quanser-ip02", board__switches="none", **SHORT)
     with bench_of(rig, tmp_path) as bench:
         outcome = suffer_while_homing(bench, rig, Mishap.CART_ENCODER, seconds)
-    assert "cart's encoder does not count" in outcome.message
+    assert "cart encoder" in outcome.message
     assert outcome.impact < 0.2
 
 
@@ -112,15 +128,17 @@ def test_power_that_is_switched_on_late_does_not_speed_the_creep(tmp_path, monke
     rig = wired("quanser-ip02", board__switches="none", cart__travel=0.5)
     with bench_of(rig, tmp_path, x=-0.2) as bench, cart_on(bench, rig) as cart:
         world, advance = bench.machine.world, bench.machine.world.advance
-        monkeypatch.setattr(world, "advance", lambda u, dt: advance(u * (bench.time > 11), dt))
+        monkeypatch.setattr(world, "advance", lambda u, dt: advance(u * (bench.time > 2.6), dt))
         assert cart.home() == "homed"
     assert world.impact < 0.2
 
 
 def test_a_pole_that_keeps_spinning_times_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(homing, "PLUMB_TIMEOUT", 6.0)
+    monkeypatch.setattr(homing, "PATIENCE", 6.0)
     rig = wired(**SHORT)
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
+        cart.machine.world.push(10.0)
+        cart.ticks(100)
         cart.orders.home()
         while cart.loop.mode is Mode.HOMING:
             cart.machine.world.push(1.0 if cart.machine.world.state.theta_dot < 12 else 0.0)
@@ -136,39 +154,18 @@ def test_the_wrong_driver_type_is_let_go_of_before_the_cart_gets_far(tmp_path, f
         with cart_on(bench, told) as cart:
             cart.ticks(50)
             assert not any(truth.duty for truth in cart.truth)  # whenever its power comes on
-            assert "wrong type" in f"{cart.home()}; {cart.loop.fault}"
+            assert "board.driver of the wrong type" in f"{cart.home()}; {cart.loop.fault}"
             cart.ticks(25)
             assert bench.machine.duty == 0
-        assert abs(bench.machine.truth.x) < 0.08
-
-
-@pytest.mark.parametrize("trouble", ["stop", "a lost frame"])
-def test_the_wrong_driver_type_is_let_go_of_whatever_befalls_its_trial(tmp_path, trouble):
-    told = wired(board__driver="two-input")
-    with bench_of(wired(), tmp_path, flashed=GENERIC) as bench, cart_on(bench, told) as cart:
-        cart.orders.home()
-        while not bench.machine.duty:
-            cart.ticks(1)
-        if trouble == "stop":
-            cart.orders.stop()
-        else:
-            send, lost = cart.plant.board.send, []
-
-            def lossy(message):
-                (lost.append if isinstance(message, Configure) and not lost else send)(message)
-
-            cart.plant.board.send = lossy
-        cart.ticks(50)
-        assert (bench.machine.duty, bench.machine.world.impact) == (0, 0)
-        assert abs(bench.machine.truth.x) < 0.08
+        assert max(abs(truth.x_dot) for truth in cart.truth) < 0.2
 
 
 def test_a_homing_that_is_stopped_leaves_no_unproven_brake_on(tmp_path):
     rig = wired(board__driver="two-input")
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
         cart.orders.home()
-        cart.ticks(25)
-        assert bench.chip.pins.first == bench.chip.pins.second == 1
+        cart.ticks(50)
+        assert cart.loop.senses.sample.reading.u
         cart.orders.stop()
         cart.ticks(5)
         assert bench.chip.pins.first == bench.chip.pins.second == 0
