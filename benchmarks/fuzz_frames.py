@@ -32,9 +32,10 @@ def mutated(data: bytes, rng: random.Random) -> bytes:
 def conversation(rng: random.Random, driver: int) -> bytes:
     """A host that configures, homes and drives the board, with damage here and there."""
     reach = rng.choice((100, 10**5, 2**31 - 1))
-    stepping = rng.choice((1.0, 1e5, 1e8)), 20_000.0, 5000.0
+    homing = 300, rng.choice((0.0, 500.0, 5000.0)), rng.randrange(2)  # duty, speed, proven
+    stepping = rng.choice((1.0, 1e5, 1e8)), 20_000.0
     messages: list[wire.Message] = [
-        wire.Configure(wire.VERSION, 1, 10, driver, rng.randrange(4), 1, 800, 300, *stepping),
+        wire.Configure(wire.VERSION, 1, 10, driver, rng.randrange(4), 1, 800, *homing, *stepping),
         wire.Travel(-reach, reach, 20.0, 1e4, 50, 300, 500.0, 0, 0.0015, 2000.0, 20, 0.5),
     ]
     for tick in range(rng.randrange(1, 30)):

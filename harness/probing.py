@@ -70,11 +70,31 @@ class Probe:
             self.report = next(m for _ in range(100) for m in self.millisecond())
         return self.report
 
+    def outputs_while_homing(self, duty, milliseconds=80):
+        """Those of each millisecond, once this duty has taken effect."""
+        self.tick(Mode.HOMING, duty, times=2)
+        self.send(wire.Command(self.report.sequence, Mode.HOMING, duty))
+        outputs = []
+        for _ in range(milliseconds):
+            for report in self.millisecond():
+                self.send(wire.Command(report.sequence, Mode.HOMING, duty))
+            outputs.append(self.outputs)
+        self.tick()
+        return outputs
+
     def drive_until_braked(self, duty, *with_each_command):
         self.tick(Mode.DRIVING, duty)
         while self.outputs != (0, 0):
             for report in self.millisecond():
                 self.send(wire.Command(report.sequence, Mode.DRIVING, duty), *with_each_command)
+
+
+def searching(**changes):
+    """A board that has its settings, and no travel yet."""
+    probe = Probe()
+    probe.send(SETTINGS._replace(**changes))
+    assert probe.tick().session == SETTINGS.session
+    return probe
 
 
 def homed(build=GENERIC, travel=TRAVEL, **changes):

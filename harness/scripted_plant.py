@@ -1,14 +1,18 @@
-"""A user's plant for tests. It logs its calls, and misbehaves on cue.
+"""A user's plant for tests, simulated. It logs its calls, and misbehaves on cue.
 
 `Script` copies this file to a folder. A file `cue` beside it names a method, and then gives a
 line of Python for that method to run first. The line may set `self.reading`.
 """
 
+import math
 import os
 import shutil
 import sys
 import time
 from pathlib import Path
+
+import sim
+from sim.storage import write_whole
 
 FOLDER = Path(__file__).parent
 CUE = FOLDER / "cue"
@@ -16,16 +20,18 @@ CUE = FOLDER / "cue"
 
 class Scripted:
     def __init__(self, rig):
+        self.rig, self.state = rig, (0.0, 0.0, math.pi, 0.0)
         self._called("init", os.getpid())
 
     def read(self):
-        self.reading = 0.0, 3.0
+        self.reading = self.state[0], self.state[2]
         self._called("read")
         return self.reading
 
     def write(self, u):
         self._called("write", u)
         self._log("written", u)
+        self.state = sim.step(self.rig, self.state, u)
 
     def close(self):
         self._called("close")
@@ -51,8 +57,6 @@ class Script:
         self.cue("")
 
     def cue(self, text):
-        from sim.storage import write_whole
-
         write_whole(self._folder / "cue", text.encode())
 
     def calls(self):

@@ -7,19 +7,22 @@ import pytest
 import policies
 from controller import Refused
 from controller.calibration.experiment import log_run
+from controller.calibration.identification import with_braking
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.loop.modes import Mode
-from controller.plants.simulated import SimulatedPlant
+from controller.plants.simulated import SimulatedPlant, instant_loop
 from controller.recording import read_log
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.writer import save
+from controller.service.adoption import adopted
 from harness.driving import bench_of, cart_on, wired
 from harness.operating import Operator
 from harness.running import Service, cartpole, cartpole_json
 from harness.synthetic import random_rig, stepped
 from sim import load_rig
+from sim.flaws import Flaws
 from sim.identify import fit
 from sim.identify.columns import read_logs
 from sim.rig_file import format_rig, parse_rig, rig_text
@@ -91,8 +94,9 @@ def test_a_poor_fit_writes_nothing_and_a_log_is_never_overwritten(foreign, tmp_p
     )
 
 
-@pytest.mark.parametrize(("name", "error"), [("pendule-pi", 0.4), ("quanser-ip02", -0.4)])
+@pytest.mark.parametrize(("name", "error"), [("pendule-pi", 0.4), ("quanser-ip02", -0.25)])
 def test_on_the_emulator_a_wrong_rig_file_is_put_right_and_then_balances(name, error, tmp_path):
+    """Homing refuses a file that is off by half, and asks for a calibration."""
     true, more, less = wired(name), 1 + error, 1 - error
     wrong = true.changed(
         {
@@ -130,6 +134,23 @@ def test_the_experiment_keeps_clear_of_the_ends_with_a_wrong_rig_file(seed):
     orders.experiment()
     log = log_run(iter(orders.tick, None), wrong)
     assert 0.1 < np.abs(log.x).max() / (true.cart.travel / 2) < 0.7
+
+
+@pytest.mark.parametrize(("drop", "least", "most"), [(0.0, 0.95, 1.0), (0.25, 0.3, 0.8)])
+def test_the_experiment_shows_how_much_less_a_lossy_driver_brakes(drop, least, most):
+    orders = Operator(instant_loop(TRUE, Flaws(driver_drop=drop)))
+    orders.experiment()
+    logs = [log_run(iter(orders.tick, None), TRUE)]
+    found = with_braking(fit(logs, TRUE), logs)
+    assert least <= found.rig.motor.braking <= most
+    assert found.changes.get("motor.braking", 1.0) == found.rig.motor.braking
+
+
+def test_adoption_carries_the_braking_both_ways():
+    weak = TRUE.changed({"motor.braking": 0.6})
+    for ours, theirs in ((TRUE, weak), (weak, TRUE)):
+        text, rig = adopted(format_rig(ours), format_rig(theirs))
+        assert rig == parse_rig(text) == theirs
 
 
 def test_the_service_makes_the_experiment_and_takes_up_the_result(short_folder):

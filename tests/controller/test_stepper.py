@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from controller.plants.step_watch import LostSteps
 
 from controller.calibration.experiment import log_run
 from controller.loop.clock import InstantClock
@@ -18,10 +17,12 @@ from sim import load_rig
 from sim.flaws import HOBBY, NO_FLAWS
 from sim.identify import fit
 from sim.rig_file import format_rig, parse_rig
+from sim.watch import STEPS
 from sim.world import HANGING, World
 
 RIG = load_rig("nema17")
 POLE = {"pole.com": 0.2, "pole.inertia": 0.004, "pole.damping": 5e-4, "pole.friction": 3e-4}
+WEAK = RIG.changed({"motor.max_force": 3.0})  # 8 m/s² takes over 4 N
 UPRIGHT = HANGING._replace(theta=0.0)
 
 any_flaws = pytest.mark.parametrize("flaws", [NO_FLAWS, HOBBY], ids=["perfect", "hobby"])
@@ -51,12 +52,13 @@ def test_the_experiment_stays_near_the_middle_and_then_stands_still(log):
     assert np.ptp(log.x[-150:]) < 0.005
 
 
-def test_centring_keeps_to_the_speed_that_a_board_allows():
+def test_centring_is_gentle_and_does_not_overshoot():
     cart = Cart(start=HANGING._replace(x=0.36))
     cart.home()
     x = [tick.sample.x for tick in cart.run(5)]
     assert cart.loop.run.outcome == "homed" and abs(x[-1]) < 0.005
-    assert np.abs(np.diff(x)).max() / RIG.loop.period < 0.2
+    assert np.abs(np.diff(x)).max() / RIG.loop.period < RIG.cart.travel / 3
+    assert min(x) > -0.005
 
 
 def test_only_the_pole_is_fitted(log):
@@ -94,16 +96,21 @@ def test_the_service_adopts_the_pole_and_keeps_the_limits(short_folder):
 
 
 @any_flaws
-@pytest.mark.parametrize("task", ["balance", "swing-up"])
-def test_an_overloaded_motor_is_a_fault_within_a_second(trained, task, flaws):
-    weak = RIG.changed({"motor.max_force": 3.0})  # 8 m/s² takes over 4 N
-    start = UPRIGHT if task == "balance" else HANGING
-    cart = Cart(weak, flaws, start, trained(rig="nema17", task=task))
-    if task == "balance":
-        assert cart.run(0.5)[-1].mode == "running"
-        cart.push(1.0)
-    cart.run(1)
-    assert isinstance(cart.loop.fault, LostSteps)
+def test_a_fall_after_steps_lost_in_one_brief_catch_names_them(trained, flaws):
+    cart = Cart(WEAK, flaws, UPRIGHT, trained(rig="nema17"))
+    assert cart.run(0.5)[-1].mode == "running"
+    cart.push(1.0)
+    last = cart.run(1)[-1]
+    assert (last.mode, last.outcome) == (
+        "idle",
+        f"the pole fell; if nobody pushed it, {STEPS.remedy}",
+    )
+
+
+@any_flaws
+def test_an_overloaded_motor_is_a_fault_within_a_second(trained, flaws):
+    cart = Cart(WEAK, flaws, HANGING, trained(rig="nema17", task="swing-up"))
+    assert cart.run(1)[-1].fault == STEPS.cause
     cart.run(1)
     cart.reset()
     assert cart.tick().sample.x == pytest.approx(cart.world.state.x, abs=0.002)

@@ -55,13 +55,15 @@ def test_it_brakes_through_a_reset_and_from_then_on(chip, driver):
 
 
 @pytest.mark.parametrize("driver", ["two-input", "enable"])
-def test_a_cart_that_moves_under_a_brake_which_is_unproven_has_every_pin_set_low(driver):
-    probe = Probe(built(driver=driver))
-    assert probe.outputs == (1, 1)
-    probe.pins.cart += 3
-    probe.tick()
+def test_every_pin_is_low_at_boot_unless_the_last_host_said_that_the_driver_is_proven(driver):
+    probe = Probe(build := built(driver=driver))
     assert probe.outputs == (0, 0)
     assert probe.pins.gate == (driver != "enable")  # the other has no such pin
+    for proven in (1, 0):
+        probe.send(settings_for(build)._replace(proven=proven))
+        assert (probe.tick().session, probe.outputs) == (1, (proven, proven))
+        probe.chip.reset()
+        assert (probe.tick(times=2).session, probe.outputs) == (0, (proven, proven))
 
 
 def test_it_takes_no_other_driver_than_it_was_built_for():
@@ -130,7 +132,14 @@ def test_a_steppers_duty_is_its_acceleration():
     start = probe.tick(Mode.DRIVING, 0)
     assert (start.speed, start.cart) == pytest.approx((20_000, 2000), abs=25)
     assert probe.tick(Mode.DRIVING, 0, times=10).cart - start.cart == pytest.approx(4000, abs=2)
+
+
+def test_a_stepper_keeps_to_its_homing_speed_only_until_it_knows_its_travel():
+    probe = Probe(build := built(driver="step-dir"))
+    probe.send(settings_for(build))
     assert probe.tick(Mode.HOMING, 800, times=10).speed == pytest.approx(4000, abs=9)
+    probe.send(FAR)
+    assert probe.tick(Mode.HOMING, 800, times=15).speed == pytest.approx(40_000, abs=9)
 
 
 @pytest.mark.parametrize("cause", ["silence", "stop", "configure", Flag.LEFT, Flag.EMERGENCY])

@@ -24,7 +24,7 @@ from harness.probing import built
 from sim.rig_file import load_rig
 
 RIG = load_rig("pendule-pi")
-SETTINGS = wire.Configure(wire.VERSION, 0, 20, wire.Driver.PWM_DIR, 3, 1, 800, 300)
+SETTINGS = wire.Configure(wire.VERSION, 0, 20, wire.Driver.PWM_DIR, 3, 1, 800, 300, 500.0, 1)
 BOOTLOADERS = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders")
 
 
@@ -128,7 +128,7 @@ def test_the_emulator_garbles_a_port_opened_at_another_rate(bench):
     [
         (b"Hello, world\r\n", "other firmware.*Hello, world"),
         (b"ok, and never a delimiter. ", "other firmware"),
-        (wire.encode(wire.Identity(1)), "version 1 .* version 3.*cartpole flash"),
+        (wire.encode(wire.Identity(1)), f"version 1 .* version {wire.VERSION}.*cartpole flash"),
     ],
 )
 def test_other_firmware_is_named(bench, board, monkeypatch, speech, words):

@@ -10,7 +10,9 @@ from firmware_bridge.emulator.images import build_sketch
 from firmware_bridge.header import header_of
 from firmware_bridge.toolchain import FIRMWARE
 from firmware_bridge.wire import Driver, Fault, Flag, Mode
-from harness.probing import SETTINGS, TRAVEL, Probe, homed
+from harness.probing import SETTINGS, TRAVEL, Probe, homed, searching
+
+CREEP = 10_000.0  # counts/s, which is 10 a millisecond
 
 
 def test_it_holds_both_pins_low_until_it_knows_its_driver():
@@ -126,7 +128,87 @@ def test_while_homing_a_switch_only_blocks_motion_toward_it(rightward):
     probe.tick(Mode.HOMING)
     probe.pins.pressed = Flag.RIGHT
     assert probe.tick(Mode.HOMING, 500 * rightward).duty == 0
-    assert probe.tick(Mode.HOMING, -500 * rightward).duty == -SETTINGS.homing_duty * rightward
+    assert probe.tick(Mode.HOMING, -500 * rightward).duty == -500 * rightward
+
+
+def test_the_homing_duty_is_the_cap_only_until_the_travel_is_known():
+    probe = searching()
+    assert probe.tick(Mode.HOMING, 800).duty == SETTINGS.homing_duty
+    probe.send(TRAVEL)
+    assert probe.tick(Mode.HOMING, 800).duty == SETTINGS.max_duty
+
+
+@pytest.mark.parametrize(
+    ("driver", "duty", "full"),
+    [
+        (Driver.PWM_DIR, 200, (1, 0)),
+        (Driver.PWM_DIR, -100, (1, 1)),
+        (Driver.TWO_INPUT, 100, (1, 0)),
+        (Driver.TWO_INPUT, -200, (0, 1)),
+    ],
+)
+def test_an_unproven_driver_gets_whole_milliseconds_of_full_power_or_all_pins_low(
+    driver, duty, full
+):
+    probe = searching(driver=driver, proven=0)
+    assert probe.outputs == (0, 0)
+    outputs = probe.outputs_while_homing(duty)
+    assert set(outputs) == {full, (0, 0)}
+    assert outputs.count(full) / len(outputs) == pytest.approx(abs(duty) / wire.FULL_DUTY, abs=0.02)
+    assert set(probe.outputs_while_homing(0)) == {(0, 0)}
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_push_that_takes_a_homing_cart_past_its_speed_is_cut_but_not_the_opposite_one(way):
+    probe = searching(homing_speed=CREEP)
+    push, opposite = (0.25, way < 0), (0.25, way > 0)
+    for speed, duty, outputs in (
+        (9, 200, push),
+        (12, 200, (0, 0)),
+        (11, -200, opposite),
+        (11, 200, (0, 0)),
+        (9, 200, push),
+    ):
+        probe.speeds = (way * speed, 0)
+        assert set(probe.outputs_while_homing(way * duty)) == {outputs}
+    assert not probe.report.fault
+
+
+def test_a_homing_cart_may_be_faster_only_where_the_travel_shows_room_to_stop():
+    probe = homed(homing_speed=CREEP)
+    probe.speeds = (30, 0)
+    probe.tick(Mode.HOMING, 200)
+    while probe.outputs != (0, 0) and probe.pins.cart < TRAVEL.high:
+        for report in probe.millisecond():
+            probe.send(wire.Command(report.sequence, Mode.HOMING, 200))
+    assert probe.pins.cart + 30_000 / TRAVEL.drag == pytest.approx(TRAVEL.high, abs=100)
+    assert not probe.tick().fault
+
+
+@pytest.mark.parametrize(
+    ("board", "speed", "off"),
+    [(searching, 19, (1, 1)), (searching, 21, (0, 0)), (homed, 21, (1, 1))],
+)
+def test_at_twice_the_homing_speed_with_no_travel_the_driver_is_unproven_again(board, speed, off):
+    probe = board(driver=Driver.TWO_INPUT, homing_speed=CREEP)
+    probe.speeds = (speed, 0)
+    probe.tick(Mode.HOMING, times=5)
+    probe.speeds = (0, 0)
+    probe.tick(Mode.OFF, times=5)
+    assert probe.outputs == off
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize(("gain", "fault"), [(5, Fault.TRAVEL), (-5, Fault.NONE)])
+def test_a_cart_that_gathers_speed_toward_an_end_against_the_push_is_a_fault(way, gain, fault):
+    probe = homed()
+    probe.speeds = (way * 50, 0)
+    probe.tick(Mode.WAITING, times=6)  # to where it cannot stop
+    for _ in range(3):
+        probe.speeds = (probe.speeds[0] + way * gain, 0)
+        probe.tick(Mode.DRIVING, -way * 100)
+    assert probe.report.fault == fault
+    assert abs(probe.pins.cart) < TRAVEL.high
 
 
 @pytest.mark.parametrize("repeated", [(), (TRAVEL,)], ids=["", "with the travel sent again"])

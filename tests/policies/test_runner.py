@@ -14,6 +14,7 @@ from controller.plants.simulated import SimulatedPlant
 from harness.driving import deployed
 from sim.dynamics import State
 from sim.flaws import HOBBY
+from sim.watch import MOTOR
 from sim.world import World
 
 RIG = sim.load_rig("pendule-pi")
@@ -49,23 +50,44 @@ def test_it_trusts_the_readings_of_such_a_rig_more_than_its_model(trained):
     assert runner.state.x == pytest.approx(0.001, rel=0.2)
 
 
+def driven(runner, rig, state, ticks, wiring=1):
+    """The commands, and the states that follow, with the runner on this machine."""
+    commands, states = [0.0] * rig.loop.delay, [state]
+    for tick in range(ticks):
+        commands.append(runner.step(*states[-1][::2]))
+        states.append(sim.step(rig, states[-1], wiring * commands[tick]))
+    return commands[rig.loop.delay :], np.array(states)
+
+
 def test_it_waits_for_the_pole_and_never_restarts_by_itself(trained):
     runner = policies.Runner(trained())
     lifting = [runner.step(0.0, math.radians(degrees)) for degrees in range(180, 0, -1)]
-    holding = [runner.step(0.0, 0.01) for _ in range(25)]
-    assert not any(lifting) and holding[-1]
-    falling = [runner.step(0.0, math.radians(degrees)) for degrees in range(40)]
-    assert falling[5] and not any(falling[30:]) and runner.stopped == "the pole fell"
+    assert not any(lifting)
+    assert any(runner.step(0.0, 0.01) for _ in range(25))  # held, until it is taken
+    _, states = driven(runner, RIG, (0.0, 0.0, 0.01, 0.0), 100)
+    assert not runner.stopped and abs(states[-1, 2]) < 0.05
+    falling, _ = driven(runner, RIG, states[-1] + (0, 0, 0, 3.0), 50)  # a blow, past catching
+    assert falling[2] and not any(falling[30:]) and runner.stopped == "the pole fell"
     assert not any(runner.step(0.0, 0.01) for _ in range(50))
     runner.reset()
     assert runner.step(0.0, 0.01) > 0
 
 
 def test_a_swing_that_never_comes_up_is_given_up(trained):
-    runner = policies.Runner(trained(task="swing-up"))
-    commands = [runner.step(0.0, 3.0) for _ in range(1600)]
+    stiff = RIG.changed({"pole.damping": 0.05})
+    runner = policies.Runner(trained(task="swing-up"), stiff)
+    commands, _ = driven(runner, stiff, (0.0, 0.0, 3.0, 0.0), 1600)
     assert any(commands[1400:1500]) and not any(commands[1501:])
     assert runner.stopped == "the pole did not come up in 30 s"
+
+
+@pytest.mark.parametrize(("task", "theta"), [("balance", 0.02), ("swing-up", math.pi)])
+def test_a_reversed_motor_is_stopped_short_of_the_end_and_named(trained, task, theta):
+    runner = policies.Runner(trained(task=task))
+    commands, states = driven(runner, RIG, (0.0, 0.0, theta, 0.0), 100, wiring=-1)
+    assert runner.stopped == "; ".join(MOTOR)
+    assert any(commands) and not any(commands[25:])
+    assert np.abs(states[:, 0]).max() < RIG.cart.travel / 2
 
 
 def test_a_reading_that_is_not_finite_stops_it(trained):

@@ -61,9 +61,10 @@ def test_mujoco_is_swung_up_and_the_run_replays_exactly(name, changes, trained, 
     operator = Operator(loop_on(MUJOCO, rig))
     operator.deploy(Deployed(policy.id, "swing", policy.task, policy.rule))
     operator.start(seconds=15)
-    ticks = [operator.tick() for _ in range(800)]
-    assert abs(ticks[0].sample.theta) > 3.1
-    assert max(abs(tick.sample.theta) for tick in ticks[600:750]) < math.radians(3)
+    ticks = [operator.tick() for _ in range(950)]
+    running = [tick for tick in ticks if tick.mode is Mode.RUNNING]
+    assert ticks[0].mode is Mode.HOMING and abs(ticks[0].sample.theta) > 3.1
+    assert max(abs(tick.sample.theta) for tick in running[600:]) < math.radians(3)
     assert ticks[-1].outcome == "the time was up"
     save(tmp_path / "run.mcap", rig, ticks, {policy.id: policy.encoded})
     replayed = replay(Recording(tmp_path / "run.mcap"))
@@ -115,7 +116,7 @@ def test_each_failure_is_named_and_stops_the_motor_and_reset_keeps_the_object(sc
         "read self.reading = 0, 0, 3, 0": "gave (0, 0, 3, 0), not two",
         "read self.reading = '0', '3'": "gave ('0', '3'), not two",
         "read self.reading = 12.5, 3": "x = 12.5, but the track ends at ±0.423 m",
-        "read self.reading = 0, 4.5": "angle leapt by 1.5 rad in 20 ms",
+        "read self.reading = 0, self.state[2] + 1.5": "angle leapt by 1.5 rad in 20 ms",
     }.items():
         drive(loop)
         assert not script.is_off()
@@ -137,8 +138,8 @@ def test_whole_turns_are_dropped_but_degrees_are_refused(script, loop_on):
     script.cue("")
     loop.reset("a test")
     drive(loop)
-    script.cue(f"read self.reading = 0, {3 - 20 * math.tau}")
-    assert (tick := loop.tick()).sample.theta == pytest.approx(3) and not tick.fault
+    script.cue(f"read self.reading = self.state[0], {3.1 - 20 * math.tau}")
+    assert (tick := loop.tick()).sample.theta == pytest.approx(3.1) and not tick.fault
 
 
 @pytest.mark.parametrize(
@@ -238,12 +239,58 @@ def test_a_stepper_that_refuses_its_ramp_is_told_zero(script, loop_on):
     assert script.is_off()
 
 
-def test_a_cart_that_does_not_follow_its_motor_is_not_driven_for_long(script, loop_on):
+def homing(operator):
+    """The ticks of a homing, to the first after it."""
+    operator.home()
+    ticks = [operator.tick()]
+    while ticks[-1].mode.busy:
+        ticks.append(operator.tick())
+    return ticks
+
+
+def test_the_directions_are_tried_at_first_and_after_a_reset_only(script, loop_on):
+    def is_shaken():
+        ticks = homing(operator)
+        assert ticks[-1].outcome == "homed"
+        return any(tick.note == "trying the motor's direction" for tick in ticks)
+
+    operator = Operator(loop := loop_on(script.spec))
+    assert [is_shaken(), is_shaken()] == [True, False]
+    script.cue("read 1 / 0")
+    fault_of(loop)
+    script.cue("")
+    operator.reset()
+    assert is_shaken()
+
+
+@pytest.mark.parametrize(
+    ("tried", "x", "seconds", "cause"),
+    [
+        (False, 0.2, 5, "count stands still"),
+        (True, 0.2, 1, "did not move as its motor drove it"),
+        (True, 0.42, 1, "did not move as its motor drove it"),
+    ],
+)
+def test_a_cart_that_does_not_follow_its_motor_is_not_driven_for_long(
+    tried, x, seconds, cause, script, loop_on
+):
     operator = Operator(loop_on(script.spec))
-    for x, seconds, cause in ((0.2, 3, "got no nearer"), (0.42, 1, "stayed at an end")):
-        script.cue(f"read self.reading = {x}, 3.14")
-        eventually(lambda x=x: operator.tick().sample.x == x)
-        operator.home()
-        ticks = [operator.tick() for _ in range(50 * (seconds + 1))]
-        assert ticks[50 * seconds - 5].u and not ticks[-1].u
-        assert cause in ticks[-1].outcome
+    if tried:
+        assert homing(operator)[-1].outcome == "homed"
+    script.cue(f"read self.reading = {x}, 3.14")
+    for _ in range(50):
+        operator.tick()
+    ticks = homing(operator)
+    assert cause in ticks[-1].outcome
+    assert any(tick.u for tick in ticks) and script.is_off()
+    assert ticks[-1].time - ticks[0].time < seconds
+
+
+def test_centring_is_given_up_if_the_watch_cannot_tell_that_the_cart_stands(script, loop_on):
+    operator = Operator(loop := loop_on(script.spec))
+    assert homing(operator)[-1].outcome == "homed"
+    script.cue("read self.reading = 0.2, 3.14")
+    loop.watch.update = lambda *_: None
+    ticks = homing(operator)
+    assert "got no nearer" in ticks[-1].outcome and script.is_off()
+    assert ticks[-1].time - ticks[0].time == pytest.approx(3, abs=0.1)

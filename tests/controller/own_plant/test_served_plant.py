@@ -44,6 +44,7 @@ def driven(script, folder):
     with Service(folder, "--rig", file, "--plant", script.spec) as service:
         service.client.deploy(pusher, force=True)
         service.client.start()
+        service.wait_for("running")
         eventually(lambda: not script.is_off())
         yield service
 
