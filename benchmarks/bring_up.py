@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     flaws: Flaws
     builds: bool
     swing_up: bool
+    algorithm: str = "lspi"
 
 
 def bring_up(seed: int, plan: Plan, folder: Path, figures: dict[str, float]) -> None:
@@ -64,7 +65,7 @@ def bring_up(seed: int, plan: Plan, folder: Path, figures: dict[str, float]) -> 
     figures["length error, %"] = error(rig.pole.length, true.pole.length)
     figures["blow flat out, m/s"] = max(flat_out(true, rig, flaws, folder, u) for u in (-1, 1))
 
-    policy = policies.train("lspi", rig)
+    policy = policies.train(plan.algorithm, rig)
     assert not (poor := shortfall(policy)), f"`train` refused it: {poor}"
     with bench_of(true, folder, x, 20, seed, flaws) as bench, cart_on(bench, rig) as cart:
         start, world = bench.time, bench.machine.world
@@ -135,14 +136,18 @@ def trial(seed: int, plan: Plan) -> tuple[dict[str, float], str | None]:
 
 def remedied(seed: int, plan: Plan, why: str) -> Iterator[str]:
     """Whether the rig passes once its builder has done as the message says."""
-    if mended := {flaw: 0.0 for words, flaw in REMEDIES.items() if words in why}:
-        plan = Plan(plan.flaws.model_copy(update=mended), plan.builds, swing_up=False)
+    mended = {flaw: 0.0 for words, flaw in REMEDIES.items() if words in why}
+    algorithm = "q-learning" if "try q-learning" in why else plan.algorithm
+    if remedy := " and ".join(
+        [*(f"no {flaw}" for flaw in mended), *{algorithm} - {plan.algorithm}]
+    ):
+        plan = Plan(plan.flaws.model_copy(update=mended), plan.builds, False, algorithm)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 bring_up(seed, plan, Path(folder), {})
-                yield f"\n    with no {' and no '.join(mended)}, it passes"
+                yield f"\n    with {remedy}, it passes"
             except (AssertionError, RuntimeError, ValueError) as failure:
-                yield f"\n    with no {' and no '.join(mended)}, it still fails: {failure}"
+                yield f"\n    with {remedy}, it still fails: {failure}"
 
 
 def report(name: str, seeds: range, results: list[tuple[dict[str, float], str | None]]) -> None:

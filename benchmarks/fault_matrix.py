@@ -30,6 +30,7 @@ def while_running(
     with bench_of(rig, folder) as bench, cart_on(bench, rig) as cart:
         cart.skip_homing()
         cart.start(policy)
+        cart.machine.world.impact = 0.0  # a stepper has touched an end, to check its count
         if policy.task == "balance":
             cart.finish(Mode.RUNNING, seconds=0.5)
             cart.machine.world.push(rng.choice((0.0, 0.5)))

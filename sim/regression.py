@@ -54,7 +54,7 @@ def fit_swing(trace: Trace, gravity: float, window: float = SWING_WINDOW) -> Swi
 
 def felt_scale(trace: Trace, rig: Rig, window: float) -> Measured:
     """The same scale from a moment of shaking, which is too brief to time the pole."""
-    m, known = trace.turned(-trace.zero).motion, residuals.pole_coefficients(rig)
+    m, known = trace.motion, residuals.pole_coefficients(rig)
     unexplained = residuals.pole_residual(m, known._replace(shove=0.0, friction=0.0))
     terms = residuals.pole_terms(m)
     shove = known.shove * terms.shove

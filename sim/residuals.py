@@ -137,6 +137,10 @@ class Trace(NamedTuple):
         """Roughly, in rad, what the angle reads too much, if the pole was hanging."""
         return float(np.angle(-np.exp(1j * self.points.theta).mean()))
 
+    def hanging(self) -> "Trace":
+        """With its zero roughly right."""
+        return self.turned(-self.zero)
+
     def turned(self, angle: float) -> "Trace":
         return self._replace(points=self.points._replace(theta=self.points.theta + angle))
 

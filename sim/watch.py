@@ -68,6 +68,21 @@ STEPS = Finding(
 )
 
 
+class Row(NamedTuple):
+    """The two equations at one tick, in m/s²."""
+
+    motor_residual: float
+    x_ddot: float
+    push: float
+    drag: float
+    pull: float  # of the pole on the cart
+    unsure: float  # what friction and a lossy driver may add or take, beyond the model's error
+    pole_residual: float
+    fall: float
+    shove: float
+    blind: float  # not 0 if the angle is a guess
+
+
 class Tally:
     """The motion that one equation calls for, and that the readings have not shown."""
 
@@ -116,7 +131,7 @@ class Watch:
         self.pole = Tally(period, 1 / MEMORY, blur * length * theta_variance**0.5, count.theta)
         self._weakness = WEAKEST * self._motor.acceleration / fading  # m/s
         self._points: deque[Point] = deque(maxlen=3)
-        self._rows: deque[tuple[float, ...]] = deque(maxlen=len(self._window))
+        self._rows: deque[Row] = deque(maxlen=len(self._window))
         self._sent, self._seen = 0.0, 0  # seen: angles in a row
         self._lag = 0.0  # m/s by which a lag of half a tick may have set the witnesses apart
         self._upright_for = self._tapped_for = -math.inf  # s that each still counts for
@@ -145,8 +160,7 @@ class Watch:
         self._add_up(reading)
         return self._judge(reading)
 
-    def _row(self, blind: bool) -> tuple[float, ...]:
-        """Each equation's residual and its terms, in m/s²."""
+    def _row(self, blind: bool) -> Row:
         (motor, pole), length = self._coefficients, self._rig.pole.length
         before, now, after = self._points
         m = residuals.motion_at(before, now, after, self._rig.loop.period)
@@ -160,18 +174,28 @@ class Watch:
         unsure = grip * (1 - abs(m.sliding) + self.errors.motor)
         if driven * m.x_dot < 0 and m.sent * m.x_dot >= 0:  # a lossy driver brakes less
             unsure += min(2 * motor.dead_zone, abs(driven))
-        return (
-            *(m.x_ddot + pull - driven, m.x_ddot, push + dead_zone, drag, pull, unsure),
-            *(length * (m.theta_ddot - free.theta_ddot), length * fall, length * shove, blind),
+        return Row(
+            motor_residual=m.x_ddot + pull - driven,
+            x_ddot=m.x_ddot,
+            push=push + dead_zone,
+            drag=drag,
+            pull=pull,
+            unsure=unsure,
+            pole_residual=length * (m.theta_ddot - free.theta_ddot),
+            fall=length * fall,
+            shove=length * shove,
+            blind=blind,
         )
 
     def _add_up(self, now: Reading) -> None:
         period, slope = self._rig.loop.period, self._rig.gravity * LEAN_ERROR
-        motor, *terms, unsure, pole, fall, shove, blind = (self._window @ self._rows).tolist()
-        self.cart.add(motor, self.errors.motor * sum(map(abs, terms)) + unsure + slope, now.x)
-        if not blind:
-            self.pole.add(pole, self.errors.pole * (abs(fall) + abs(shove)) + slope, now.theta)
-        self._lag = max(self._lag * (1 - period / MEMORY), abs(terms[0]) * period / 2)
+        row = Row(*(self._window @ self._rows).tolist())
+        size = abs(row.x_ddot) + abs(row.push) + abs(row.drag) + abs(row.pull)
+        self.cart.add(row.motor_residual, self.errors.motor * size + row.unsure + slope, now.x)
+        if not row.blind:
+            size = abs(row.fall) + abs(row.shove)
+            self.pole.add(row.pole_residual, self.errors.pole * size + slope, now.theta)
+        self._lag = max(self._lag * (1 - period / MEMORY), abs(row.x_ddot) * period / 2)
 
     def _judge(self, now: Reading) -> Finding | None:
         period, kinematic = self._rig.loop.period, self._motor.kinematic

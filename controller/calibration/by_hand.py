@@ -8,10 +8,11 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from controller.errors import Fault
+from controller.loop.pilots.shake import SWING
 from controller.plants.serial.angle import check_dead_arc
 from controller.plants.serial.faults import WATCH
 from controller.plants.serial.hardware import Track, hardware_of
-from controller.plants.serial.homing import SWING, End, is_mirrored
+from controller.plants.serial.homing import End, is_mirrored
 from controller.plants.serial.limits import drive_of, settings_of
 from firmware_bridge import wire
 from firmware_bridge.board import Board
@@ -34,7 +35,7 @@ FREE = 0.1  # of a swing may go unexplained: a dead arc that is misstated by 30Â
 MISCOUNTED = (1.0, 4.0, 2.0, 0.5, 0.25)  # data sheets give lines, pulses or edges
 TAPE = 1.06  # times: how far the pole and a tape may disagree. A bent sensor takes half of that
 # How far a sensor is likely to be from its data sheet: in its scale, and in its bend in rad.
-STRETCH, BEND = {"quadrature": 0.1, "analog": 0.06, "as5600": 1e-6}, math.radians(1.5)
+STRETCH, BEND = {"quadrature": 0.1, "analog": 0.015, "as5600": 1e-6}, math.radians(1.5)
 ROD = 0.75  # a uniform rod's com, over its effective length
 
 _WORDS = {
@@ -200,14 +201,14 @@ def _with_sensor(rig: Rig, reports: Reports, hanging: float) -> tuple[Rig, Swing
 
     def best(stretch: float) -> Floats:
         values, likely = np.zeros(3), np.array([stretch, BEND, BEND])
-        for _ in range(
-            2
-        ):  # the second pass weighs the readings by how well the first explained them
+        # The second pass weighs the readings by how well the first explained them.
+        for _ in range(2):
             noise = np.std(fitted(*values).misses) * math.sqrt(WINDOW / trace.period)
             values = least_squares(weighed, values, args=(noise, likely), x_scale=likely).x
         return values
 
-    stretch, *bend = values = best(STRETCH[stated.angle])
+    unstated = stated.angle == "analog" and not stated.dead_arc
+    stretch, *bend = values = best(STRETCH["quadrature" if unstated else stated.angle])
     changes = {}
     if stated.angle == "analog":
         arc = math.tau - (math.tau - stated.dead_arc) * (1 + stretch)
@@ -246,9 +247,9 @@ def _noise_in(angles: Floats, rig: Rig) -> float:
 
 
 def with_length(rig: Rig, length: float) -> Rig:
-    """No pole has its centre of mass beyond its effective length, and few have it under half."""
+    """No pole has its centre of mass beyond its effective length, and a tenth of it is a typo."""
     pole = rig.pole
-    com = min(pole.com, length) if 0.5 < pole.com / length < TAPE else ROD * length
+    com = min(pole.com, length) if 0.2 < pole.com / length < TAPE else ROD * length
     return rig.changed({"pole.com": com, "pole.inertia": pole.mass * com * length})
 
 
@@ -256,6 +257,6 @@ def with_reversed(rig: Rig, *parts: str) -> Rig:
     """With these of the motor, the cart and the pole wired the other way round."""
     assert rig.encoders
     keys = [f"{part}_direction" for part in parts]
-    turned = {f"board.{key}": -getattr(rig.board, key) for key in keys}
+    turned = {f"board.{key}": -(getattr(rig.board, key) or 1) for key in keys}
     bend = {"encoders.bend_cos": -rig.encoders.bend_cos + 0.0} if "pole" in parts else {}
     return rig.changed(turned | bend)

@@ -7,7 +7,7 @@ from controller.loop.clock import Clock
 from controller.loop.loop import Loop
 from controller.loop.modes import Trigger
 from controller.loop.pilots.pilot import Phase, Pilot, Senses
-from controller.loop.pilots.shake import Response, check_felt, homing_effort
+from controller.loop.pilots.shake import Response, check_felt
 from controller.plants.serial import homing
 from controller.plants.serial.drive import Found, Move
 from controller.plants.serial.hardware import Track, hardware_of
@@ -55,8 +55,8 @@ class Stages:
 def by_motor(board: Board, rig: Rig, shown: Track | None, tell: Tell) -> Rig:
     """`shown` is what a hand has just found. Without one, the rig was calibrated before."""
     Estimator(rig)  # compiles its model now, and not while the board waits
-    stages, most = Stages(board, shown, tell), 1.0 if shown else homing_effort(rig)
-    response = stages.run(rig, lambda plant, senses: homing.try_out(plant, senses, most))
+    stages = Stages(board, shown, tell)
+    response = stages.run(rig, lambda plant, senses: homing.try_out(plant, senses, not shown))
     rig, response = _rewired(rig, response, has_ends := stages.track.low < stages.track.high)
     if not has_ends:
         rig = _with_ends(stages, drive_of(rig).unleashed(), response)

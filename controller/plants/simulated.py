@@ -32,6 +32,7 @@ class SimulatedPlant(Plant):
         self._sensors = sensors_of(world.rig)
         self._delayed = deque[float | None]([None] * world.rig.loop.delay)
         self._u: float | None = None  # the last command written, or None for a motor that is off
+        self._has_run = False  # since its count was last made true
 
     def read(self) -> Sample:
         missed, late = self._schedule.wait()
@@ -42,6 +43,9 @@ class SimulatedPlant(Plant):
 
     def write(self, u: float, mode: Mode) -> None:
         self._u = u if mode.drives else None
+        if self._has_run and mode is Mode.IDLE and not self.world.stopping():
+            self.reset()  # as a real stepper's count is checked before each run
+        self._has_run |= mode is Mode.RUNNING
         self.world.held = mode is Mode.WAITING
         self.world.precise = mode is not Mode.RUNNING  # Euler's method would wind up a free pole
 
@@ -51,6 +55,7 @@ class SimulatedPlant(Plant):
 
     def reset(self) -> None:
         self.world.count_afresh()
+        self._has_run = False
 
     def push(self, strength: float) -> bool:
         self.world.push(strength)

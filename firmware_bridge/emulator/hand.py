@@ -28,8 +28,9 @@ class Hand:
     def hear(self, ask: Ask | None) -> None:
         self._unheard = 0.0
         if ask is not self._asked and not self.cuts_power:
-            self._asked, self._world.carried = ask, None
-            self._act = iter(()) if ask in (None, Ask.HOLD_UPRIGHT) else self._obey(ask)
+            self._asked, idle = ask, ask in (None, Ask.HOLD_UPRIGHT)
+            self._act = iter(()) if idle else self._obey(ask)
+            self._world.carried = None if idle or self._world.carried is None else 0.0
 
     def slide_unpowered(self) -> None:
         """Switch the motor's power off, slide the cart slowly, and switch it on again."""

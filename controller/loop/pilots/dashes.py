@@ -11,7 +11,7 @@ from controller.loop.pilots.shake import CREEP, GROWTH, STEP, STROKE, Response, 
 from sim.arithmetic import clamp
 from sim.residuals import lever_of
 
-DASHES = 10  # 3 s of them are enough for a policy that swings up
+DASHES = 9  # 3 s of them are enough for a policy that swings up
 LONGEST = 0.3  # s of one push or coast, in which the weakest motor that can balance gains 1 m/s
 HARDER = 1.3  # from one dash to the next, so that the last has six times the effort of the first
 SLOWING = 2.0  # m/s² with which any cart that can balance a pole can be stopped
@@ -38,9 +38,8 @@ def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Ite
             speed = clamp(room / coasting, slowest, min(2 * speed, fastest))
         if side * senses.speed > CREEP / 2:
             yield from _push(senses, -side * least, 0.0, room)
-        if (
-            effort == hard and gain < speed / 3
-        ):  # so that the ticks of delay add little to the speed
+        # Only while the ticks of delay add little to the speed.
+        if effort == hard and gain < speed / 3:
             hard = min(HARDER * hard + STEP, 1.0)
     yield from senses.waiting(STROKE)
 
@@ -69,6 +68,8 @@ def _coast(senses: Senses, side: float, reach: float) -> Generator[float, None, 
         if len(track) > rig.loop.delay + 4 and (side * senses.speed <= 0 or track[-1] > reach):
             break
         yield 0.0
+    if len(track) < rig.loop.delay + 3:  # ticks were missed
+        return math.inf
     first, *_, last = track = track[rig.loop.delay :]
     lost = (track[1] - first - last + track[-2]) / rig.loop.period
     return max(last - first, 1e-6) / max(lost, 1e-6)

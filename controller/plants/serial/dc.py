@@ -15,7 +15,9 @@ from controller.loop.pilots.shake import (
     STICTION,
     STROKE,
     Response,
+    homing_effort,
     shake,
+    shake_on,
 )
 from controller.loop.pilots.speed import SpeedController
 from controller.plants.serial.drive import Drive, Move
@@ -80,12 +82,18 @@ class DcDrive(Drive):
             braking=rig.motor.braking,
         )
 
-    def prove(self, senses: Senses, most: float) -> Move[float]:
+    def prove(self, senses: Senses, calibrated: bool) -> Move[float]:
         """The wrong type of driver does nothing when it is told to go backward."""
-        return (yield from shake(senses, CREEP / 2, most, self.rig.motor.dead_zone / 2)).effort
+        most = homing_effort(self.rig) if calibrated else 1.0
+        return (yield from shake(senses, CREEP / 2, most, calibrated * most / 4)).effort
 
-    def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
-        return (yield from shake(senses, SHAKEN, most, effort / 2))
+    def try_out(self, senses: Senses, effort: float, calibrated: bool) -> Move[Response]:
+        """A first calibration begins again softly, to find the effort at which the cart sticks."""
+        most, began = homing_effort(self.rig) if calibrated else 1.0, senses.sample.time
+        response = yield from shake(senses, SHAKEN, most, effort / (GROWTH if calibrated else 2))
+        yield from shake_on(senses, response.effort, began)
+        trace = senses.trace(began).hanging()
+        return response._replace(scale=regression.felt_scale(trace, self.rig, STROKE))
 
     def creep(
         self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]

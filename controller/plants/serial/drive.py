@@ -35,12 +35,16 @@ class Drive(ABC):
         return ends
 
     @abstractmethod
-    def prove(self, senses: Senses, most: float) -> Move[float]:
+    def prove(self, senses: Senses, calibrated: bool) -> Move[float]:
         """See that the driver is of the rig file's type. Returns an effort that is harmless."""
 
     @abstractmethod
-    def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
-        """Move the cart in place, and see how its count and its pole answer."""
+    def try_out(self, senses: Senses, effort: float, calibrated: bool) -> Move[Response]:
+        """Move the cart in place, and see how its count and its pole answer.
+
+        The file of a rig that is `calibrated` bounds the effort. Otherwise a hand has just proven
+        the sensors, and put the cart in the middle.
+        """
 
     def calm(self, senses: Senses, speed: float) -> Iterable[float]:
         """Take the swing out of the pole, no faster than this, if a creep needs that."""

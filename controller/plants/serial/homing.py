@@ -1,20 +1,21 @@
 """Finding the ends of the track and the angle's zero, and checking the machine against its file."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from controller.errors import Fault
-from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
+from controller.loop.pilots.pilot import Pilot, Senses
 from controller.loop.pilots.shake import (
     CALIBRATE,
     CREEP,
+    SWING,
     Response,
     check_felt,
-    feel,
-    homing_effort,
     still_cart,
+    wait_for_pole,
 )
 from controller.plants.serial.angle import check_dead_arc
 from controller.plants.serial.drive import Move, creep_of
@@ -25,12 +26,11 @@ from controller.plants.serial.link import Link
 from firmware_bridge.wire import Flag
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp, sign
+from sim.dynamics import Floats
 from sim.regression import Measured, Swing, fit_swing
 from sim.rig import Rig
 from sim.watch import MODEL_ERROR, Errors
 
-SWING = 2.5  # s: a whole one of the longest pole that a board takes, 1.5 m
-PATIENCE = 60.0  # s for a pole to stop whirling, as for a person to lift one
 CHANGED = 1.05  # times its file's value, beyond which a figure is told: more than a tape errs by
 UNSAFE = 1.5  # and is refused: policies bear a third more force or less, and not twice as much
 
@@ -46,7 +46,7 @@ class End(NamedTuple):
 def home(plant: Link, senses: Senses) -> Pilot:
     rig, drive = senses.rig, drive_of(senses.rig)
     plant.homed, plant.changed = False, {}
-    response = yield from try_out(plant, senses, homing_effort(rig))
+    response = yield from try_out(plant, senses, calibrated=True)
     if response.direction < 0:
         remedy = f"the motor's wires are swapped, or the cart encoder's; {CALIBRATE}"
         raise Fault("the cart runs the wrong way", remedy)
@@ -70,8 +70,8 @@ def home(plant: Link, senses: Senses) -> Pilot:
     plant.changed = {
         k: round(float(r.value), 2) for k, r in ratios.items() if r.differs(1.0, CHANGED)
     }
-    plant.errors = Errors(pole=CHANGED - 1 + abs(ratios["pole.length"].value - 1))
-    yield from _go_near(senses, response, END_MARGIN * 2, creep_of(response))
+    _allow_for(plant, ratios)
+    yield from _go_near(senses, response, END_MARGIN * 2, CREEP)
     yield from plant.finish_homing()
     return "homed"
 
@@ -80,11 +80,14 @@ def check_count(plant: Link, senses: Senses) -> Pilot:
     """Touch an end. If it is not where the count says, the cart was moved: find both again."""
     rig, half = senses.rig, (plant.track.high - plant.track.low) / senses.rig.counts_per_metre / 2
     senses.note, plant.homed = "checking the count at an end of the track", False
-    yield from _wait_for_pole(senses)
-    yield from drive_of(rig).calm(senses, CREEP)
-    side = 1 if senses.x > 0 else -1
-    ahead = hardware_of(rig).switches & _SWITCH_AT[side]
-    end, ran_on = yield from _find_end(senses, Response(1, 0.0, 0.0), side, ahead)
+    try:
+        yield from _wait_for_pole(plant, senses)
+        yield from drive_of(rig).calm(senses, CREEP)
+        side = 1 if senses.x > 0 else -1
+        ahead = hardware_of(rig).switches & _SWITCH_AT[side]
+        end, ran_on = yield from _find_end(senses, Response(1, 0.0, 0.0), side, ahead)
+    finally:
+        plant.homed = True  # if this is stopped, the next run checks again
     if abs(side * (end.x - ran_on) - half) > END_MARGIN:
         return (yield from home(plant, senses))
     yield from plant.move_track(left=ran_on - half, right=ran_on + half)
@@ -92,25 +95,22 @@ def check_count(plant: Link, senses: Senses) -> Pilot:
     return "the count is right"
 
 
-def try_out(plant: Link, senses: Senses, most: float) -> Move[Response]:
+def try_out(plant: Link, senses: Senses, calibrated: bool) -> Move[Response]:
     """Prove the driver, shake the cart, and find roughly where the pole hangs."""
     drive = drive_of(senses.rig)
-    yield from _wait_for_pole(senses)
+    yield from _wait_for_pole(plant, senses)
     senses.note, began = "shaking the cart", senses.sample.time
     opened = senses.sample.raw["flags"]
     yield from plant.configure(proven=False)
     try:
-        effort = yield from drive.prove(senses, most)
+        effort = yield from drive.prove(senses, calibrated)
     except Fault:  # the board lets nothing move toward a switch that is open
         for flag in Flag(senses.sample.raw["flags"] & hardware_of(senses.rig).switches):
             if np.ptp(senses.trace(began).points.x) > 2 * END_MARGIN and opened & flag:
                 raise _stays_open(flag) from None
         raise
     yield from plant.configure(proven=True)
-    shaken = senses.sample.time
-    response = yield from drive.try_out(senses, effort, most)
-    if drive.counts_the_cart:
-        response = yield from feel(senses, response, shaken)
+    response = yield from drive.try_out(senses, effort, calibrated)
     yield from plant.move_zero(senses.trace(began).zero)
     check_dead_arc(plant.track.hanging, senses.rig)
     return response
@@ -172,17 +172,16 @@ def _go_near(senses: Senses, response: Response, near: float, speed: float) -> M
         raise still_cart()
 
 
-def _wait_for_pole(senses: Senses) -> Move[None]:
+def _wait_for_pole(plant: Link, senses: Senses) -> Iterator[float]:
     """Until it stays below the horizontal, where it can tell which way the cart goes."""
-    doing = senses.note
-    for _ in senses.lasting(PATIENCE):
-        theta = senses.trace(senses.sample.time - SWING).points.theta
-        if np.ptp(np.unwrap(theta)) < math.pi and len(theta) * senses.rig.loop.period > SWING / 5:
-            senses.note = doing
-            return
-        senses.note = "waiting for the pole to hang; you may steady it"
-        yield 0.0
-    raise Abandoned(f"homing timed out: the pole has whirled for {PATIENCE:.0f} s; steady it")
+
+    def hangs(theta: Floats) -> bool:
+        if plant.track.low < plant.track.high:  # then its zero is known too
+            return bool(np.cos(theta).max() < 0)
+        seen = len(theta) * senses.rig.loop.period  # a slow look may be at a pole near the top
+        return seen > (SWING / 5 if np.ptp(theta) < 1 else SWING / 2)
+
+    return wait_for_pole(senses, hangs)
 
 
 def _find_end(senses: Senses, response: Response, side: int, ahead: int) -> Move[tuple[End, float]]:
@@ -217,6 +216,15 @@ def _refuse_unsafe(ratios: dict[str, Measured], rig: Rig) -> None:
                 "look for something in the cart's way, a motor that lacks power, or a cart encoder "
                 f"that fails; if a part was changed, {CALIBRATE}",
             )
+
+
+def _allow_for(plant: Link, ratios: dict[str, Measured]) -> None:
+    """The watch and the board go by the machine that was found, and not only by its file."""
+    motor = max(abs(plant.changed.get(key, 1) - 1) for key in ("motor.max_force", "cart.drag"))
+    pole = abs(ratios["pole.length"].value - 1)
+    plant.errors = Errors(MODEL_ERROR + motor / 2, CHANGED - 1 + pole)
+    share, error = ratios.get("motor.braking", (1.0, 0.0))
+    plant.braking = share if share + 2 * error < 1 else 1.0
 
 
 def _stays_open(switch: Flag) -> Fault:

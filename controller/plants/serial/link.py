@@ -51,6 +51,7 @@ class Link(Plant):
         self.board = Board(port) if isinstance(port, str) else port
         self.homed = False
         self.track = Track()  # until homed, a guess: where the board started
+        self.braking = 1.0  # as the last homing found it, over the rig's
         self._rig, self._hardware = rig, hardware_of(rig)
         self._settings = settings or settings_of(rig)
         self._angle = AngleDecoder(rig)
@@ -101,7 +102,7 @@ class Link(Plant):
                     self.board.send(wire.Stop())  # an answer would wait for the next tick
                 self.board.answer(_MODES.get(self._mode, wire.Mode.OFF), duty)
                 if self._travel_repeats and self.homed:
-                    self.board.send(travel_of(self._rig, self.track))
+                    self.board.send(self._travel())
         self._travel_repeats = max(self._travel_repeats - 1, 0)
 
     def configure(self, proven: bool) -> Move[None]:
@@ -121,7 +122,7 @@ class Link(Plant):
         yield from self._measure_from(self.track._replace(hanging=hanging))
 
     def guard_travel(self, measured: bool) -> Move[None]:
-        travel = travel_of(self._rig, self.track, measured)
+        travel = self._travel() if measured else travel_of(self._rig, self.track, measured)
         yield from self._insist(travel, lambda report: report.flags & wire.Flag.HOMED)
 
     def finish_homing(self) -> Move[None]:
@@ -136,6 +137,7 @@ class Link(Plant):
             raise Refused(str(error)) from None
         self._rig, self._settings = rig, settings_of(rig)._replace(proven=self._settings.proven)
         self._travel_repeats, self.changed, self.errors = wire.LATCH_AFTER, {}, Errors()
+        self.braking = 1.0
 
     def reset(self) -> None:
         try:
@@ -168,6 +170,10 @@ class Link(Plant):
         self._offsets.clear()
         self._angle = AngleDecoder(self._rig)
         self._fault, self._fresh, self._unheard = None, True, 0
+
+    def _travel(self) -> wire.Travel:
+        travel = travel_of(self._rig, self.track)
+        return travel._replace(braking=travel.braking * max(self.braking, 0.0))
 
     def _measure_from(self, track: Track) -> Move[None]:
         self.track, self._fresh = track, True

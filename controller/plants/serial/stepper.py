@@ -61,24 +61,24 @@ class StepperDrive(Drive):
             homing_duty=usual.max_duty,
         )
 
-    def prove(self, senses: Senses, most: float) -> Move[float]:
+    def prove(self, senses: Senses, calibrated: bool) -> Move[float]:
         """No steady level on any pin sets a stepper going."""
         yield from ()
         return 0.0
 
-    def try_out(self, senses: Senses, effort: float, most: float) -> Move[Response]:
+    def try_out(self, senses: Senses, effort: float, calibrated: bool) -> Move[Response]:
         """Rock out and back, in time with the pole, until it twice gives the same size of a step.
 
         A rig file that is calibrated counts as the first time.
         """
         speed = max(CREEP * FULL_STEPS / self.rig.counts_per_metre, CREEP / 8)
-        half_swing, last = math.pi / scales_of(self.rig).omega, 1.0 if most < 1 else 0.0
+        half_swing, last = math.pi / scales_of(self.rig).omega, 1.0 if calibrated else 0.0
         yield from senses.waiting(half_swing / 2)
         for _ in range(ROUNDS):
             began = senses.sample.time - half_swing / 2
             for side in (-1, 1, 0):
                 yield from _go(senses, side * min(speed, CREEP), half_swing)
-            scale = felt_scale(senses.trace(began), self.rig, half_swing)
+            scale = felt_scale(senses.trace(began).hanging(), self.rig, half_swing)
             felt = abs(scale.value) > 4 * scale.error
             if felt and abs(scale.value - last) < abs(last) * (GROWTH - 1) + 2 * scale.error:
                 return Response(1, 0.0, 0.0, scale)
@@ -95,15 +95,8 @@ class StepperDrive(Drive):
         )
 
     def calm(self, senses: Senses, speed: float) -> Iterator[float]:
-        """A wide swing drowns the jolt of a stop. A cart that gives way to the pole calms it."""
-        swing, start = math.tau / scales_of(self.rig).omega, senses.x
-        for _ in senses.lasting(ROUNDS * swing):
-            theta = senses.trace(senses.sample.time - swing).points.theta
-            if np.ptp(np.unwrap(theta[-round(0.6 * swing / self.rig.loop.period) :])) < CALM:
-                break
-            lean = math.sin(senses.sample.reading.theta) - (senses.x - start) / self.rig.pole.length
-            yield _toward(senses, speed * clamp(4 * lean / CALM, -1.0, 1.0))
-        yield from _go(senses, 0.0, abs(_steps_speed(senses)) / GENTLY)
+        """A wide swing would drown the jolt of a stop."""
+        return _calm(senses, speed, about=senses.x, within=CALM)
 
     def creep(
         self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
@@ -127,7 +120,7 @@ class StepperDrive(Drive):
 
     def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
         """Dash ever harder at a low speed, and then ever faster, until steps are lost."""
-        motor, room = self.rig.motor, self.rig.cart.travel / 4
+        motor, room = self.rig.motor, self.rig.cart.travel / 3
         hardest, fastest = 0.0, min(2 * CREEP, motor.max_speed)
         for acceleration in _rising(GENTLY, motor.max_acceleration, MARGIN):
             if not (yield from _keeps_step(senses, acceleration, fastest)):
@@ -140,7 +133,9 @@ class StepperDrive(Drive):
             )
         # A stepper is weaker the faster it runs, so what is left at speed is half of that at most.
         hardest = hardest if hardest == motor.max_acceleration else hardest / MARGIN
-        for speed in _rising(fastest, min(motor.max_speed, math.sqrt(hardest * room)), MARGIN):
+        half = hardest * STROKE / 2  # a dash covers speed² / acceleration + speed · STROKE
+        fits = math.sqrt(half**2 + hardest * room) - half
+        for speed in _rising(fastest, max(min(motor.max_speed, fits), fastest), MARGIN):
             if not (yield from _keeps_step(senses, hardest, speed)):
                 break
             fastest = speed
@@ -190,6 +185,18 @@ def _go(senses: Senses, speed: float, seconds: float, hardest: float = GENTLY) -
         yield _toward(senses, speed, hardest)
 
 
+def _calm(senses: Senses, speed: float, about: float, within: float) -> Iterator[float]:
+    """Give way to the pole, near this place, until it swings within this angle."""
+    rig, swing = senses.rig, math.tau / scales_of(senses.rig).omega
+    for _ in senses.lasting(ROUNDS * swing):
+        if np.ptp(np.unwrap(senses.trace(senses.sample.time - swing).points.theta)) < within:
+            break
+        lean = clamp(4 * math.sin(senses.sample.reading.theta) / CALM, -1.0, 1.0)
+        strayed = (senses.x - about) / (rig.cart.travel / 8)
+        yield _toward(senses, speed * clamp(lean - strayed, -1.0, 1.0))
+    yield from _go(senses, 0.0, abs(_steps_speed(senses)) / GENTLY)
+
+
 def _blocked_at(senses: Senses, began: float, response: Response) -> tuple[float, float] | None:
     """The time and the count, if any, from which a standing cart explains the pole far better."""
     rig, now = senses.rig, senses.sample.time
@@ -218,7 +225,7 @@ def _blocked_at(senses: Senses, began: float, response: Response) -> tuple[float
 def _keeps_step(senses: Senses, acceleration: float, speed: float) -> Move[bool]:
     """Dash across the middle, with two jerks at top speed, which are the hardest to follow."""
     rig, watch = senses.rig, Watch(senses.rig)
-    yield from StepperDrive(rig).calm(senses, 2 * CREEP)
+    yield from _calm(senses, 2 * CREEP, about=0.0, within=2 * CALM)
     side, ramp = -math.copysign(1.0, senses.x), speed / acceleration + rig.loop.period
     jerk = (0.0, rig.loop.period), (side * speed, 2 * rig.loop.period)
     legs = (side * speed, ramp), *jerk, *jerk, (0.0, ramp + STROKE)
