@@ -98,7 +98,7 @@ class Runner:
         if self.state is None and abs(reading.theta) < FALLEN:
             self._driving = True  # it begins upright, so nobody has to lift it
         s = self.state = self._estimator.update(reading, self._commands[-1], free=self._driving)
-        finding = self._watch.update(reading)
+        finding = self._watch.update(reading, blind=not self._driving)
         if not self._driving:
             self._watch.excuse()
         elif finding:

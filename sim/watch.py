@@ -146,7 +146,7 @@ class Watch:
         self.cart.speed = self.cart.unseen = self.pole.speed = self.pole.unseen = 0.0
 
     def update(self, reading: Reading, blind: bool = False) -> Finding | None:
-        """What is wrong, if anything. While the angle sensor is `blind`, it proves nothing."""
+        """What is wrong, if anything. An angle that is a guess, or in a hand, is `blind`."""
         if reading.missed or reading.fresh:
             self._points.clear()
             self._rows.clear()

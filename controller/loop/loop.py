@@ -155,7 +155,7 @@ class Loop:
     def _watched(self, drove: bool) -> Fault | None:
         """Whether a machine whose motor was on has disobeyed its equations."""
         sample = self.senses.sample
-        finding = self.watch.update(sample.reading, sample.blind)
+        finding = self.watch.update(sample.reading, blind=sample.blind or not drove)
         if not (drove and self.plant.homed):
             self.watch.excuse()
         elif finding:

@@ -55,12 +55,12 @@ def test_it_brakes_through_a_reset_and_from_then_on(chip, driver):
 
 
 @pytest.mark.parametrize("driver", ["two-input", "enable"])
-def test_every_pin_is_low_at_boot_unless_the_last_host_said_that_the_driver_is_proven(driver):
+def test_every_pin_is_low_at_boot_unless_a_homing_has_proven_the_driver(driver):
     probe = Probe(build := built(driver=driver))
     assert probe.outputs == (0, 0)
     assert probe.pins.gate == (driver != "enable")  # the other has no such pin
     for proven in (1, 0):
-        probe.send(settings_for(build)._replace(proven=proven))
+        probe.send(settings_for(build)._replace(proven=proven), TRAVEL)
         assert (probe.tick().session, probe.outputs) == (1, (proven, proven))
         probe.chip.reset()
         assert (probe.tick(times=2).session, probe.outputs) == (0, (proven, proven))

@@ -132,7 +132,7 @@ def test_it_sends_what_a_runner_sends(trained, task, rig):
     ours, theirs = [], []
     for tick in range(300):
         world.held = task == "balance" and not any(theirs)
-        if tick in (150, 250):
+        if tick in (150, 250) and task == "balance":  # else the Runner's watch would stop it
             world.push(0.5 if tick == 150 else 5)
         x, _, theta, _ = world.sensed()
         ours.append(c.step(0, x, theta + math.tau))

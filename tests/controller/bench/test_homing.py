@@ -5,7 +5,7 @@ import pytest
 
 from controller.errors import Fault
 from controller.loop.modes import Mode
-from controller.plants.serial import homing
+from controller.loop.pilots import shake
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.build import GENERIC
 from firmware_bridge.emulator.bench import Mishap
@@ -134,7 +134,7 @@ def test_power_that_is_switched_on_late_does_not_speed_the_creep(tmp_path, monke
 
 
 def test_a_pole_that_keeps_spinning_times_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(homing, "PATIENCE", 6.0)
+    monkeypatch.setattr(shake, "PATIENCE", 6.0)
     rig = wired(**SHORT)
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
         cart.machine.world.push(10.0)
@@ -164,8 +164,8 @@ def test_a_homing_that_is_stopped_leaves_no_unproven_brake_on(tmp_path):
     rig = wired(board__driver="two-input")
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
         cart.orders.home()
-        cart.ticks(50)
-        assert cart.loop.senses.sample.reading.u
+        while not bench.machine.duty:
+            cart.ticks(1)
         cart.orders.stop()
         cart.ticks(5)
         assert bench.chip.pins.first == bench.chip.pins.second == 0
