@@ -28,6 +28,7 @@ MODEL_ERROR = 0.15  # of each term. A rig file that is so far off still balances
 LEAN_ERROR = math.radians(2)  # of the angle's zero and of the track's slope, as the guide allows
 DISPUTE = 0.12  # m/s: a little under a creep, so that a cart which stalls in one is noticed
 WEAKEST = 0.3  # of its force, which the motor alone may lack: the dead zone of a poor driver
+STICTION = 1.5  # times the sliding friction, unless the rig says more: usual for a dry slide
 SIGMAS = 5  # normal noise passes this once in a day of ticks
 FLICKER = 1.5  # counts: an encoder with one dead channel still moves by one
 
@@ -170,7 +171,7 @@ class Watch:
         free = m._replace(theta_ddot=fall + shove + damping + friction)
         pull = residuals.mass_acceleration(free, self._lever) - m.x_ddot
         driven = push + dead_zone + drag + sliding
-        grip = max(motor.friction, self._rig.cart.stiction / self._motor.mass)
+        grip = max(STICTION * motor.friction, self._rig.cart.stiction / self._motor.mass)
         unsure = grip * (1 - abs(m.sliding) + self.errors.motor)
         if driven * m.x_dot < 0 and m.sent * m.x_dot >= 0:  # a lossy driver brakes less
             unsure += min(2 * motor.dead_zone, abs(driven))

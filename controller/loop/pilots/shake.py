@@ -16,6 +16,7 @@ from sim.actuators import actuator_of
 from sim.dynamics import Floats
 from sim.regression import Measured, felt_scale
 from sim.rig import Rig
+from sim.watch import STICTION
 
 CREEP = 0.155  # m/s. With a quarter more, a blow against an end is still under 0.2, and harmless
 STROKE = 0.12  # s of one push: long beside a belt's ringing, and short beside a pole's swing
@@ -23,7 +24,6 @@ GROWTH, STEP = 1.15, 0.01  # of the effort, from one push to the next: 0 to 1 ta
 FELT = 8  # pushes, from which the pole gives the scale to about a tenth
 SWING = 2.5  # s: a whole one of the longest pole that a board takes, 1.5 m
 PATIENCE = 60.0  # s for a pole to stop whirling, as for a person to lift one
-STICTION = 1.5  # times the sliding friction, unless the rig says more: usual for a dry slide
 UNFELT = 3.0  # times: a pole that answers so much less, or more, than it should has a wrong sensor
 CALIBRATE = "run `cartpole calibrate --rig FILE --port DEVICE`"
 

@@ -12,7 +12,6 @@ from controller.loop.pilots.shake import (
     CALIBRATE,
     CREEP,
     GROWTH,
-    STICTION,
     STROKE,
     Response,
     homing_effort,
@@ -29,6 +28,7 @@ from sim.arithmetic import clamp
 from sim.regression import Measured
 from sim.residuals import Trace, lever_of, motor_coefficients
 from sim.rig import LEAST_BRAKING, Rig
+from sim.watch import STICTION
 
 MOST_LOST = 0.7  # of a full command, to stiction: the rest is needed to catch a pole
 GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and not the cart

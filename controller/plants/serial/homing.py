@@ -210,11 +210,13 @@ def _refuse_unsafe(ratios: dict[str, Measured], rig: Rig) -> None:
     limits = {"cart.travel": 1 + MODEL_ERROR, "pole.length": UNSAFE, "motor.max_force": UNSAFE}
     for key, ratio in ratios.items():
         rolls_on = key == "motor.braking" and ratio.value + 2 * ratio.error < weakest
-        if rolls_on or (key in limits and ratio.differs(1.0, limits[key])):
+        # A belt that slipped between the two ends makes a track seem longer than it is.
+        slipped = key == "cart.travel" and ratio.value > CHANGED
+        if rolls_on or slipped or (key in limits and ratio.differs(1.0, limits[key])):
             raise Fault(
                 f"the machine's {key} is {ratio.value:.2f} times its rig file's",
                 "look for something in the cart's way, a motor that lacks power, or a cart encoder "
-                f"that fails; if a part was changed, {CALIBRATE}",
+                f"or belt that fails; if a part was changed, {CALIBRATE}",
             )
 
 
