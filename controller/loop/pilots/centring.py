@@ -22,7 +22,7 @@ def centre(senses: Senses) -> Pilot:
     control = SpeedController(rig, most_integral=0.0 if motor.kinematic else 0.5)
     senses.note = "centring the cart"
     nearest, since = math.inf, senses.sample.time
-    slack = 1.0  # grows while the cart hunts about the centre, as one that sticks will
+    hunted = 0.0  # s near the centre. A cart that sticks never settles, so less is asked of it
     for _ in senses.lasting(TIMEOUT):
         x, x_dot, _, _ = senses.state
         away = abs(senses.sample.reading.x)  # the estimate would follow the command a little
@@ -33,10 +33,10 @@ def centre(senses: Senses) -> Pilot:
                 f"the cart got no nearer to the centre in {STALL:.0f} s; see that the motor has "
                 "power, that a positive command moves it toward +x, and that its position is read"
             )
+        slack = min(max(hunted, 1.0), 10.0)
         if abs(x) < slack * NEAR * cart.travel and abs(x_dot) < slack * 0.1 * cruise:
             return "centred"
-        if since == senses.sample.time and away < 10 * NEAR * cart.travel:
-            slack = min(slack + rig.loop.period, 10.0)
+        hunted += rig.loop.period if away < 10 * NEAR * cart.travel else 0.0
         speed = -sign(x) * min(cruise, APPROACH * abs(x), math.sqrt(2 * braking * abs(x)))
         yield control.command(speed, x_dot)
     raise Abandoned(

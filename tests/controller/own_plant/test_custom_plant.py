@@ -290,7 +290,7 @@ def test_centring_is_given_up_if_the_watch_cannot_tell_that_the_cart_stands(scri
     operator = Operator(loop := loop_on(script.spec))
     assert homing(operator)[-1].outcome == "homed"
     script.cue("read self.reading = 0.2, 3.14")
-    loop.watch.update = lambda *_: None
+    loop.watch.update = lambda *_, **__: None
     ticks = homing(operator)
     assert "got no nearer" in ticks[-1].outcome and script.is_off()
     assert ticks[-1].time - ticks[0].time == pytest.approx(3, abs=0.1)
