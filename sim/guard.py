@@ -94,7 +94,7 @@ def guard_of(rig: Rig, zone: bool = True) -> Guard:
     return Guard(
         brake=brake,
         clearance=brake.edge - BOARD_MARGIN - sway(rig) if brake.coasting else math.inf,
-        lever=_lever(rig),
+        lever=lever_of(rig),
         stride=brake.coasting * motor.acceleration * (period + LOOKAHEAD * weakness),
         kickback=brake.coasting * (1 - decay) * weakness,
     )
@@ -109,7 +109,7 @@ def sway(rig: Rig) -> float:
     """
     fastest = 2.4 * math.sqrt(rig.gravity / rig.pole.length)  # rad/s, with energy to spare
     share = fastest / (fastest + 2 * rig.motor.braking * actuator_of(rig).slowing)
-    return min(1.25 * 2 * _lever(rig) * share, rig.cart.travel / 4)
+    return min(1.25 * 2 * lever_of(rig) * share, rig.cart.travel / 4)
 
 
 def _edge(rig: Rig) -> float:
@@ -118,7 +118,8 @@ def _edge(rig: Rig) -> float:
     return (1 - MARGIN) * rig.cart.travel / 2 - (BOARD_MARGIN if ramps else 0.0)
 
 
-def _lever(rig: Rig) -> float:
+def lever_of(rig: Rig) -> float:
+    """In m, the h / M of `sim.dynamics`."""
     return rig.pole.mass * rig.pole.com / actuator_of(rig).mass
 
 

@@ -10,6 +10,7 @@ from scipy.optimize import nnls
 
 from sim import residuals
 from sim.dynamics import Floats
+from sim.guard import lever_of
 from sim.residuals import MotorEquation, PoleEquation, Trace
 from sim.rig import Rig
 
@@ -103,7 +104,7 @@ def _coasts(trace: Trace, rig: Rig) -> Iterator[tuple[float, Measured]]:
     (x, theta, sent), period = trace.points, trace.period
     known, m = residuals.motor_coefficients(rig), trace.motion
     resistance = np.dot(known[2:], residuals.motor_terms(m)[2:])
-    centre_of_mass = (x + residuals.lever_of(rig) * np.sin(theta))[1:-1]
+    centre_of_mass = (x + lever_of(rig) * np.sin(theta))[1:-1]
     rolling = (sent[1:-1] == 0) & (abs(m.sliding) == 1) & trace.sound[1:-1]
     for way, spell in itertools.groupby(range(len(rolling)), lambda n: rolling[n] * m.sliding[n]):
         rows = list(spell)
@@ -122,7 +123,7 @@ def _motor_table(trace: Trace, rig: Rig) -> Floats:
     off = ((sent[1:-1] == 0) * 1.0 + (sent[2:] == 0)) / 2
     belt = np.diff(sent, 2), np.diff(np.sign(sent), 2)
     driven = push, dead_zone, (1 - off) * drag, (1 - off) * friction
-    effect = residuals.mass_acceleration(m, residuals.lever_of(rig))
+    effect = residuals.mass_acceleration(m, lever_of(rig))
     columns = [effect, *driven, off * drag, off * friction, *belt]
     return trace.smoothed(columns, MOTOR_WINDOW, where=(m.x_dot != 0) | (m.x_ddot != 0))
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim.actuators import actuator_of
-from sim.dynamics import Floats, physics_of
+from sim.dynamics import Floats
 from sim.rig import Rig
 
 Values = Any  # a float for one tick, or an array for many
@@ -99,12 +99,6 @@ def motor_coefficients(rig: Rig) -> MotorEquation:
     motor, dead_zone = actuator_of(rig), rig.motor.dead_zone
     push = motor.acceleration / (1 - dead_zone)
     return MotorEquation(push, push * dead_zone, motor.slowing, motor.friction / motor.mass)
-
-
-def lever_of(rig: Rig) -> float:
-    """In m, h / M."""
-    physics = physics_of(rig)
-    return physics.moment / physics.mass
 
 
 def mass_acceleration(m: Motion, lever: float) -> Values:

@@ -23,7 +23,7 @@ from sim.sensors import resolution_of, variances_of
 from sim.takeover import LOST
 
 SMOOTHING = 0.1  # s: two swings of the softest belt that we allow for, 20 Hz
-MEMORY = 0.25  # s over which evidence fades: longer than the track takes to cross at full speed
+MEMORY = 0.25  # s over which evidence fades, so that a small and lasting error never adds up
 MODEL_ERROR = 0.15  # of each term. A rig file that is so far off still balances
 LEAN_ERROR = math.radians(2)  # of the angle's zero and of the track's slope, as the guide allows
 DISPUTE = 0.12  # m/s: a little under a creep, so that a cart which stalls in one is noticed
@@ -109,7 +109,7 @@ class Tally:
 
 
 class Watch:
-    """Give it each reading of a cart whose centre is known."""
+    """Give it each reading, and `excuse` those taken with the motor off or the centre unknown."""
 
     def __init__(self, rig: Rig) -> None:
         self.errors = Errors()
@@ -119,7 +119,6 @@ class Watch:
             residuals.window_of(SMOOTHING, rig.loop.period),
         )
         self._coefficients = residuals.motor_coefficients(rig), residuals.pole_coefficients(rig)
-        self._lever = residuals.lever_of(rig)
         self.forget()
 
     def forget(self) -> None:
@@ -169,7 +168,7 @@ class Watch:
         push, dead_zone, drag, sliding = np.multiply(motor, residuals.motor_terms(m))
         # The pole pulls as its own equation says, so a hand on it does not count against the motor.
         free = m._replace(theta_ddot=fall + shove + damping + friction)
-        pull = residuals.mass_acceleration(free, self._lever) - m.x_ddot
+        pull = residuals.mass_acceleration(free, self._guard.lever) - m.x_ddot
         driven = push + dead_zone + drag + sliding
         grip = max(STICTION * motor.friction, self._rig.cart.stiction / self._motor.mass)
         unsure = grip * (1 - abs(m.sliding) + self.errors.motor)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -10,6 +9,7 @@ from scipy.optimize import least_squares
 from controller.errors import Fault
 from controller.loop.pilots.shake import SWING
 from controller.plants.serial.angle import check_dead_arc
+from controller.plants.serial.drive import Found
 from controller.plants.serial.faults import WATCH
 from controller.plants.serial.hardware import Track, hardware_of
 from controller.plants.serial.homing import End, is_mirrored
@@ -22,7 +22,6 @@ from sim.regression import Measured, Swing, fit_swing
 from sim.residuals import Point, Trace
 from sim.rig import MOST_DEAD_ARC, Rig
 
-Found = TypeVar("Found")
 Reports = Sequence[wire.Report]
 Tell = Callable[[str], None]
 

@@ -57,12 +57,12 @@ def by_motor(board: Board, rig: Rig, shown: Track | None, tell: Tell) -> Rig:
     Estimator(rig)  # compiles its model now, and not while the board waits
     stages = Stages(board, shown, tell)
     response = stages.run(rig, lambda plant, senses: homing.try_out(plant, senses, not shown))
-    rig, response = _rewired(rig, response, has_ends := stages.track.low < stages.track.high)
+    rig, response = _rewired(rig, response, has_ends := stages.track.has_ends)
     if not has_ends:
         rig = _with_ends(stages, drive_of(rig).unleashed(), response)
 
     def trial(plant: SerialPlant, senses: Senses) -> Move[Callable[[], Rig]]:
-        per_metre, middle = hardware_of(rig).per_metre, sum(plant.track[:2]) / 2
+        per_metre, middle = hardware_of(rig).per_metre, plant.track.centre
         left, right = sorted(homing.End((end - middle) / per_metre, 0) for end in plant.track[:2])
         yield from homing.go_to_middle(plant, senses, response, left, right)
         senses.note = "measuring the motor"
@@ -78,7 +78,7 @@ def _rewired(rig: Rig, response: Response, has_ends: bool) -> tuple[Rig, Respons
     rig = with_reversed(rig, *(part for part in backward if backward[part]))
     if drive.counts_the_cart:
         check_felt(scale, "calibrate by hand")
-        return rig, response._replace(direction=1)
+        return rig, response
     rough = {drive.scale_key: rig.counts_per_metre / (abs(scale.value) + scale.error)}
     return rig.changed(rough), response._replace(scale=Measured(1.0, 0.0))
 

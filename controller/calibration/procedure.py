@@ -74,8 +74,10 @@ def _changes(rig: Rig, draft: Draft) -> dict[str, Any]:
     """What was measured, to four digits. A loss that the rig lacks is written only over another."""
     drive, written = drive_of(rig), dotted(rig.values()).keys() | draft.values.keys()
     keys = [*drive.guesses, *GUESSES, "pole.com", "pole.inertia", "encoders.dead_arc"]
+    guess = draft.guess()
     for key in ("loop.period", "board.max_duty", "encoders.counts_per_turn"):
-        keys += [key] * (attrgetter(key)(rig) != attrgetter(key)(draft.guess()))
+        if attrgetter(key)(rig) != attrgetter(key)(guess):
+            keys.append(key)
     values = {key: attrgetter(key)(rig) for key in keys if key in written}
     rounded = {k: float(f"{v:.4g}") for k, v in values.items() if isinstance(v, float) and v < 1e3}
     return values | rounded | {drive.scale_key: round(rig.counts_per_metre)}

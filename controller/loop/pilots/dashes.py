@@ -9,11 +9,11 @@ from collections.abc import Generator, Iterator
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import CREEP, GROWTH, STEP, STROKE, Response, still_cart
 from sim.arithmetic import clamp
-from sim.residuals import lever_of
+from sim.guard import lever_of
 
 DASHES = 9  # 3 s of them are enough for a policy that swings up
 LONGEST = 0.3  # s of one push or coast, in which the weakest motor that can balance gains 1 m/s
-HARDER = 1.3  # from one dash to the next, so that the last has six times the effort of the first
+HARDER = 1.3  # times the effort, from one hard dash to the next
 SLOWING = 2.0  # m/s² with which any cart that can balance a pole can be stopped
 
 
@@ -62,9 +62,9 @@ def _push(senses: Senses, u: float, speed: float, reach: float) -> Generator[flo
 
 def _coast(senses: Senses, side: float, reach: float) -> Generator[float, None, float]:
     """Let it roll. Returns, in s, the way that it takes for each m/s that it loses."""
-    rig, track = senses.rig, []
+    rig, lever, track = senses.rig, lever_of(senses.rig), []
     for _ in senses.lasting(LONGEST):
-        track.append(side * (senses.x + lever_of(rig) * math.sin(senses.sample.reading.theta)))
+        track.append(side * (senses.x + lever * math.sin(senses.sample.reading.theta)))
         if len(track) > rig.loop.delay + 4 and (side * senses.speed <= 0 or track[-1] > reach):
             break
         yield 0.0

@@ -25,8 +25,9 @@ from firmware_bridge import wire
 from sim import regression
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp
+from sim.guard import lever_of
 from sim.regression import Measured
-from sim.residuals import Trace, lever_of, motor_coefficients
+from sim.residuals import Trace, motor_coefficients
 from sim.rig import LEAST_BRAKING, Rig
 from sim.watch import STICTION
 

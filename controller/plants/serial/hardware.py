@@ -35,6 +35,14 @@ class Track(NamedTuple):
     high: float = 0.0
     hanging: float = 0.0
 
+    @property
+    def has_ends(self) -> bool:
+        return self.low < self.high
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
 
 def hardware_of(rig: Rig) -> Hardware:
     if (board := rig.board) and rig.encoders:

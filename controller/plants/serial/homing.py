@@ -176,7 +176,7 @@ def _wait_for_pole(plant: Link, senses: Senses) -> Iterator[float]:
     """Until it stays below the horizontal, where it can tell which way the cart goes."""
 
     def hangs(theta: Floats) -> bool:
-        if plant.track.low < plant.track.high:  # then its zero is known too
+        if plant.track.has_ends:  # then its zero is known too
             return bool(np.cos(theta).max() < 0)
         seen = len(theta) * senses.rig.loop.period  # a slow look may be at a pole near the top
         return seen > (SWING / 5 if np.ptp(theta) < 1 else SWING / 2)

@@ -113,7 +113,7 @@ class Link(Plant):
 
     def move_track(self, left: float, right: float) -> Move[None]:
         """Take these x for the ends, and measure from halfway between them."""
-        centre = (self.track.low + self.track.high) / 2
+        centre = self.track.centre
         low, high = sorted(centre + x * self._hardware.per_metre for x in (left, right))
         yield from self._measure_from(self.track._replace(low=low, high=high))
 
@@ -186,12 +186,11 @@ class Link(Plant):
             yield 0.0
 
     def _reading(self, missed: int) -> Reading:
-        report, hardware, (low, high, hanging) = self.board.report, self._hardware, self.track
-        self._angle.update(
-            report, report.cart / hardware.per_metre, hanging / hardware.per_radian, missed
-        )
-        x = (report.cart - (low + high) / 2) / hardware.per_metre
-        theta = float(self._angle.theta(hanging / hardware.per_radian))
+        report, hardware = self.board.report, self._hardware
+        hanging = self.track.hanging / hardware.per_radian
+        self._angle.update(report, report.cart / hardware.per_metre, hanging, missed)
+        x = (report.cart - self.track.centre) / hardware.per_metre
+        theta = float(self._angle.theta(hanging))
         fresh, self._fresh = self._fresh, False
         u = report.duty / hardware.full_duty + 0.0  # never -0.0
         return Reading(x, theta, u, missed=missed, fresh=fresh)

@@ -122,7 +122,7 @@ class StepperDrive(Drive):
         """Dash ever harder at a low speed, and then ever faster, until steps are lost."""
         motor, room = self.rig.motor, self.rig.cart.travel / 3
         hardest, fastest = 0.0, min(2 * CREEP, motor.max_speed)
-        for acceleration in _rising(GENTLY, motor.max_acceleration, MARGIN):
+        for acceleration in _rising(GENTLY, motor.max_acceleration):
             if not (yield from _keeps_step(senses, acceleration, fastest)):
                 break
             hardest = acceleration
@@ -131,11 +131,11 @@ class StepperDrive(Drive):
                 f"the stepper loses steps even at {GENTLY:.1f} m/s²; see that the cart runs "
                 "freely, and raise the driver's current or the supply's voltage"
             )
-        # A stepper is weaker the faster it runs, so what is left at speed is half of that at most.
+        # A stepper is weaker the faster it runs, so one that has lost steps needs some to spare.
         hardest = hardest if hardest == motor.max_acceleration else hardest / MARGIN
         half = hardest * STROKE / 2  # a dash covers speed² / acceleration + speed · STROKE
         fits = math.sqrt(half**2 + hardest * room) - half
-        for speed in _rising(fastest, max(min(motor.max_speed, fits), fastest), MARGIN):
+        for speed in _rising(fastest, max(min(motor.max_speed, fits), fastest)):
             if not (yield from _keeps_step(senses, hardest, speed)):
                 break
             fastest = speed
@@ -162,8 +162,8 @@ def _limited(rig: Rig, acceleration: float, speed: float) -> Rig:
     return rig.changed({key: math.floor(100 * value + 1e-9) / 100 for key, value in limits.items()})
 
 
-def _rising(first: float, last: float, factor: float) -> Iterator[float]:
-    yield from itertools.takewhile(last.__gt__, (first * factor**n for n in itertools.count()))
+def _rising(first: float, last: float) -> Iterator[float]:
+    yield from itertools.takewhile(last.__gt__, (first * MARGIN**n for n in itertools.count()))
     yield last
 
 
