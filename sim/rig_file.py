@@ -13,6 +13,7 @@ from sim.storage import read_at_most, write_whole
 
 DEFAULT = "pendule-pi"
 MAX_BYTES = 64_000
+MAX_DOTS = 200  # in a line. TOML's reader needs memory as the square of the parts in a dotted key
 RIG_ENDINGS = (".toml", ".txt")
 SHIPPED = {file.stem: file for file in sorted((Path(__file__).parent / "rigs").glob("*.toml"))}
 
@@ -46,6 +47,9 @@ def parse_rig(text: str, source: str = "the rig file") -> Rig:
 
 def parse_tables(text: str, source: str = "the rig file") -> dict[str, Any]:
     """A rig file's keys, in lower case and not yet checked, so it may be incomplete."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.count(".") > MAX_DOTS:
+            raise ValueError(f"{source}: line {number} has too many dots: the limit is {MAX_DOTS}")
     try:
         return with_implied_driver(_lower_keys(tomllib.loads(text)))
     except RecursionError:
@@ -79,6 +83,7 @@ def update_rig_file(path: Path, changes: dict[str, Any]) -> Path | None:
 def updated_rig_text(text: str, changes: dict[str, Any]) -> str:
     import tomlkit
 
+    parse_tables(text)  # for its limits and its advice
     document = tomlkit.parse(text)
     for key, value in changes.items():
         table: Any = document

@@ -72,6 +72,13 @@ def test_a_file_that_is_no_rig_is_refused(tmp_path, content, named):
         sim.load_rig(file)
 
 
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "[[{}]]", "a = {{{} = 1}}"])
+@pytest.mark.parametrize("read", [parse_rig, lambda text: updated_rig_text(text, {})])
+def test_a_key_of_endless_parts_is_refused_before_it_is_read(form, read):
+    with pytest.raises(ValueError, match="line 2 has too many dots"):
+        read("# a rig\n" + form.format(".".join(2000 * "a")))
+
+
 def test_a_misspelt_name_gets_the_nearest():
     with pytest.raises(ValueError, match="did you mean pendule-pi"):
         sim.load_rig("pendulum-pi")
