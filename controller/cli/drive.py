@@ -56,14 +56,13 @@ class _Narrator:
         self._said: set[str] = set()
 
     def __call__(self, tick: Reply) -> None:
-        from controller.loop.pilots.agent import HELD
-
+        covered = tick["drivers"]["fallback"]
         news = {
-            "Hold the pole upright.": tick["mode"] == "waiting" and self._must_lift,
+            "Hold the pole upright.": tick["awaits"] == "pole" and self._must_lift,
             "Driving; Ctrl-C stops.": tick["mode"] == "running",
-            "An answer was late, and the fallback policy gave one.": tick["drivers"]["fallback"],
+            "An answer was late, and the fallback policy gave one.": covered,
             "An answer was late, and the one before was held. Deploy a policy as a fallback.": (
-                tick["note"] == HELD
+                tick["unanswered"] > covered
             ),
         }
         for text, true in news.items():

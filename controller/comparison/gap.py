@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -22,9 +21,6 @@ from sim.takeover import LOST
 
 MOST_TICKS = 30_000  # ten minutes at 50 Hz
 ALIGNED = 0.3  # s for which the simulation is held to the record: a hand misleads the estimator
-
-# A recording from 0.1.0 has its taps only among its events.
-_TAP = re.compile(r"(?:.* pushed the pole|the pole was pushed) \(([-+]\d[\d.]*(?:e[-+]\d+)?)\)")
 
 
 class Gap(NamedTuple):
@@ -102,14 +98,8 @@ def _cues(recording: Recording, ticks: Sequence[Tick], agent: Act | None) -> Ite
             return
         yield from [cue] * (due - given)
         pose = State(*tick.estimator[:4]) if due * period < ALIGNED else None
-        yield cue._replace(tap=_tap_in(tick), added=tick.noise + (tick.pulse or 0.0), pose=pose)
+        yield cue._replace(tap=tick.tap or 0.0, added=tick.noise + (tick.pulse or 0.0), pose=pose)
         given = max(due, given) + 1
-
-
-def _tap_in(tick: Tick) -> float:
-    if tick.tap is not None or tick.pulse:
-        return tick.tap or 0.0
-    return sum(float(told[1]) for event in tick.events if (told := _TAP.fullmatch(event)))
 
 
 def _differences(recorded: Trace, simulated: Trace, period: float) -> dict[str, float]:

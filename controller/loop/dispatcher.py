@@ -6,6 +6,7 @@ import numpy as np
 
 from controller.errors import Refused
 from controller.loop import orders
+from controller.loop.events import Event, Kind
 from controller.loop.loop import LOCAL, Loop, Run
 from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots import agent, policy
@@ -17,7 +18,6 @@ from policies.rules import kinds
 
 OFF_CENTRE = 0.06  # of the travel, beyond which a run begins by centring the cart
 PUSH = 0.3  # the strength of a push that names none
-GONE = "stopped, because the program that began it ended, froze or lost its link"
 
 
 class Dispatcher:
@@ -34,7 +34,7 @@ class Dispatcher:
             raise Refused(f"this run belongs to {loop.run.owner}; wait for its end, or stop it")
         match order:
             case orders.Stop():
-                self._stop(by)
+                loop.stop(by)
                 loop.plant.abandon_reset()
             case orders.Reset():
                 loop.reset(by)
@@ -47,8 +47,7 @@ class Dispatcher:
                 run = Run(owner=by, tether=order.tether, measures=True)
                 self._begin("an experiment", run, phases)
             case orders.Start():
-                run = Run(owner=by, name=order.name, tether=order.tether, balances=True)
-                self._start(order, run)
+                self._start(order, Run(owner=by, name=order.name, tether=order.tether))
             case orders.Untether():
                 self._untether(order, by)
             case orders.Act():
@@ -56,14 +55,14 @@ class Dispatcher:
             case orders.Push():
                 strength = -self._push if order.strength is None else order.strength
                 loop.push(strength)
-                loop.tell(f"{by} pushed the pole ({strength:+.2g})")
+                loop.tell(Event(Kind.PUSHED, by, strength))
                 self._push = -self._push
             case orders.Move():
                 self._move(order.x, by)
             case orders.SetModel():
                 self._require_idle()
                 loop.set_model(order.rig)
-                loop.tell(f"{by} updated the model of the rig")
+                loop.tell(Event(Kind.ADOPTED, by))
             case orders.PolicyPiece():
                 self._load(order, by)
             case orders.Rollback():
@@ -74,12 +73,12 @@ class Dispatcher:
         if self.slots.active and self.slots.active.id != deployed.id:
             self.slots.previous = self.slots.active
         self.slots.active = deployed
-        self.loop.tell(f"{by} deployed {deployed.name} ({deployed.id})")
+        self._swapped(Kind.DEPLOYED, deployed, by)
 
-    def _stop(self, by: str) -> None:
-        if self.loop.mode.busy:
-            self.loop.run.stopped_by = by
-            self.loop.stop(f"stopped by {by}")
+    def _swapped(self, kind: Kind, active: Deployed, by: str) -> None:
+        if self.loop.run.task and not self.loop.run.agent:
+            self.loop.run.task = active.task
+        self.loop.tell(Event(kind, by, detail=f"{active.name} ({active.id})"))
 
     def _load(self, piece: orders.PolicyPiece, by: str) -> None:
         if not piece.offset:
@@ -104,7 +103,7 @@ class Dispatcher:
             )
         self._require_swappable(previous)
         self.slots.active, self.slots.previous = previous, self.slots.active
-        self.loop.tell(f"{by} rolled back to {previous.name} ({previous.id})")
+        self._swapped(Kind.ROLLED_BACK, previous, by)
 
     def _start(self, order: orders.Start, run: Run) -> None:
         senses, slots, phases = self.loop.senses, self.slots, self._centring()
@@ -117,6 +116,7 @@ class Dispatcher:
             task, pilot = slots.active.task, policy.follow(senses, slots, seconds, order.explore)
         else:
             raise Refused("no policy is deployed; run `cartpole deploy FILE` first")
+        run.task = task
         lifting = policy.wait_for_pole(senses, task, simulated_hand=self.loop.plant.lifts_pole)
         phases.append(Phase(Trigger.WAIT, lifting))
         phases.append(Phase(Trigger.DRIVE, pilot))
@@ -125,18 +125,18 @@ class Dispatcher:
     def _move(self, x: float, by: str) -> None:
         target = self.loop.senses.target
         target.check(x)
-        if not (self.loop.mode.busy and self.loop.run.balances):
+        if not (self.loop.mode.busy and self.loop.run.task):
             raise Refused("no run is under way, and each begins at the centre; start one first")
         target.x = x
-        self.loop.tell(f"{by} set the target to {x:+.3f} m")
+        self.loop.tell(Event(Kind.MOVED, by, x))
 
     def _untether(self, order: orders.Untether, by: str) -> None:
         if order.tether != self.loop.run.tether:
             return
         if order.op == "lose":
-            self.loop.stop(GONE)
+            self.loop.end(Event(Kind.LOST))
         elif order.op == "cut":
-            self._stop(by)
+            self.loop.stop(by)
         elif self.loop.run.agent:
             raise Refused("an agent's run cannot go on without its agent")
         else:
@@ -152,8 +152,9 @@ class Dispatcher:
 
     def _require_swappable(self, deployed: Deployed) -> None:
         """Someone who was asked to lift the pole must not meet a swing."""
-        mode, active = self.loop.mode, self.slots.active
-        if mode in (Mode.HOMING, Mode.WAITING) and active and active.task != deployed.task:
+        mode, run = self.loop.mode, self.loop.run
+        changes_task = not run.agent and run.task not in (None, deployed.task)
+        if mode in (Mode.HOMING, Mode.WAITING) and changes_task:
             raise Refused(f"the task cannot change while the rig is {mode}; stop it first")
 
     def _require_idle(self) -> None:
@@ -173,7 +174,7 @@ class Dispatcher:
         return [Phase(Trigger.HOME, centre(senses))] if _is_off_centre(senses) else []
 
     def _begin(self, what: str, run: Run, phases: list[Phase]) -> None:
-        self.loop.tell(f"{run.owner} began {what}")
+        self.loop.tell(Event(Kind.BEGAN, run.owner, detail=what))
         self.loop.begin(run, *phases)
 
 

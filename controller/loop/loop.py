@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from controller.errors import Fault, Refused
 from controller.loop.clock import Clock
+from controller.loop.events import Event, Kind
 from controller.loop.modes import NEXT, Mode, Trigger
 from controller.loop.pilots.agent import Agent
 from controller.loop.pilots.pilot import Abandoned, Phase, Senses
@@ -32,13 +33,24 @@ class Run:
     name: str | None = None
     tether: str | None = None  # the run ends when this is cut
     agent: Agent | None = None
-    balances: bool = False  # a policy or an agent drives it, so it can be moved and pushed
+    task: str | None = None  # if a policy or an agent drives it, so it can be moved and pushed
     measures: bool = False  # it is to measure the rig, whose file may be far off
     drivers: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DRIVERS, 0))  # ticks
     overridden: int = 0  # those of them in which the guard braked instead of obeying
-    outcome: str | None = None  # how it ended
-    succeeded: bool = False  # whether its last phase came to its end
-    stopped_by: str | None = None  # who ended it, if anyone did
+    ending: Event | None = None
+
+    @property
+    def outcome(self) -> str | None:
+        return self.ending.text if self.ending else None
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether its last phase came to its end."""
+        return self.ending is not None and self.ending.kind is Kind.FINISHED
+
+    @property
+    def stopped_by(self) -> str | None:
+        return self.ending.by if self.ending else None
 
 
 class Loop:
@@ -51,7 +63,7 @@ class Loop:
         self.run, self.runs = Run(), 0  # the present or last run, and how many there have been
         self._clock = clock
         self._phases: deque[Phase] = deque()
-        self._events: list[str] = []
+        self._events: list[Event] = []
         self._tap: float | None = None  # the strength of this tick's taps on a simulated pole
         self._pulse: list[float] = []  # what a push through the motor has yet to add
         self._u = self._sent = 0.0  # the last command, and what the driver was sent for it
@@ -101,15 +113,19 @@ class Loop:
         while self.mode.busy:
             yield self.tick()
 
-    def stop(self, reason: str) -> None:
+    def stop(self, by: str) -> None:
+        self.end(Event(Kind.STOPPED, by))
+
+    def end(self, ending: Event) -> None:
+        """End the run, if one is under way."""
         if Trigger.END in NEXT[self.mode]:
-            self._end(Trigger.END, reason)
+            self._end(Trigger.END, ending)
 
     def fail(self, fault: Fault) -> None:
         """Latch a fault. The first cause is the one kept, with its latest remedy."""
         if Trigger.FAIL in NEXT[self.mode]:
             self.fault = fault
-            self._end(Trigger.FAIL, f"fault: {fault.cause}")
+            self._end(Trigger.FAIL, Event(Kind.FAULT, detail=fault.cause))
         elif self.fault and self.fault.cause == fault.cause:
             self.fault = fault
 
@@ -126,7 +142,7 @@ class Loop:
             self.fault = fault
             raise
         self.fault = None
-        self.tell(f"{by} cleared the fault")
+        self.tell(Event(Kind.CLEARED, by))
         self._follow(Trigger.RESET)
 
     def push(self, strength: float) -> None:
@@ -134,7 +150,7 @@ class Loop:
         if self.plant.push(strength):
             self._tap = (self._tap or 0.0) + strength
             self.watch.forget()
-        elif self.mode is Mode.RUNNING and self.run.balances:
+        elif self.mode is Mode.RUNNING and self.run.task:
             self._pulse = pulse(self.senses.rig, strength)
         else:
             raise Refused(
@@ -142,7 +158,7 @@ class Loop:
                 "driving; start a run first"
             )
 
-    def tell(self, event: str) -> None:
+    def tell(self, event: Event) -> None:
         """Put an event on this tick's record."""
         self._events.append(event)
 
@@ -172,28 +188,29 @@ class Loop:
                 self._phases.popleft()
                 senses.note = None
                 if self._phases:
-                    self.tell(end.value)
-                    self._follow(self._phases[0].trigger)
+                    trigger = self._phases[0].trigger
+                    took_over = self.mode is Mode.WAITING and trigger is Trigger.DRIVE
+                    kind = Kind.TOOK_OVER if took_over else Kind.PROGRESSED
+                    self.tell(Event(kind, detail=end.value))
+                    self._follow(trigger)
                 else:
-                    self.run.succeeded = True
-                    self.stop(end.value)
+                    self.end(Event(Kind.FINISHED, detail=end.value))
             except Abandoned as reason:
                 doubt = self.watch.suspicion
-                self.stop(
-                    f"{reason}; if nobody pushed it, {doubt.remedy}" if doubt else str(reason)
-                )
+                why = f"{reason}; if nobody pushed it, {doubt.remedy}" if doubt else str(reason)
+                self.end(Event(Kind.ABANDONED, detail=why))
             except Fault as fault:
                 self.fail(fault)
         return 0.0
 
-    def _end(self, trigger: Trigger, outcome: str) -> None:
+    def _end(self, trigger: Trigger, ending: Event) -> None:
         while self._phases:
             self._phases.popleft().pilot.close()
         if self.mode.busy:
-            self.run.outcome = outcome
+            self.run.ending = ending
         self.senses.target.forget()
         self._pulse, self.senses.note = [], None
-        self.tell(outcome)
+        self.tell(ending)
         self._follow(trigger)
 
     def _follow(self, trigger: Trigger) -> None:
@@ -210,6 +227,7 @@ class Loop:
         if driver := driver_of(senses.acting, in_agents_run=run.agent is not None):
             run.drivers[driver] += 1
             run.overridden += braked
+        awaits = "agent" if run.agent and not run.agent.joined else "pole"
         expected = None
         if run.agent and busy:
             expected = seen_from(target.reference, self.estimator.predict(senses.state, self._u))
@@ -242,7 +260,9 @@ class Loop:
             flight=self.runs,
             outcome=run.outcome,
             succeeded=run.succeeded,
-            events=events,
+            happened=events,
+            task=run.task if busy else None,
+            awaits=awaits if self.mode is Mode.WAITING else None,
             policy=active.id if active else None,
             policy_name=active.name if active else None,
             previous_policy=previous.id if previous else None,
@@ -250,5 +270,6 @@ class Loop:
             run_name=run.name or None,
             drivers=dict(run.drivers),
             overridden=run.overridden,
+            unanswered=run.agent.unanswered if run.agent else 0,
             agent_state=expected,
         )

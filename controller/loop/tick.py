@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from controller.loop.events import Event
 from controller.loop.modes import Mode
 
 DRIVERS = ("policy", "agent", "fallback")  # the fallback is the policy, covering for a late agent
@@ -58,7 +59,9 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
     flight: Annotated[int, Meta(description="the number of the present or last run")]
     outcome: str | None = None
     succeeded: bool
-    events: list[str]
+    happened: list[Event] = []
+    task: Annotated[str | None, Meta(description="of the run under way, if it has one")] = None
+    awaits: Annotated[str | None, Meta(description="agent or pole, while it waits")] = None
     policy: str | None = None
     policy_name: str | None = None
     previous_policy: str | None = None
@@ -66,11 +69,17 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
     run_name: str | None = None
     drivers: Annotated[Counts | None, Meta(description="the run's ticks so far")] = None
     overridden: Annotated[int | None, Meta(description="of those, the ones braked")] = None
+    unanswered: Annotated[int, Meta(description="the run's ticks with a late agent")] = 0
     agent_state: Annotated[Four | None, Meta(description="the state that an agent answers")] = None
 
     @property
     def driver(self) -> str | None:
         return driver_of(self.acting, in_agents_run=self.agent_state is not None)
+
+    @property
+    def events(self) -> list[str]:
+        """What happened, in words."""
+        return [event.text for event in self.happened]
 
     @property
     def sent(self) -> float:
@@ -88,6 +97,7 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
     def values(self) -> dict[str, Any]:
         """As it is sent and recorded."""
         values = asdict(self) | {"sample": asdict(self.sample), "driver": self.driver}
+        values |= {"events": self.events, "happened": [each.values() for each in self.happened]}
         if self.agent_state is None:
             del values["agent_state"]
         return values

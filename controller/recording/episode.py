@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from controller.loop import events
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.loop.modes import Trigger
@@ -77,7 +78,7 @@ def _attempt(
     for step in range(1, task.steps + 1):
         if push and step % interval == 0:
             loop.push(strength := within(rng, float(push)))
-            loop.tell(f"the pole was pushed ({strength:+.2g})")
+            loop.tell(events.Event(events.Kind.PUSHED, value=strength))
         yield answer()
         ending = tasks.OUT_OF_TRACK if world.impact else task.ending(world.state, step)
         if ending != tasks.TIME:

@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 import policies
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
-from controller.recording import scanner, schema
+from controller.recording import migration, scanner, schema
 from controller.recording.scanner import Damaged, Place
 from controller.recording.signature import MAGIC
 from sim.checked import check
@@ -88,10 +88,11 @@ class Recording:
             wanted = self._bookmarks[0][0] + round(1e9 * skip)
             start = self._bookmarks[bisect.bisect(self._bookmarks, (wanted, 0)) - 1][1]
         decoder = msgspec.json.Decoder(Tick, strict=False)  # so that "NaN" is a number
+        decode = migration.tick_of_format_1 if self.about.format == 1 else decoder.decode
         with self._open() as file, self._explaining():
             for messages in self._messages(file, start):
                 empty = empty and not messages
-                yield from list(map(decoder.decode, messages))  # faster than one at a time
+                yield from list(map(decode, messages))  # faster than one at a time
             if empty and not skip:
                 raise ValueError("; ".join(["it holds no ticks", *self.notes]))
 
@@ -199,6 +200,8 @@ class Recording:
 def about_of(metadata: dict[str, dict[str, str]]) -> About:
     if not (facts := metadata.get(schema.ABOUT)):
         raise ValueError("it is an MCAP file, but does not describe a cartpole run")
-    if (version := facts.get("format", "")[:20]) != str(schema.FORMAT):
-        raise ValueError(f"this cartpole reads format {schema.FORMAT}, not {version}; upgrade it")
+    if (version := facts.get("format", "")[:20]) not in map(str, range(1, schema.FORMAT + 1)):
+        raise ValueError(
+            f"this cartpole reads formats 1 to {schema.FORMAT}, not {version}; upgrade it"
+        )
     return check(About, facts)

@@ -1,4 +1,4 @@
-"""What a recording's messages hold: format 1."""
+"""What a recording's messages hold: format 2."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Struct
 from pydantic_core import to_json
 
+from controller.loop.events import Event
 from controller.loop.tick import Tick
 
-FORMAT = 1
+FORMAT = 2
 GUARD = 2  # the guard's revision. The first kept no room on a board for the pull of the pole
 ESTIMATOR = 2  # the first had no noise floor
 ABOUT, LOSSES = "cartpole", "cartpole.losses"  # metadata records
@@ -17,22 +18,26 @@ TICKS, EVENTS = "/tick", "/event"  # topics
 POLICY_SUFFIX = ".policy"  # of an attachment, after the policy's id
 
 
-class EventMessage(Struct):
+class EventMessage(Event, frozen=True, kw_only=True):
     tick: int
     text: str
 
 
 def encode(values: Mapping[str, Any]) -> bytes:
     """JSON without nulls, which viewers' schemas cannot describe. NaN becomes the string "NaN"."""
-    return to_json(_present(values), inf_nan_mode="strings")
+    return to_json(_present(dict(values)), inf_nan_mode="strings")
 
 
 def json_schema(model: type[Struct], example: Mapping[str, Any]) -> bytes:
     """The model's schema in the subset that Foxglove reads: no $ref, no unions, every key named."""
     schema = msgspec.json.schema(model)
-    if model is Tick:  # `driver` is written for viewers, though it is not read back
-        driver = {"type": "string", "description": "policy, agent or fallback"}
-        schema["$defs"][model.__name__]["properties"]["driver"] = driver
+    if model is Tick:  # these are written for viewers, though they are not read back
+        text = {"type": "string"}
+        schema["$defs"]["Event"]["properties"]["text"] = text
+        schema["$defs"]["Tick"]["properties"] |= {
+            "driver": text | {"description": "policy, agent or fallback"},
+            "events": {"type": "array", "items": text},
+        }
 
     def plain(node: dict[str, Any], value: Any) -> dict[str, Any]:
         told = {"description": node["description"]} if "description" in node else {}
@@ -42,7 +47,7 @@ def json_schema(model: type[Struct], example: Mapping[str, Any]) -> bytes:
             return plain(schema["$defs"][node["$ref"].rpartition("/")[2]], value) | told
         kind = node.get("type", "string")  # a choice of words has none
         if kind == "array":
-            told["items"] = plain(node.get("items") or node["prefixItems"][0], None)
+            told["items"] = plain(node.get("items") or node["prefixItems"][0], {})
         elif kind == "object":
             named = node.get("properties") or {key: {"type": "number"} for key in value}
             told["properties"] = {key: plain(part, value.get(key)) for key, part in named.items()}
@@ -51,9 +56,7 @@ def json_schema(model: type[Struct], example: Mapping[str, Any]) -> bytes:
     return to_json(plain(schema, example))
 
 
-def _present(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: _present(value) if isinstance(value, dict) else value
-        for key, value in values.items()
-        if value is not None
-    }
+def _present(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _present(part) for key, part in value.items() if part is not None}
+    return list(map(_present, value)) if isinstance(value, list) else value

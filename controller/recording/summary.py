@@ -42,7 +42,7 @@ class _Durations:
 class _Tally:
     def __init__(self, ticks: Iterator[Tick]) -> None:
         self.first = self.last = next(ticks)
-        self.upright = self.braked = self.missed = self.overridden = 0
+        self.upright = self.braked = self.missed = self.overridden = self.event_count = 0
         self.squares = self.farthest = 0.0
         self.late, self.compute = _Durations(), _Durations()
         self.modes: Counter[Mode] = Counter()
@@ -66,9 +66,10 @@ class _Tally:
             if len(late) == BATCH:
                 self.late.count()
                 self.compute.count()
-            if tick.events:
+            if tick.happened:
                 when = {"tick": tick.tick, "time": tick.time}
-                self.events.extend(when | {"text": text} for text in tick.events)
+                self.events.extend(when | event.values() for event in tick.happened)
+                self.event_count += len(tick.happened)
             if tick.mode is running:
                 if self.farthest < (x := abs(tick.sample.x)) < math.inf:
                     self.farthest = x
@@ -133,5 +134,6 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "overridden": tally.overridden,
         "policies": [{"id": key, **share} for key, share in tally.policies.items()],
         "events": list(tally.events),
+        "events_left_out": tally.event_count - len(tally.events),
         "notes": recording.notes,
     }

@@ -42,7 +42,7 @@ class Writer:
                 name = tick.policy + schema.POLICY_SUFFIX
                 entries.append(mcap.Attachment(0, at, name, "application/vnd.msgpack", encoded))
             number = tick.tick
-            told = [(_EVENTS, {"tick": number, "text": text}) for text in tick.events]
+            told = [(_EVENTS, {"tick": number, **event.values()}) for event in tick.happened]
             for channel, values in ((_TICKS, tick.values()), *told):
                 messages.append(
                     mcap.Message(channel, at, schema.encode(values), at, number % 2**32)

@@ -27,6 +27,7 @@ _IN_STATUS = (
     *("mode", "fault", "remedy", "policy", "policy_name", "previous_policy", "tick", "time"),
     *("state", "u", "homed", "owner", "note", "flight", "outcome", "succeeded", "link"),
     *("run_name", "driver", "drivers", "overridden", "target", "changed"),
+    *("task", "awaits", "unanswered"),
 )
 
 

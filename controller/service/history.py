@@ -30,8 +30,8 @@ class History:
             ticks = 1 + self.policies.get(tick.policy, {}).get("ticks", 0)
             self.policies[tick.policy] = {"name": tick.policy_name, "ticks": ticks}
         self._run, self._timing = tick.flight, None
-        for text in tick.events:
-            self.events.append({"tick": tick.tick, "at": time.time(), "text": text})
+        for event in tick.happened:
+            self.events.append({"tick": tick.tick, "at": time.time(), **event.values()})
 
     def timing(self) -> dict[str, float]:
         if self._timing is None:

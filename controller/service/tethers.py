@@ -12,12 +12,13 @@ from contextlib import suppress
 
 from controller.client import Reply
 from controller.errors import Refused
-from controller.loop.dispatcher import GONE
+from controller.loop.events import WORDS, Kind
 from controller.loop.orders import Untether
 from controller.service.loop_link import LoopLink
 
 Send = Callable[[Reply], Awaitable[bool]]  # to one client; False if its connection has closed
 
+GONE = WORDS[Kind.LOST]
 PROBE_INTERVAL = 0.05  # s
 MAX_TETHERS = 64
 

@@ -89,7 +89,7 @@ def test_lost_ticks_and_taps_that_are_only_events_change_little(trained, tmp_pat
         return None if 150 < tick["tick"] < 170 else {k: v for k, v in tick.items() if k != "tap"}
 
     file = recorded(trained("lqr", RIG.name), RIG, tmp_path / "run.mcap")
-    assert gap(rewritten(file, tmp_path / "older.mcap", older))["max_x"] < 0.01
+    assert gap(rewritten(file, tmp_path / "older.mcap", older, {"format": "1"}))["max_x"] < 0.01
 
 
 def test_the_command_draws_each_format_and_replaces_only_its_own(trained, tmp_path):

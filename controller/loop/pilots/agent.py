@@ -22,6 +22,8 @@ class Agent:
     heard: float = 0.0  # s on the plant's clock, when its last command came, late or not
     u: float = 0.0
     answered: int = -2  # the tick that `u` answers
+    joined: bool = False  # it has answered in time at least once
+    unanswered: int = 0  # ticks for which it was late
 
     def on_time(self, senses: Senses) -> bool:
         return self.answered == senses.tick - 1
@@ -30,6 +32,7 @@ class Agent:
 def wait_for_agent(senses: Senses, agent: Agent) -> Pilot:
     for _ in senses.lasting(FIRST_ANSWER):
         if agent.on_time(senses):
+            agent.joined = True
             return "the agent answered"
         senses.note = "waiting for the agent's first command"
         yield 0.0
@@ -39,6 +42,7 @@ def wait_for_agent(senses: Senses, agent: Agent) -> Pilot:
 def obey(senses: Senses, agent: Agent, slots: Slots, seconds: float) -> Pilot:
     for _ in senses.lasting(seconds):
         check_pole(senses, agent.task)
+        agent.unanswered += not agent.on_time(senses)
         if agent.on_time(senses):
             senses.acting, senses.note = "agent", None
             yield agent.u

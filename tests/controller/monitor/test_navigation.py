@@ -5,6 +5,7 @@ import csv
 from playwright.sync_api import expect
 
 from controller.errors import Fault
+from controller.loop.events import Event, Kind
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from tests.controller.monitor.test_looks import assert_legible
@@ -22,7 +23,7 @@ def test_marks_events_and_keys_lead_to_the_ticks_of_the_export(page, monitor, tr
     tape.run(500)
     tape.push(0.3)
     tape.run(2000)
-    tape.loop.tell("the pole was pushed (+0.1)")  # as `eval --record` has it
+    tape.loop.tell(Event(Kind.PUSHED, value=0.1))  # as `eval --record` has it
     tape.run(500)
     tape.loop.fail(Fault("the belt came off", "put it back"))
     tape.run(200)

@@ -146,7 +146,7 @@ def test_reading_can_begin_late(trained, tmp_path):
 @pytest.mark.parametrize(
     ("change", "told"),
     [
-        ({"about": {"format": "2"}}, "reads format 1, not 2; upgrade"),
+        ({"about": {"format": "99"}}, "reads formats 1 to .*, not 99; upgrade"),
         ({"about": {"rig": "{}"}}, "cart is missing"),
         ({"tick": lambda values: values | {"state": [1]}}, "not as cartpole writes them .state"),
         ({"tick": lambda values: values | {"late_ms": "NaN"}}, "writes them .late_ms"),

@@ -1,0 +1,55 @@
+"""Format 1 told its events only as sentences. Here they become records, as the ticks are read."""
+
+import re
+
+import msgspec
+from msgspec.structs import asdict
+
+from controller.loop.events import Event, Kind
+from controller.loop.tick import Tick
+
+_BY = r"(?P<by>this computer|the service's \w+|\S+)"
+_VALUE = r"(?P<value>[-+]\d+(?:\.\d+)?(?:e[-+]\d\d)?)"
+_SENTENCES = (
+    (Kind.FAULT, "fault: (?P<detail>.*)"),
+    (Kind.TOOK_OVER, "(?P<detail>took the pole|began to swing)"),
+    (Kind.DEPLOYED, f"{_BY} deployed (?P<detail>.*)"),
+    (Kind.ROLLED_BACK, f"{_BY} rolled back to (?P<detail>.*)"),
+    (Kind.ADOPTED, f"{_BY} updated the model of the rig"),
+    (Kind.CLEARED, f"{_BY} cleared the fault"),
+    (Kind.BEGAN, f"{_BY} began (?P<detail>.*)"),
+    (Kind.PUSHED, rf"(?:{_BY} pushed the pole|the pole was pushed) \({_VALUE}\)"),
+    (Kind.MOVED, f"{_BY} set the target to {_VALUE} m"),
+    (Kind.STOPPED, "stopped by (?P<by>.*)"),
+    (Kind.LOST, "stopped, because the program .*"),
+)
+
+
+class _OldTick(Tick, frozen=True, kw_only=True, gc=False):
+    sentences: list[str] = msgspec.field(name="events")
+
+
+_decoder = msgspec.json.Decoder(_OldTick, strict=False)
+
+
+def tick_of_format_1(message: bytes) -> Tick:
+    old = _decoder.decode(message)
+    values = asdict(old)
+    events = values["happened"] = [_event_of(text, old) for text in values.pop("sentences")]
+    taps = [event.value or 0.0 for event in events if event.kind is Kind.PUSHED]
+    if taps and old.tap is None and not old.pulse:  # the first release had no other record of them
+        values["tap"] = sum(taps)
+    return Tick(**values)
+
+
+def _event_of(text: str, tick: Tick) -> Event:
+    """The record that has these very words."""
+    for kind, sentence in _SENTENCES:
+        if match := re.fullmatch(sentence, text, re.DOTALL):
+            parts = match.groupdict()
+            value = float(parts["value"]) if "value" in parts else None
+            if (event := Event(kind, parts.get("by"), value, parts.get("detail"))).text == text:
+                return event
+    if text == tick.outcome:
+        return Event(Kind.FINISHED if tick.succeeded else Kind.ABANDONED, detail=text)
+    return Event(Kind.PROGRESSED, detail=text)
