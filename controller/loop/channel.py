@@ -41,6 +41,7 @@ class News(Struct, frozen=True, kw_only=True):
     real_time: bool = False
     run_began: float | None = None  # s by `time.perf_counter`; of the present or last run
     stopped_by: str | None = None  # who ended that run, if anyone did
+    policy_task: str | None = None
     previous_policy_name: str | None = None
 
 

@@ -177,6 +177,8 @@ class Handler:
             status |= {"mode": "fault", "fault": SILENT.cause, "remedy": SILENT.remedy}
         return status | {
             "clock": time.perf_counter(),
+            "resetting": self._link.resetting,
+            "policy_task": news.policy_task,
             "previous_policy_name": news.previous_policy_name,
             "run_began": news.run_began,
             "stopped_by": news.stopped_by,

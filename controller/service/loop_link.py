@@ -16,7 +16,7 @@ from controller import host
 from controller.errors import Fault, Refused, error_in
 from controller.loop.channel import SILENCE, News, SentOrder, first_message
 from controller.loop.loop import LOCAL
-from controller.loop.orders import Order, PolicyPiece, SetModel
+from controller.loop.orders import Order, PolicyPiece, Reset, SetModel
 from controller.loop.tick import Tick
 from controller.plants.choice import PlantChoice
 from controller.plants.custom.link import ENDING as PLANT_ENDING
@@ -54,7 +54,13 @@ class LoopLink:
 
     @property
     def silent(self) -> bool:
-        return time.perf_counter() - self._heard > SILENCE
+        return time.perf_counter() - self._heard > SILENCE and not self.resetting
+
+    @property
+    def resetting(self) -> bool:
+        """While the loop connects to its plant anew, the motor is off and no ticks come."""
+        awaited = (order for order, answer in self._asked.values() if not answer.done())
+        return bool(self.latest.fault) and any(isinstance(order, Reset) for order in awaited)
 
     def wait_for_plant(self) -> None:
         """Raise whatever kept the loop from opening its plant."""
