@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,6 +53,15 @@ class _Tether(NamedTuple):
     socket: "zmq.Socket[bytes]"
 
 
+class _Sockets:
+    """Those of one process. ZeroMQ's threads are not copied by a fork, so a child needs its own."""
+
+    def __init__(self) -> None:
+        self.context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self.idle: list[tuple[zmq.Socket[bytes], _Route]] = []  # between two requests
+        self.tether: _Tether | None = None
+
+
 class Client(AbstractContextManager["Client"]):
     """A connection for one thread. A refusal raises `Refused`, and silence `Unreachable`.
 
@@ -66,10 +75,8 @@ class Client(AbstractContextManager["Client"]):
         self.address = parse_address(address)
         self._timeout = timeout
         self._key = None if self.address.port is None else _named_key(key)
-        self._route: _Route | None = None  # that of `_socket`
-        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-        self._socket: zmq.Socket[bytes] | None = None
-        self._tether: _Tether | None = None
+        self._route: _Route | None = None  # by which the service was last reached
+        self._processes: dict[int, _Sockets] = {}
         self._ids = itertools.count()
         self._stopped = 0.0  # on the service's clock, when it answered our last `stop`
 
@@ -81,7 +88,7 @@ class Client(AbstractContextManager["Client"]):
             with suppress(Refused, Unreachable):  # closing the tether has the same effect
                 self.end()
         finally:
-            self._context.destroy(linger=0)
+            self._sockets.context.destroy(linger=0)
 
     def status(self) -> Reply:
         return self.request("status")
@@ -128,9 +135,9 @@ class Client(AbstractContextManager["Client"]):
         status = self._move(
             "start", seconds=seconds, explore=explore, agent=agent, task=task, name=name, hold=hold
         )
-        if self._tether and not (agent or tethered):
+        if (tether := self._sockets.tether) and not (agent or tethered):
             try:
-                self._exchange({"op": "release", "tether": self._tether.name}, PATIENCE)
+                self._exchange({"op": "release", "tether": tether.name}, PATIENCE)
             finally:
                 self._close_tether()
         return status
@@ -158,8 +165,8 @@ class Client(AbstractContextManager["Client"]):
 
     def end(self) -> None:
         """Stop this client's tethered run, if it is still under way, and never anybody else's."""
-        if self._tether:
-            tether, self._tether = self._tether, None
+        if tether := self._sockets.tether:
+            self._sockets.tether = None
             self._cut(tether)
 
     def reset(self) -> Reply:
@@ -194,6 +201,12 @@ class Client(AbstractContextManager["Client"]):
     def request(self, op: str, **fields: object) -> Reply:
         return self._exchange({"op": op, **fields}, self._timeout)
 
+    @property
+    def _sockets(self) -> _Sockets:
+        if (process := os.getpid()) not in self._processes:
+            self._processes[process] = _Sockets()
+        return self._processes[process]
+
     def _move(self, op: str, **fields: object) -> Reply:
         """An order that moves the cart, on a new tether."""
         began = time.perf_counter()
@@ -209,7 +222,7 @@ class Client(AbstractContextManager["Client"]):
                 self._cut(tether)
             raise
         self._close_tether()  # that of an earlier motion, which must be over
-        self._tether = tether
+        self._sockets.tether = tether
         return status
 
     def _open_tether(self) -> _Tether:
@@ -233,9 +246,9 @@ class Client(AbstractContextManager["Client"]):
             self.request("cut", tether=tether.name)
 
     def _close_tether(self) -> None:
-        if self._tether:
-            self._tether.socket.close()
-            self._tether = None
+        if tether := self._sockets.tether:
+            self._sockets.tether = None
+            tether.socket.close()
 
     def _order(self, op: str, size: int = 0, began: float | None = None, **fields: object) -> Reply:
         """A request that expires, by the service's own clock, before this client would give up."""
@@ -249,17 +262,31 @@ class Client(AbstractContextManager["Client"]):
         return self._exchange(request, PATIENCE + upload)
 
     def _exchange(self, request: dict[str, object], timeout: float) -> Reply:
+        """A request has its socket to itself, and only a finished one leaves it for the next.
+
+        One that is interrupted may have left half a message in it.
+        """
+        deadline = time.perf_counter() + timeout
         try:
-            reply = self._await(request, timeout)
+            with ExitStack() as unfinished:  # closing a socket also drops whatever is still unsent
+                socket, route = self._connected(deadline, unfinished)
+                reply = self._await(socket, request, deadline, timeout)
+                unfinished.pop_all()
         except zmq.Again:
-            self._disconnect()
             raise Unreachable(self._silence()) from None
+        self._route = route
+        self._sockets.idle.append((socket, route))
         return _accepted(reply)
 
-    def _await(self, request: dict[str, object], timeout: float) -> Reply:
+    def _await(
+        self,
+        socket: "zmq.Socket[bytes]",
+        request: dict[str, object],
+        deadline: float,
+        timeout: float,
+    ) -> Reply:
         """Wait for as long as the work takes, provided that the service answers pings."""
-        ours, deadline = str(next(self._ids)).encode(), time.perf_counter() + timeout
-        socket = self._connected(deadline)
+        ours = str(next(self._ids)).encode()
         socket.sndtimeo = round(1e3 * timeout)
         socket.send_multipart([ours, b"", msgpack.packb(request)])
         while (left := deadline - time.perf_counter()) > 0:
@@ -272,23 +299,20 @@ class Client(AbstractContextManager["Client"]):
             deadline = time.perf_counter() + max(timeout, PATIENCE)
         raise zmq.Again
 
-    def _connected(self, deadline: float) -> "zmq.Socket[bytes]":
-        """The socket for requests, once a service has taken its call."""
-        while True:
-            if self._socket and self._socket.poll(round(1e3 * RECHECK), zmq.POLLOUT):
-                return self._socket
+    def _connected(self, deadline: float, opened: ExitStack) -> "tuple[zmq.Socket[bytes], _Route]":
+        """A socket for a request, once a service has taken its call. `opened` can close it."""
+        socket, route = self._sockets.idle.pop() if self._sockets.idle else (None, None)
+        if socket:
+            opened.enter_context(socket)
+        while not (socket and route and socket.poll(round(1e3 * RECHECK), zmq.POLLOUT)):
             if time.perf_counter() > deadline:
                 raise zmq.Again
-            if not (route := self._find_route()):
+            if not (found := self._find_route()):
                 time.sleep(RECHECK)
-            elif not self._socket or route != self._route:
-                self._disconnect()
-                self._socket, self._route = self._connect(zmq.DEALER, route), route
-
-    def _disconnect(self) -> None:
-        if self._socket:
-            self._socket.close()  # and with it whatever is still unsent
-            self._socket = None
+            elif found != route:
+                opened.close()
+                socket, route = opened.enter_context(self._connect(zmq.DEALER, found)), found
+        return socket, route
 
     def _find_route(self) -> _Route | None:
         """On loopback it is new with each start of the service, and there is none before that."""
@@ -304,7 +328,7 @@ class Client(AbstractContextManager["Client"]):
     ) -> "zmq.Socket[bytes]":
         assert route, "the service has answered, so there is one"
         address = route.telemetry if kind == zmq.SUB else route.requests
-        socket = self._context.socket(kind)
+        socket = self._sockets.context.socket(kind)
         socket.linger = 0
         socket.immediate = True  # queue nothing for a service that is not there yet
         socket.ipv6 = address.place.startswith("[")

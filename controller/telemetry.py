@@ -1,5 +1,6 @@
 """A client's subscription to the service's ticks."""
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -33,7 +34,7 @@ class Telemetry(AbstractContextManager["Telemetry"]):
         moved: Callable[[], bool] = lambda: False,
     ) -> None:
         self._subscribe, self._every, self._moved = subscribe, every, moved
-        self._socket = subscribe()
+        self._socket, self._process = subscribe(), os.getpid()
         self._unread: deque[TickValues] = deque()
         self._last_read = time.monotonic()
 
@@ -67,7 +68,7 @@ class Telemetry(AbstractContextManager["Telemetry"]):
 
     def _collect(self, timeout: float) -> None:
         """Leave at least one tick unread, with the service's latest at the end."""
-        while not self._unread or self._socket.poll(0):
+        while not self._unread or self._arrives(within=0):
             self._unread.append(self._receive(timeout))
         if time.monotonic() - self._last_read > LONG_PAUSE:
             self._renew()
@@ -75,14 +76,20 @@ class Telemetry(AbstractContextManager["Telemetry"]):
         self._last_read = time.monotonic()
 
     def _renew(self) -> None:
-        self._socket.close()  # and with it every queue between here and the service
-        self._socket = self._subscribe()
+        old, self._socket, self._process = self._socket, self._subscribe(), os.getpid()
+        old.close()  # and with it every queue between here and the service
+
+    def _arrives(self, within: float) -> bool:
+        if self._process != os.getpid():  # a forked child cannot use its parent's socket
+            self._renew()
+        return bool(self._socket.poll(round(1e3 * within)))
 
     def _receive(self, timeout: float) -> TickValues:
         deadline = time.monotonic() + timeout
-        while not self._socket.poll(round(1e3 * min(timeout, RECHECK))):
+        while not self._arrives(within=min(timeout, RECHECK)):
             if self._moved():
                 self._renew()
             if time.monotonic() >= deadline:
                 raise Unreachable(f"the service sent no telemetry for {timeout:g} s")
-        return dict(msgpack.unpackb(self._socket.recv_multipart()[1]))
+        *_, body = self._socket.recv_multipart()  # an interrupted read may have taken the topic
+        return dict(msgpack.unpackb(body))
