@@ -1,3 +1,8 @@
+import struct
+import subprocess
+import sys
+import zlib
+
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -72,3 +77,71 @@ def test_a_file_that_is_no_log_is_refused_with_the_cause(tmp_path, write, why):
     write(tmp_path / "log.mat")
     with pytest.raises(ValueError, match=why):
         read_logs([tmp_path / "log.mat"], {})
+
+
+def element(kind, content):
+    return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+
+def array(kind, rows, *contents, name=b""):
+    """As a MAT file holds one. Kind 1 is cells, 2 a structure, 4 text and 6 doubles."""
+    flags, shape = struct.pack("<II", kind, 0), struct.pack("<ii", rows, 1)
+    return element(
+        14, element(6, flags) + element(5, shape) + element(1, name) + b"".join(contents)
+    )
+
+
+def fields(count):
+    names = b"".join(b"f%06d\0" % number for number in range(count))
+    return element(5, struct.pack("<i", 8)) + element(1, names)
+
+
+def mat(*variables):
+    return b"MATLAB 5.0".ljust(124) + b"\0\1IM" + b"".join(variables)
+
+
+def packed(variable):
+    return struct.pack("<II", 15, len(small := zlib.compress(variable))) + small
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds to a cap on memory")
+def test_a_false_size_is_refused_however_deep_it_lies(tmp_path):
+    huge = 2 * 10**9
+    claims = (
+        array(1, huge),
+        array(2, huge, fields(1)),
+        array(2, huge, fields(0)),
+        array(2, 10**6, fields(2000)),
+        array(4, huge, element(16, b"")),
+        array(6, 1, struct.pack("<II", 9, 2 * huge)),
+    )
+    nested = [array(2, 1, fields(1), array(1, 1, claim), name=b"run") for claim in claims]
+    many = array(1, 3 * 10**6, 3 * 10**6 * element(14, b""), name=b"empty")  # and this one is true
+    for number, variable in enumerate([*nested, *map(packed, [*nested, many])]):
+        (tmp_path / f"{number}.mat").write_bytes(mat(variable))
+    script = """if True:
+        import pathlib, resource
+        from sim.identify.arrays import open_arrays
+        resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
+        for path in pathlib.Path(input()).iterdir():
+            try:
+                open_arrays(path)
+            except ValueError as error:
+                print(error)
+    """
+    told = subprocess.check_output([sys.executable, "-c", script], input=str(tmp_path), text=True)
+    assert told.count("too large when unpacked") == 2 * len(claims) + 1, told
+
+
+def test_an_object_in_a_workspace_is_passed_over(tmp_path):
+    names = b"".join(element(1, name) for name in (b"port", b"MCOS", b"serialport"))
+    thing = element(
+        14, element(6, struct.pack("<II", 17, 0)) + names + array(6, 0, element(9, b""))
+    )
+    columns = (
+        array(6, 50, element(9, values.tobytes()), name=name)
+        for name, values in ((b"t", TIME), (b"theta", ANGLE))
+    )
+    (path := tmp_path / "log.mat").write_bytes(mat(thing, *columns))
+    (log,) = read_logs([path], {})
+    assert log.theta.tolist() == ANGLE.tolist()
