@@ -5,20 +5,18 @@ leave it plain Python for every other caller. A kernel is compiled for the class
 that it is given, so it holds the code of one policy, one integrator and one reward, and no other.
 """
 
-import hashlib
 import inspect
-import secrets
 from collections.abc import Callable
 from functools import cache, wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import cgutils, event
 from numba.extending import lower_builtin, overload_method, register_jitable, type_callable
 from numpy.typing import NDArray
+
+from sim.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -38,16 +36,8 @@ _methods: set[str] = set()
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the result on disk."""
-    # numba misses a change to a callee in another file, so the folder is named by the sources.
-    theirs = numba.config.CACHE_DIR
-    base = Path(theirs or platformdirs.user_cache_dir("cartpole"))
-    numba.config.CACHE_DIR = str(base / "kernels" / source_digest())
-    try:
-        dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = theirs
-    # numba counts its files, so two processes might give two versions of a kernel the same one.
-    dispatcher._cache._cache_file._data_name = lambda _: f"{secrets.token_hex(8)}.nbc"
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
     _kernels.append(dispatcher)
     return cast(Function, dispatcher)
 
@@ -115,12 +105,3 @@ def on_first_compile(notify: Callable[[], object]) -> None:
     once = cache(notify)
     handlers = {"on_start": lambda *_: once(), "on_end": lambda *_: None}
     event.register("numba:compile", type("Notice", (event.Listener,), handlers)())
-
-
-@cache
-def source_digest() -> str:
-    """A hash of the two packages that hold kernels."""
-    root = Path(__file__).parent.parent
-    files = [*root.glob("sim/**/*.py"), *root.glob("policies/**/*.py")]
-    text = "".join(file.read_text(encoding="utf-8") for file in sorted(files, key=Path.as_posix))
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -20,7 +20,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from policies.algorithms.learner import Job
-from sim.jit import source_digest
+from sim.kernel_cache import source_digest
 from sim.storage import write_whole
 
 MAX_RUNS = 100_000
