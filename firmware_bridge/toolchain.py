@@ -12,7 +12,7 @@ import platformdirs
 
 from firmware_bridge.build import GENERIC, Build
 from firmware_bridge.chips import Avr
-from firmware_bridge.header import OPENING, header_of
+from firmware_bridge.header import header_of
 from firmware_bridge.port import device_name, open_port
 
 FIRMWARE = Path(__file__).parent / "firmware"
@@ -48,11 +48,14 @@ def cached(
     content = b"".join(source.read_bytes() for source in sorted(sources))
     digest = hashlib.sha256(content + " ".join(flags).encode()).hexdigest()[:12]
     target = platformdirs.user_cache_path("cartpole") / "firmware" / f"{digest}-{name}"
-    if not target.exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            build(Path(scratch) / name)
-            (Path(scratch) / name).replace(target)
+    if not target.exists() or not target.stat().st_size:  # a power cut can leave a file empty
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+                build(Path(scratch) / name)
+                (Path(scratch) / name).replace(target)
+        except OSError as error:
+            raise OSError(f"cannot build in {target.parent}: {error.strerror}") from None
     return target
 
 
@@ -60,26 +63,28 @@ def sources_of(build: Build) -> list[Path]:
     return [FIRMWARE / name for name in _CORE] + (_AVR_PORT if build.avr else _ARDUINO_PORT)
 
 
+def sketch_name(folder: Path) -> str:
+    """Of the file that the Arduino IDE opens, which must be named as its folder is."""
+    name = folder.resolve().name
+    if not re.fullmatch(r"\w[\w.-]{0,62}", name, re.ASCII):
+        raise ValueError(f"the Arduino IDE takes no sketch named {name!r}; use A-Z, 0-9 and _")
+    return f"{name}.ino"
+
+
+def sketch_files(build: Build, folder: Path, description: str | None = None) -> dict[str, bytes]:
+    """What a sketch in this folder holds, by name."""
+    return {source.name: source.read_bytes() for source in sources_of(build)} | {
+        sketch_name(folder): (FIRMWARE / "firmware.ino").read_bytes(),
+        "build.h": header_of(build, description or build.description).encode(),
+    }
+
+
 def write_sketch(build: Build, folder: Path, description: str | None = None) -> Path:
-    """Write a folder that the Arduino IDE opens, and return the file to open."""
-    header, sketch = folder / "build.h", folder / f"{folder.resolve().name}.ino"
-    if not re.fullmatch(r"\w[\w.-]{0,62}", sketch.stem, re.ASCII):
-        raise ValueError(
-            f"the Arduino IDE takes no sketch named {sketch.stem!r}; use A-Z, 0-9 and _"
-        )
-    ours = header.is_file() and header.read_bytes().startswith(OPENING.strip().encode())
-    if folder.exists() and (not folder.is_dir() or (any(folder.iterdir()) and not ours)):
-        raise ValueError(f"{folder} exists, and is no sketch that `flash` wrote; name a new folder")
-    if folder.resolve() == FIRMWARE.resolve():
-        raise ValueError(f"{folder} holds the firmware's own sources; name a new folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    for source in (*_AVR_PORT, *_ARDUINO_PORT):  # an earlier sketch may have been for another chip
-        (folder / source.name).unlink(missing_ok=True)
-    for source in sources_of(build):
-        shutil.copyfile(source, folder / source.name)
-    shutil.copyfile(FIRMWARE / "firmware.ino", sketch)
-    header.write_text(header_of(build, description or build.description), encoding="utf-8")
-    return sketch
+    """Write a sketch into a new folder, for a compiler. Returns the file to open."""
+    folder.mkdir(parents=True)
+    for name, content in sketch_files(build, folder, description).items():
+        (folder / name).write_bytes(content)
+    return folder / sketch_name(folder)
 
 
 def firmware_image(build: Build = GENERIC) -> Path:

@@ -1,5 +1,6 @@
 """Reading users' files within a limit, and writing them whole or not at all."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 RETRIES = 20 if sys.platform == "win32" else 0  # of a replacement, a twentieth of a second apart
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # on the disk, in a quota, or in one file
 
 
 def read_at_most(path: str | Path, limit: int, kind: str) -> bytes:
@@ -43,19 +45,32 @@ def drafting(path: Path) -> Iterator[Path]:
     """Gives a free name, whose file then replaces `path` in one step: a crash leaves the old."""
     check_writable(path)
     if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-        yield path
+        with naming(path):
+            yield path
         return
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        _replace(draft, target)
+        with naming(path):
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """The system says that a disk is full, but not which file was being written."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
 
 
 def _replace(draft: Path, target: Path) -> None:

@@ -71,5 +71,11 @@ def main() -> None:
         else:
             build(*sys.argv[1:2])(prog_name="cartpole")
     except (ValueError, RuntimeError, OSError) as error:
-        tell(f"error: {error}")
+        tell(f"error: {_in_words(error)}")
         sys.exit(2 if isinstance(error, ValueError) else 1)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

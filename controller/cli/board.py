@@ -62,14 +62,15 @@ def flash(
 ) -> None:
     """Build the firmware for your wiring, and upload it. Switch the motor's power off first."""
     from controller.plants.serial.builds import build_in
+    from controller.sketch import save_sketch
     from firmware_bridge.build import GENERIC
     from firmware_bridge.port import only_board
-    from firmware_bridge.toolchain import firmware_image, upload, write_sketch
+    from firmware_bridge.toolchain import firmware_image, upload
 
     build = build_in(rig) if rig else GENERIC
     values = {"image": None, "port": None, "sketch": None, "built_for": build.description}
     if sketch:
-        file = write_sketch(build, sketch)
+        file = save_sketch(build, sketch)
         words = f"Open {file} in the Arduino IDE, choose your board, and upload."
         report(values | {"sketch": str(file)}, as_json, words)
         return

@@ -11,7 +11,8 @@ import platformdirs
 import zmq
 
 from controller.key_file import load_key
-from sim.outputs import Kind, check_output
+from sim.outputs import Kind, check_output, holds_something
+from sim.storage import naming
 
 ROLES = ("watch", "operate")
 
@@ -33,22 +34,31 @@ class Keyring:
         file = self.folder / "service.secret"
         with suppress(FileExistsError):
             _create(file, new_pair())
-        pair = json.loads(file.read_bytes())
-        return pair["public"], pair["secret"]
+        try:
+            pair = json.loads(file.read_bytes())
+            return pair["public"], pair["secret"]
+        except (ValueError, KeyError, TypeError):
+            raise RuntimeError(
+                f"{file} is damaged; restore it, or delete it and make every key anew"
+            ) from None
 
     def new(self, name: str, role: str, output: Path) -> None:
         """Admit a new client. Its secret goes to `output` and is kept nowhere else."""
         if role not in ROLES:
             raise ValueError(f"a key's role is watch or operate, not {role!r}")
         entry, service = self._entry(name), self.service_pair()[0]
-        if entry.exists():
+        if holds_something(entry):
             raise ValueError(f"there is already a key named {name}; revoke it first")
         check_output(output, Kind("a revoked key", (".key", ".json", ".txt"), self._is_revoked))
         if output.is_file():
             output.unlink()
         pair = new_pair()
         _create(output, {"name": name, **pair, "service": service})
-        _create(entry, {"name": name, "role": role, "public": pair["public"]})
+        try:
+            _create(entry, {"name": name, "role": role, "public": pair["public"]})
+        except BaseException:
+            output.unlink()  # it would open nothing
+            raise
 
     def revoke(self, name: str) -> None:
         try:
@@ -85,5 +95,16 @@ def new_pair() -> dict[str, str]:
 
 
 def _create(path: Path, values: dict[str, str]) -> None:
-    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        json.dump(values, file, indent=2)
+    """A file that only its owner can read: whole, or not at all. Only an empty one is replaced."""
+    if path.is_file() and not holds_something(path):
+        path.unlink(missing_ok=True)
+    with naming(path):
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+                json.dump(values, file, indent=2)
+                file.flush()
+                os.fsync(descriptor)
+        except BaseException:
+            path.unlink()
+            raise

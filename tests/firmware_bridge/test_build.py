@@ -9,7 +9,6 @@ from controller.plants.serial.builds import build_in
 from firmware_bridge.build import GENERIC
 from firmware_bridge.chips import MEGA, UNO
 from firmware_bridge.emulator.images import build_sketch
-from firmware_bridge.toolchain import FIRMWARE, write_sketch
 from firmware_bridge.wire import Mode
 from harness.probing import Probe, built, settings_for
 from harness.running import cartpole
@@ -112,15 +111,3 @@ def test_a_sketch_for_a_mega_builds_as_in_the_ide_and_drives_its_pins(tmp_path):
     probe.send(settings_for(build))
     probe.tick(Mode.HOMING, -200, times=2)
     assert probe.outputs == (0.25, 1)
-
-
-def test_a_sketch_replaces_only_an_earlier_sketch(tmp_path):
-    write_sketch(built(), tmp_path / "cart")
-    write_sketch(built("arduino"), tmp_path / "cart")
-    assert not list(tmp_path.glob("cart/avr*"))
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine" / "mine.ino").write_text("kept")
-    for folder in (tmp_path / "mine", tmp_path / "mine" / "mine.ino", FIRMWARE):
-        with pytest.raises(ValueError, match="name a new folder"):
-            write_sketch(built(), folder)
-    assert (tmp_path / "mine" / "mine.ino").read_text() == "kept"

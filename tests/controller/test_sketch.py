@@ -1,0 +1,41 @@
+import pytest
+
+from controller.sketch import save_sketch
+from firmware_bridge.toolchain import FIRMWARE, sketch_files
+from harness.probing import built
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return save_sketch(built(), tmp_path / "cart").parent
+
+
+def test_a_sketch_is_renewed_around_the_users_own_files(folder):
+    (folder / "notes.h").write_bytes(b"mine")
+    (folder / "core.h").write_bytes((folder / "core.h").read_bytes().replace(b"\n", b"\r\n"))
+    (folder / "core.c").unlink()
+    moved, other = folder.rename(folder.with_name("moved")), built("arduino")
+    save_sketch(other, moved)
+    assert contents(moved) == sketch_files(other, moved) | {"notes.h": b"mine"}
+
+
+@pytest.mark.parametrize("name", ["cart.ino", "build.h", "core.c", "avr.c", "port.cpp"])
+def test_no_edit_is_lost(folder, name):
+    with (folder / name).open("ab") as file:
+        file.write(b"// mine\n")
+    before = contents(folder)
+    with pytest.raises(ValueError, match=f"has edits in {name}"):
+        save_sketch(built("arduino"), folder)
+    assert contents(folder) == before
+
+
+def test_a_folder_that_is_not_ours_is_left_alone(tmp_path):
+    (sketch := tmp_path / "mine.ino").write_text("kept")
+    for folder in (tmp_path, sketch, FIRMWARE):
+        with pytest.raises(ValueError, match="name a new folder"):
+            save_sketch(built(), folder)
+    assert contents(tmp_path) == {"mine.ino": b"kept"}
