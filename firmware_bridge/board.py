@@ -13,7 +13,15 @@ import serial
 
 from firmware_bridge import wire
 from firmware_bridge.build import Build
-from firmware_bridge.port import PORT_ERRORS, LinkError, WrongFirmware, open_port, usb_ports
+from firmware_bridge.port import (
+    CLOSE_OTHERS,
+    PORT_ERRORS,
+    LinkError,
+    WrongFirmware,
+    is_shared,
+    open_port,
+    usb_ports,
+)
 
 HANDSHAKE_TIMEOUT = 3.1  # s; opening the port resets the board, which is deaf for up to 3 s
 HELLO_INTERVAL = 0.1  # s
@@ -33,6 +41,7 @@ _BOARD_COUNTERS = {
     "glitches": "switch_glitches",
 }
 _HOST_COUNTERS = ("reports", "bad_reports", "lost_reports", "stale_reports", "lost_commands")
+_NO_MONITOR = "that no serial monitor has it open"  # one that takes every byte leaves no trace
 SKETCH = "run `cartpole flash --rig FILE --sketch FOLDER`, and upload that with the Arduino IDE"
 
 Answer = TypeVar("Answer", bound=wire.Message)
@@ -132,7 +141,8 @@ class Board:
             if (any(taken) and not behind) or (heard and overdue):
                 return self.report
             if overdue:
-                raise self._lost("has gone silent", "check the USB cable and the board's power")
+                remedy = f"check the USB cable and the board's power, and {_NO_MONITOR}"
+                raise self._lost("has gone silent", remedy)
 
     def answer(self, mode: wire.Mode, duty: int) -> None:
         self.send(wire.Command(self.report.sequence, mode, duty))
@@ -176,7 +186,9 @@ class Board:
             data = port.read(1)
             while len(data) < _READ_LIMIT and (waiting := port.in_waiting):
                 data += port.read(waiting)
-        except PORT_ERRORS:
+        except PORT_ERRORS as error:
+            if is_shared(port, error):
+                raise self._lost("is in use by another program", CLOSE_OTHERS) from None
             raise self._lost("was unplugged", "plug it in again") from None
         return data
 
@@ -288,8 +300,10 @@ def _diagnose(device: str, heard: bytes, reporting: bool) -> LinkError:
     if reporting:
         return LinkError(f"the board on {device} does not hear the computer", "keep D0 and D1 free")
     if not heard:
-        remedy = f"if it is the wrong port, see `cartpole ports`; if the board is new, {flash}"
-        return WrongFirmware(f"nothing answers on {device}", remedy)
+        check = f"check the port with `cartpole ports`, and {_NO_MONITOR}"
+        return WrongFirmware(
+            f"nothing answers on {device}", f"{check}; if the board is new, {flash}"
+        )
     text = sum(32 <= byte < 127 or byte in b"\r\n\t" for byte in heard) > 0.9 * len(heard)
     if text or any(map(wire.unframe, heard.split(b"\0"))):
         return WrongFirmware(f"{device} runs other firmware, which says {heard[-40:]!r}", flash)

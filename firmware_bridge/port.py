@@ -21,6 +21,7 @@ else:
 
     PORT_ERRORS = (OSError, termios.error)  # pyserial lets both through; its own is an OSError
 
+CLOSE_OTHERS = "stop the other `cartpole serve`, or close the serial monitor"
 _LIST = "`cartpole ports` lists the ports"
 _MAKERS = {
     0x2341: "Arduino", 0x2A03: "Arduino", 0x1A86: "CH340", 0x0403: "FTDI", 0x10C4: "CP210x",
@@ -97,16 +98,24 @@ def open_port(device: str, form: type[serial.Serial] = serial.Serial) -> serial.
     return port
 
 
+def is_shared(port: serial.Serial, error: Exception) -> bool:
+    """Whether a read failed because another program took the bytes.
+
+    pyserial has one error for that and for a device that is gone, but only a device that is still
+    there can say how many bytes are waiting.
+    """
+    with contextlib.suppress(*PORT_ERRORS):
+        return "multiple access" in str(error) and port.in_waiting >= 0
+    return False
+
+
 def _why_not_open(device: str, error: Exception) -> LinkError:
     # On Windows pyserial keeps no errno, only the repr of the cause, and a busy port is "denied".
     code = getattr(error, "errno", None)
     if code == errno.ENOENT or "FileNotFoundError" in str(error):
         return NoSuchPort(f"there is no port {device}", f"plug the board in ({_LIST})")
     if code in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):
-        return LinkError(
-            f"{device} is in use by another program",
-            "stop the other `cartpole serve`, or close the serial monitor",
-        )
+        return LinkError(f"{device} is in use by another program", CLOSE_OTHERS)
     if code in (errno.EACCES, errno.EPERM):
         return LinkError(
             f"no permission to open {device}",

@@ -102,6 +102,28 @@ def test_a_port_in_use_is_refused_and_its_user_is_not_disturbed(bench, board):
     assert board.read().session == 1
 
 
+def test_a_port_that_another_program_reads_is_not_called_unplugged(bench, board, monkeypatch):
+    board.connect()
+    read, ours = os.read, board._port.fileno()
+
+    def second_in_line(descriptor, size):
+        if descriptor == ours:
+            read(descriptor, 4096)  # as the other program does, once both have been woken
+        return read(descriptor, size)
+
+    with monkeypatch.context() as patch, pytest.raises(LinkError, match="in use by another"):
+        patch.setattr(os, "read", second_in_line)
+        board.read()
+
+
+def test_an_emptied_image_in_the_cache_is_built_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+    for _ in range(2):
+        image = toolchain.cached("image", [], [], lambda path: path.write_text("firmware"))
+        assert image.read_text() == "firmware"
+        image.write_text("")
+
+
 @pytest.mark.parametrize(
     ("mishap", "words"),
     [
