@@ -151,8 +151,9 @@ def in_lockstep(hours, folder, machine):
             elif loop.mode is Mode.IDLE:
                 orders.start() if cart.plant.homed else orders.home()
             elif loop.mode is Mode.RUNNING and rng.random() < 1 / 3000:
-                orders.move(machine.any_target(rng))
-                audit.counts["moves"] += 1
+                with suppress(Refused):  # while the pole is down
+                    orders.move(machine.any_target(rng))
+                    audit.counts["moves"] += 1
             before = loop.mode
             recorder.add_tick(orders.tick())
             if before.busy and not loop.mode.busy and not loop.run.succeeded:

@@ -1,6 +1,7 @@
 """Talking to a service. This module loads quickly, since `stop` waits for it."""
 
 import itertools
+import logging
 import math
 import os
 import time
@@ -100,12 +101,8 @@ class Client(AbstractContextManager["Client"]):
         name: str | None = None,
     ) -> Reply:
         """Check, rehearse and swap in a policy, given as itself, its file's path or its bytes."""
-        if isinstance(policy, str | Path):
-            name, policy = name or Path(policy).name, file.read(policy)
-        sealed = policy if isinstance(policy, bytes) else policy.encoded
-        if len(sealed) > file.MAX_BYTES:  # far past the limit, ZeroMQ would drop it unanswered
-            raise BadRequest(f"cannot use the policy: {file.TOO_LARGE}")
-        return self._order("deploy", len(sealed), policy=sealed, force=force, name=name)
+        sealed, file_name = _sealed(policy)
+        return self._order("deploy", policy=sealed, force=force, name=name or file_name)
 
     def rollback(self, to: str | None = None) -> Reply:
         """Go back to the policy before. Given its id as `to`, a second call does not undo it."""
@@ -126,14 +123,34 @@ class Client(AbstractContextManager["Client"]):
         name: str | None = None,
         tethered: bool = False,
         hold: float | None = None,
+        *,
+        policy: "policies.Policy | bytes | str | Path | None" = None,
+        force: bool = False,
+        policy_id: str | None = None,
+        must_record: bool = True,
     ) -> Reply:
         """Returns once the cart is centred, and the run goes on by itself unless `tethered`.
 
-        With `agent`, commands for `task` come from `act`, and the run is always tethered. If
-        one is late and no policy is deployed, the last one stands for `hold` seconds, up to 0.1.
+        It runs what this key deployed. Or give a `policy`, as for `deploy`, or the `policy_id` of
+        the active one. A run with a `name` that cannot be recorded is refused, if it `must_record`.
+
+        With `agent`, commands for `task` come from `act`, and the run is always tethered. If one
+        is late and no policy is deployed for that task, the last stands for `hold` s, up to 0.1.
         """
+        sealed, policy_name = (None, None) if policy is None else _sealed(policy)
         status = self._move(
-            "start", seconds=seconds, explore=explore, agent=agent, task=task, name=name, hold=hold
+            "start",
+            seconds=seconds,
+            explore=explore,
+            agent=agent,
+            task=task,
+            name=name,
+            hold=hold,
+            policy=sealed,
+            policy_name=policy_name,
+            force=force,
+            policy_id=policy_id,
+            must_record=must_record,
         )
         if (tether := self._sockets.tether) and not (agent or tethered):
             try:
@@ -213,7 +230,7 @@ class Client(AbstractContextManager["Client"]):
         self.request("ping")
         tether = self._open_tether()
         try:
-            status = self._order(op, 0, began, tether=tether.name, **fields)
+            status = self._order(op, began, tether=tether.name, **fields)
         except (Refused, Unreachable):
             tether.socket.close()
             raise
@@ -223,6 +240,8 @@ class Client(AbstractContextManager["Client"]):
             raise
         self._close_tether()  # that of an earlier motion, which must be over
         self._sockets.tether = tether
+        if cause := status.get("unrecorded"):
+            logging.getLogger(__name__).warning("This run is not being recorded: %s.", cause)
         return status
 
     def _open_tether(self) -> _Tether:
@@ -250,8 +269,9 @@ class Client(AbstractContextManager["Client"]):
             self._sockets.tether = None
             tether.socket.close()
 
-    def _order(self, op: str, size: int = 0, began: float | None = None, **fields: object) -> Reply:
+    def _order(self, op: str, began: float | None = None, **fields: object) -> Reply:
         """A request that expires, by the service's own clock, before this client would give up."""
+        size = sum(len(value) for value in fields.values() if isinstance(value, bytes))
         upload, began = size / SLOWEST_LINK, began or time.perf_counter()
         clock = self.request("ping")["clock"]
         asked = max(
@@ -351,6 +371,17 @@ class Client(AbstractContextManager["Client"]):
         else:
             remedy = "start one with `cartpole serve`, and give both the same --address, if any"
         return f"no service answers at {self.address}; {remedy}"
+
+
+def _sealed(policy: "policies.Policy | bytes | str | Path") -> tuple[bytes, str | None]:
+    """The bytes of a policy's file, and that file's name if it has one."""
+    name = None
+    if isinstance(policy, str | Path):
+        name, policy = Path(policy).name, file.read(policy)
+    sealed = policy if isinstance(policy, bytes) else policy.encoded
+    if len(sealed) > file.MAX_BYTES:  # far past the limit, ZeroMQ would drop it unanswered
+        raise BadRequest(f"cannot use the policy: {file.TOO_LARGE}")
+    return sealed, name
 
 
 def _arrives(socket: "zmq.Socket[bytes]", within: float) -> bool:

@@ -47,9 +47,11 @@ def drive(
 ) -> None:
     """Return when the run is over. However this ends, so does the run. `watch` sees each tick."""
     act = controller.watched(partial(controller.begin, rig))
-    name = name or controller.name[-255:]
+    name, named = name or controller.name[-255:], bool(name)
     with client.ticks() as telemetry:
-        started = client.start(seconds, agent=True, task=task, name=name, hold=HOLD)
+        started = client.start(
+            seconds, agent=True, task=task, name=name, hold=HOLD, must_record=named
+        )
         run = AgentRun(client, telemetry, started["flight"])
         try:
             tick = run.first_tick()

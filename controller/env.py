@@ -1,16 +1,18 @@
 """The service's plant as a Gymnasium environment, behind the service's own guard.
 
 The plant does not wait: an action is due one period after its observation. In place of a late one
-the service asks the deployed policy, or stops the motor if there is none.
+the service asks the deployed policy, or stops the motor if there is none for the same task.
 """
 
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
+from controller.address import Address
 from controller.agent_run import AgentRun
 from controller.client import Client
 from controller.errors import Refused
@@ -36,6 +38,9 @@ from sim.tasks import ENDINGS, TIME
 OWN_WORK = 0.9  # the share of an episode's ticks that the agent must drive, for a success
 
 _IN_INFO = ("tick", "acting", "driver", "braked", "mode", "outcome")
+
+# For each service, the client of whichever of this program's environments began the last run.
+_in_command: WeakValueDictionary[Address, Client] = WeakValueDictionary()
 
 
 class LiveEnv(gymnasium.Env[Singles, Singles]):
@@ -70,7 +75,10 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Singles, Info]:
-        """Centre the cart and, to balance, wait until someone holds the pole upright."""
+        """Centre the cart and, to balance, wait until someone holds the pole upright.
+
+        It ends the last episode, even if that is another environment's in this program.
+        """
         if unknown := (options or {}).keys() - {"name"}:
             raise ValueError(
                 f"the only option of the live reset() is 'name', not {unknown.pop()!r}: an episode "
@@ -78,7 +86,8 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
             )
         super().reset(seed=seed)
         self._run, name = None, (options or {}).get("name", self._name)
-        self._client.end()
+        _in_command.get(self._client.address, self._client).end()
+        _in_command[self._client.address] = self._client
         started = self._client.start(agent=True, task=self._task_name, name=name)
         self._run = AgentRun(self._client, self._telemetry, started["flight"])
         try:
@@ -96,8 +105,9 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         answered = self._tick
         tick = self._tick = self._run.answer(answered, u)
         self._steps += 1
-        earned, ending = self._judge(tick)
-        timed_out = self._timed_out(tick)
+        ours = tick["flight"] == self._run.number  # what happens in a later run earns nothing
+        earned, ending = self._judge(tick) if ours else (0.0, TIME)
+        timed_out = ours and self._timed_out(tick)
         terminated = ending != TIME
         truncated = not terminated and (timed_out or not self._run.goes_on(tick))
         info = self._info(tick) | {

@@ -46,7 +46,7 @@ def perform(
     """Run `opener` until the pole is up and `balancer` is trained, and then that for `seconds`."""
     client.deploy(opener)
     with client.ticks(every=True) as telemetry:
-        status = client.start(name="demo", tethered=True)
+        status = client.start(name="demo", tethered=True, must_record=False)
         ticks = _running(client, iter(telemetry), status["flight"], show)
         steady = round(SETTLED / status["period"])
         rise = _until_up(ticks, steady) * status["period"]

@@ -61,9 +61,8 @@ class _Narrator:
             "Hold the pole upright.": tick["awaits"] == "pole" and self._must_lift,
             "Driving; Ctrl-C stops.": tick["mode"] == "running",
             "An answer was late, and the fallback policy gave one.": covered,
-            "An answer was late, and the one before was held. Deploy a policy as a fallback.": (
-                tick["unanswered"] > covered
-            ),
+            "An answer was late, and the one before was held. As a fallback, deploy a policy for "
+            f"{tick['task']}.": tick["unanswered"] > covered,
         }
         for text, true in news.items():
             if true and text not in self._said:

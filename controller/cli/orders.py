@@ -48,6 +48,13 @@ def home(address: ServiceAddress = None, key: Key = None, as_json: Json = False)
 
 
 def start(
+    policy: Annotated[
+        Path | None, typer.Option(help="A policy file to deploy and run, as one order.")
+    ] = None,
+    policy_id: Annotated[
+        str | None, typer.Option(help="The active policy's id, to run one that is not your own.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Skip the rehearsal of --policy.")] = False,
     seconds: Annotated[
         float | None, typer.Option(help="The length of the run; by default, until stopped.")
     ] = None,
@@ -61,9 +68,11 @@ def start(
     key: Key = None,
     as_json: Json = False,
 ) -> None:
-    """Begin a run: centre the cart, wait for the pole, and balance it."""
+    """Run the policy that you deployed: centre the cart, wait for the pole, and balance it."""
     with Client(address, key) as client:
-        status = client.start(seconds, explore, name=name)
+        status = client.start(
+            seconds, explore, name=name, policy=policy, force=force, policy_id=policy_id
+        )
     note = f": {status['note']}" if status["note"] else ""
     run = f"The run {status['run_name']}" if status["run_name"] else "The run"
     driver = f"{run} is driven by {status['policy_name']} ({status['policy']})."

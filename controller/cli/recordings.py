@@ -22,7 +22,7 @@ def list_recordings(address: ServiceAddress = None, key: Key = None, as_json: Js
 
 @app.command()
 def get(
-    name: Annotated[str | None, typer.Argument(help="By default, the newest.")] = None,
+    name: Annotated[str | None, typer.Argument(help="By default, your own last run.")] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A file, or a folder that exists.")
     ] = Path(),

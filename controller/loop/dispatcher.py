@@ -6,6 +6,7 @@ import numpy as np
 
 from controller.errors import Refused
 from controller.loop import orders
+from controller.loop.choices import Choices
 from controller.loop.events import Event, Kind
 from controller.loop.loop import LOCAL, Loop, Run
 from controller.loop.modes import Mode, Trigger
@@ -15,6 +16,7 @@ from controller.loop.pilots.experiment import experiment
 from controller.loop.pilots.pilot import Phase, Pilot, Senses
 from controller.loop.pilots.policy import Deployed
 from policies.rules import kinds
+from sim.takeover import LOST
 
 OFF_CENTRE = 0.06  # of the travel, beyond which a run begins by centring the cart
 PUSH = 0.3  # the strength of a push that names none
@@ -27,6 +29,8 @@ class Dispatcher:
         self.loop, self.slots = loop, loop.slots
         self._push = PUSH
         self._weights = np.empty(0)  # of the policy that is arriving
+        self._offered: Deployed | None = None  # it came with a `start`, which may yet be refused
+        self._choices = Choices()
 
     def obey(self, order: orders.Order, by: str = LOCAL) -> None:
         loop, for_anyone = self.loop, isinstance(order, orders.Stop | orders.Untether)
@@ -73,6 +77,7 @@ class Dispatcher:
         if self.slots.active and self.slots.active.id != deployed.id:
             self.slots.previous = self.slots.active
         self.slots.active = deployed
+        self._choices.choose(deployed.id, by)
         self._swapped(Kind.DEPLOYED, deployed, by)
 
     def _swapped(self, kind: Kind, active: Deployed, by: str) -> None:
@@ -82,17 +87,24 @@ class Dispatcher:
 
     def _load(self, piece: orders.PolicyPiece, by: str) -> None:
         if not piece.offset:
-            self._weights = np.empty(piece.size)
+            self._weights, self._offered = np.empty(piece.size), None
         weights = np.frombuffer(piece.weights)
         end = piece.offset + len(weights)
         self._weights[piece.offset : end] = weights
         if end == piece.size:
             rule = kinds.features_of(piece.features).rule(self._weights)
-            self.deploy(Deployed(piece.id, piece.name, piece.task, rule), by)
+            arrived = Deployed(piece.id, piece.name, piece.task, rule)
+            if piece.use == "offer":
+                self._offered = arrived
+            else:
+                self.deploy(arrived, by)
+            if piece.use == "serve":
+                self._choices.served = arrived.id
 
     def _roll_back(self, to: str | None, by: str) -> None:
         """With `to`, the id of the policy that is wanted, asking twice is the same as once."""
         if self.slots.active and self.slots.active.id == to:
+            self._choices.choose(self.slots.active.id, by)
             return
         if not (previous := self.slots.previous):
             raise Refused("there is no earlier policy to roll back to")
@@ -102,31 +114,56 @@ class Dispatcher:
                 "give that id, or deploy the one that you want"
             )
         self._require_swappable(previous)
+        if to or self._choices.knows(previous.id, by):
+            self._choices.choose(previous.id, by)
+        elif self.loop.run.task and self.loop.mode.busy:
+            raise Refused(
+                f"the policy before this one is {previous.name}, which somebody else deployed; "
+                f"to let it drive your run, give `--to {previous.id}`"
+            )
         self.slots.active, self.slots.previous = previous, self.slots.active
         self._swapped(Kind.ROLLED_BACK, previous, by)
 
     def _start(self, order: orders.Start, run: Run) -> None:
+        offered, self._offered = self._offered, None
         senses, slots, phases = self.loop.senses, self.slots, self._centring()
+        if offered and offered.id == order.policy_id:
+            self.deploy(offered, run.owner)
+        if order.policy_id or not order.agent:
+            self._require_meant(order.policy_id, run.owner)
         seconds = order.seconds or math.inf
         if order.agent:
             run.agent = agent.Agent(order.task, tethered=order.tether is not None, hold=order.hold)
             phases.append(Phase(Trigger.WAIT, agent.wait_for_agent(senses, run.agent)))
             task, pilot = run.agent.task, agent.obey(senses, run.agent, slots, seconds)
-        elif slots.active:
-            task, pilot = slots.active.task, policy.follow(senses, slots, seconds, order.explore)
         else:
-            raise Refused("no policy is deployed; run `cartpole deploy FILE` first")
+            assert slots.active
+            task, pilot = slots.active.task, policy.follow(senses, slots, seconds, order.explore)
         run.task = task
         lifting = policy.wait_for_pole(senses, task, simulated_hand=self.loop.plant.lifts_pole)
         phases.append(Phase(Trigger.WAIT, lifting))
         phases.append(Phase(Trigger.DRIVE, pilot))
         self._begin("an agent's run" if order.agent else "a run", run, phases)
 
+    def _require_meant(self, named: str | None, by: str) -> None:
+        """Someone who means to lift the pole must not meet another person's swing-up."""
+        if not (active := self.slots.active):
+            raise Refused("no policy is deployed; run `cartpole deploy FILE` first")
+        if not (named == active.id if named else self._choices.means(active.id, by)):
+            raise Refused(
+                f"the active policy is {active.name}, for {active.task}, which is not the one that "
+                f"you {'named' if named else 'chose'}; run your own with `cartpole start --policy "
+                f"FILE`, or this one with `cartpole start --policy-id {active.id}`"
+            )
+        self._choices.choose(active.id, by)
+
     def _move(self, x: float, by: str) -> None:
         target = self.loop.senses.target
         target.check(x)
         if not (self.loop.mode.busy and self.loop.run.task):
             raise Refused("no run is under way, and each begins at the centre; start one first")
+        if self.loop.run.task != "balance" and abs(self.loop.senses.state.theta) > LOST:
+            raise Refused("the pole is down, and a swing needs the whole track; move once it is up")
         target.x = x
         self.loop.tell(Event(Kind.MOVED, by, x))
 

@@ -40,6 +40,9 @@ class Start(Request):
     tether: str | None = Field(default=None, max_length=255, description="as `tether` gave it")
     name: str | None = Field(default=None, max_length=255)
     seconds: float | None = Field(default=None, gt=0, description="s")
+    policy_id: str | None = Field(
+        default=None, max_length=255, description="the policy that is meant"
+    )
     explore: bool = False
     agent: bool = False
     task: Literal["balance", "swing-up"] = "balance"  # the agent's
@@ -72,10 +75,15 @@ class SetModel(Checked):
     rig: Rig
 
 
+# Deploy it; deploy it as the service's own, which anyone may start; keep it for a `Start`.
+Use = Literal["deploy", "serve", "offer"]
+
+
 class PolicyPiece(Checked):
-    """Some of a policy's weights. With the last piece, the policy is deployed."""
+    """Some of a policy's weights. With the last piece, the policy is put to its use."""
 
     op: Literal["piece"] = "piece"
+    use: Use = "deploy"
     id: str
     name: str
     task: str

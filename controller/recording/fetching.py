@@ -7,6 +7,7 @@ from typing import Any
 
 from controller.client import Client
 from controller.loop.modes import Mode
+from controller.recording.last_run import last_run
 from controller.recording.signature import SUFFIX
 from sim.outputs import check_ending, head_of, holds_something
 from sim.storage import drafting
@@ -21,13 +22,13 @@ def fetch(
     output: Path = Path(),
     progress: Callable[[float], object] = lambda _: None,
 ) -> dict[str, Any]:
-    """Copy a recording, by default the newest, to a file or into a folder."""
-    growing = _growing(client, name)
-    name = name or _newest(client)
+    """Copy a recording, by default the asker's last run, to a file or into a folder."""
+    name = name or last_run(client)
     name += "" if name.endswith(SUFFIX) else SUFFIX
+    growing = _is_growing(client, name)
     if output.is_dir():
         local = PureWindowsPath(name).stem  # the last part, whichever separator it has
-        output /= local + ("_so-far" if name == growing else "") + SUFFIX
+        output /= local + ("_so-far" if growing else "") + SUFFIX
     check_ending(output, "a recording", (SUFFIX,))
     with drafting(output) as draft, draft.open("wb") as file:
         size, last = 0, False
@@ -37,7 +38,7 @@ def fetch(
                 raise ValueError(f"{output} exists and is different; choose another name with -o")
             size, last = size + file.write(piece["data"]), piece["last"]
             progress(size / max(piece["size"], 1))
-    return {"name": name, "file": str(output), "bytes": size, "finished": name != growing}
+    return {"name": name, "file": str(output), "bytes": size, "finished": not growing}
 
 
 def _is_earlier_copy(path: Path, first_piece: dict[str, Any]) -> bool:
@@ -46,20 +47,11 @@ def _is_earlier_copy(path: Path, first_piece: dict[str, Any]) -> bool:
     return bool(same_run and path.stat().st_size <= first_piece["size"])
 
 
-def _growing(client: Client, wanted: str | None) -> str | None:
-    """The name of the file of a run under way. That of a run just ended is waited for."""
+def _is_growing(client: Client, name: str) -> bool:
+    """Whether it is the file of a run under way. That of a run just ended is waited for."""
     deadline = time.monotonic() + SETTLING
-    while (recorder := (status := client.status())["recorder"])["recording"]:
-        file = recorder["file"]
-        if file and wanted and file not in (wanted, wanted + SUFFIX):
-            return None
-        if (file and Mode(status["mode"]).busy) or time.monotonic() > deadline:
-            return str(file)
+    while name in (recorder := (status := client.status())["recorder"])["unfinished"]:
+        if (name == recorder["file"] and Mode(status["mode"]).busy) or time.monotonic() > deadline:
+            return True
         time.sleep(0.1)
-    return None
-
-
-def _newest(client: Client) -> str:
-    if not (recordings := client.request("recordings")["recordings"]):
-        raise RuntimeError("the service has no recordings yet; it makes one of each run")
-    return str(recordings[-1]["name"])
+    return False

@@ -5,6 +5,7 @@ import errno
 import itertools
 import os
 import shutil
+import tempfile
 import threading
 import time
 from collections import deque
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
+from controller.loop.events import Kind
 from controller.loop.tick import Tick
 from controller.recording.signature import SUFFIX
 from controller.recording.writer import Writer
@@ -47,13 +49,15 @@ class _Take:
     queue: deque[_Kept] = field(default_factory=deque)
     dropped: int = 0  # ticks that never got into the queue
     over: bool = False
+    problem: str | None = None  # why its ticks were last lost
 
-    writer: Writer | None = None  # this and the next belong to the writing thread
+    writer: Writer | None = None  # this and the rest belong to the writing thread
+    file: str | None = None
     unwritten: int = 0
 
 
 class Recorder:
-    """Only `flush` and `close` wait for the disk. Ticks that it cannot take are counted."""
+    """Adding a tick never waits for the disk. Ticks that it cannot take are counted."""
 
     def __init__(self, folder: Path | None, rig: Rig, plant: str) -> None:
         self.folder = _prepared(folder or default_folder())
@@ -66,7 +70,8 @@ class Recorder:
         self._takes: deque[_Take] = deque()  # those not yet closed
         self._queued = self._dropped = 0
         self._written = self._unwritten = 0
-        self._file: str | None = None
+        self._newest: _Take | None = None
+        self._last_runs: dict[str, _Take] = {}  # by owner
         self._problem: str | None = None  # why ticks were last lost
         self._failing = False
         self._writing, self._closing = threading.Lock(), threading.Event()
@@ -88,7 +93,8 @@ class Recorder:
 
     def add_tick(self, tick: Tick) -> None:
         last, self._latest = self._latest, tick
-        eventful = tick.mode.busy or tick.fault not in (None, last and last.fault)
+        owners = [event.by for event in tick.happened if event.kind is Kind.BEGAN and event.by]
+        eventful = owners or tick.mode.busy or tick.fault not in (None, last and last.fault)
         if last and (take := self._take):
             if skipped := tick.tick - last.tick - 1:
                 self._drop(take, skipped, "the service fell behind the loop")
@@ -97,18 +103,36 @@ class Recorder:
         if eventful:
             self._until = tick.time + MARGIN
             self._take = self._take or self._begin(tick)
+            self._last_runs |= dict.fromkeys(owners, self._take)
         kept = _Kept(tick, self._policies.get(tick.policy or ""))
         if self._take:
             self._enqueue(self._take, kept)
         else:
             self._before.append(kept)
 
+    def obstacle(self) -> str | None:
+        """Why a run that began now would not be recorded, if so. It waits for the disk."""
+        try:
+            self._require_room(max(map(len, self._policies.copy().values()), default=0))
+            with tempfile.TemporaryFile(dir=self.folder) as file:
+                file.write(bytes(4096))
+        except OSError as error:
+            return f"{error.strerror}, in {self.folder}"
+        return None
+
+    def last_run(self, owner: str) -> dict[str, Any] | None:
+        """What became of the last run that this owner began, if there has been one."""
+        if not (take := self._last_runs.get(owner)):
+            return None
+        return {"file": take.file, "lost": take.dropped + take.unwritten, "problem": take.problem}
+
     def status(self) -> dict[str, Any]:
+        file = self._newest.file if self._newest else None
         recording, lost = bool(self._takes), self._dropped + self._unwritten
         if self._failing:
             summary = f"not recording: {self._problem}"
-        elif self._file:
-            summary = f"{'writing' if recording else 'last wrote'} {self._file}"
+        elif file:
+            summary = f"{'writing' if recording else 'last wrote'} {file}"
         else:
             summary = f"{'writing' if recording else 'ready'}, in {self.folder}"
         if lost:
@@ -116,8 +140,9 @@ class Recorder:
         return {
             "summary": summary,
             "folder": str(self.folder),
-            "file": self._file,
+            "file": file,
             "recording": recording,
+            "unfinished": [take.file for take in self._takes.copy() if take.file],
             "written": self._written,
             "lost": lost,
             "problem": self._problem,
@@ -155,7 +180,7 @@ class Recorder:
         about = {key: fact for key, fact in facts.items() if fact}
         take = _Take(self._rig, time.time() - lead, about, tick.flight)
         self._takes.append(take)
-        self._file = None  # until the thread has named it
+        self._newest = take
         while self._before:
             self._enqueue(take, self._before.popleft())
         return take
@@ -168,7 +193,7 @@ class Recorder:
             take.queue.append(kept)
 
     def _drop(self, take: _Take, ticks: int, problem: str) -> None:
-        self._problem = problem
+        self._problem = take.problem = problem
         take.dropped += ticks
         self._dropped += ticks
 
@@ -192,18 +217,22 @@ class Recorder:
         policies = {tick.policy: file for tick, file in batch if tick.policy and file}
         try:
             new = take.writer.unattached(policies) if take.writer else policies
-            self.folder.mkdir(parents=True, exist_ok=True)
-            if not self._has_room(sum(map(len, new.values()))):
-                raise OSError(errno.ENOSPC, NEARLY_FULL)
+            self._require_room(sum(map(len, new.values())))
             take.writer = take.writer or self._open(take)
             take.writer.write([tick for tick, _ in batch], new)
         except OSError as error:
             self._problem, self._failing = f"{error.strerror}, in {self.folder}", True
+            take.problem = self._problem
             take.unwritten += len(batch)
             self._unwritten += len(batch)
         else:
             self._failing = False
             self._written += len(batch)
+
+    def _require_room(self, size: int) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if not self._has_room(size):
+            raise OSError(errno.ENOSPC, NEARLY_FULL)
 
     def _has_room(self, size: int) -> bool:
         disk = shutil.disk_usage(self.folder)
@@ -216,7 +245,7 @@ class Recorder:
             with contextlib.suppress(FileExistsError):
                 writer = Writer(path, take.rig, {"plant": self._plant, **take.about}, take.started)
                 break
-        self._file = path.name
+        take.file = path.name
         return writer
 
     def _finish(self, take: _Take) -> None:

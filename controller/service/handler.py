@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+from contextlib import AsyncExitStack
 
 from controller.client import Reply
 from controller.errors import Refused, refusal_of
@@ -22,6 +23,7 @@ from policies.evaluation import admit
 from policies.policy import Policy, decode
 
 MAX_WAITING = 16  # requests of one op; more are refused, except `stop`
+SLOWEST_DISK = 3.0  # s for which a run waits to learn whether it can be recorded
 
 _IN_STATUS = (
     *("mode", "fault", "remedy", "policy", "policy_name", "previous_policy", "tick", "time"),
@@ -59,18 +61,23 @@ class Handler:
         except Exception as error:  # a bug, which must not take `stop` down with it
             logging.getLogger(__name__).exception("a request failed")
             return {"ok": False, **refusal_of(Refused(f"the service failed: {error!r}"))}
-        if reply is None:
-            asker = {"role": holder.role, "holder": holder.name}
-            reply = {**self._status(), "telemetry": telemetry, **asker}
+        if reply is None or isinstance(request, orders.Routine | orders.Start):
+            asker: Reply = {"role": holder.role, "holder": holder.name}
+            asker |= {"last_recorded": self._recorder.last_run(holder.name)}
+            reply = {**self._status(), "telemetry": telemetry, **asker, **(reply or {})}
         return {"ok": True, **reply}
 
-    async def deploy(self, policy: Policy, name: str, by: str) -> None:
+    async def deploy(
+        self, policy: Policy, name: str | None, by: str, use: orders.Use = "deploy"
+    ) -> None:
         """For a policy that has been admitted."""
         self._recorder.add_policy(policy.id, policy.encoded)
-        await self._link.deploy(policy, name, by)
+        await self._link.deploy(
+            policy, name or f"{policy.algorithm} for {policy.rig.name}", by, use
+        )
 
     async def _carry_out(self, request: orders.Request, by: str, send: Send) -> Reply | None:
-        """The reply, or None where that is the status."""
+        """The reply, or None where that is the status. A run's reply is added to the status."""
         match request.op:
             case "status":
                 return None
@@ -93,12 +100,11 @@ class Handler:
         self._waiting[request.op] += 1
         try:
             async with self._turns[request.op]:
-                if isinstance(request, orders.Routine | orders.Start):
-                    tick = await self._move(request, by, overtaken=self._stopped > asked)
-                else:
+                if not isinstance(request, orders.Routine | messages.Start):
                     return await self._in_turn(request, by)
+                tick, unrecorded = await self._begin(request, by, asked)
             await self._centred(tick)
-            return None
+            return {"unrecorded": unrecorded}
         finally:
             self._waiting[request.op] -= 1
 
@@ -106,9 +112,8 @@ class Handler:
         folder = self._recorder.folder
         match request:
             case messages.Deploy():
-                policy = await asyncio.to_thread(self._admit, request)
-                name = request.name or f"{policy.algorithm} for {policy.rig.name}"
-                await self.deploy(policy, name, by)
+                policy = await self._admitted(request.policy, request.name, request.force)
+                await self.deploy(policy, request.name, by)
             case messages.Adopt():
                 text, rig = await asyncio.to_thread(adopted, self._rig_text, request.text)
                 await self._link.ask(orders.SetModel(rig=rig), by)
@@ -135,9 +140,40 @@ class Handler:
                 raise NotImplementedError(request.op)
         return None
 
-    def _admit(self, request: messages.Deploy) -> Policy:
-        policy = decode(request.policy, request.name or "the policy")
-        return admit(policy, self._link.rig, request.force)
+    async def _admitted(self, file: bytes, name: str | None, force: bool) -> Policy:
+        policy = await asyncio.to_thread(decode, file, name or "the policy")
+        return await asyncio.to_thread(admit, policy, self._link.rig, force)
+
+    async def _begin(
+        self, request: orders.Routine | messages.Start, by: str, asked: float
+    ) -> tuple[Tick, str | None]:
+        """Give the run's first tick, and why it is not being recorded, if it is not."""
+        async with AsyncExitStack() as turns:
+            order: orders.Routine | orders.Start = request
+            if isinstance(request, messages.Start):
+                policy_id = request.policy_id
+                if request.policy is not None:  # the loop deploys it only if the run can begin
+                    await turns.enter_async_context(self._turns["deploy"])
+                    name = request.policy_name
+                    policy = await self._admitted(request.policy, name, request.force)
+                    await self.deploy(policy, name, by, use="offer")
+                    policy_id = policy.id
+                order = request.order(policy_id)
+            unrecorded = await self._why_unrecorded(request)
+            return await self._move(order, by, overtaken=self._stopped > asked), unrecorded
+
+    async def _why_unrecorded(self, request: orders.Request) -> str | None:
+        """A run is given a name so that it can be found again, so such a run is refused instead."""
+        try:
+            cause = await asyncio.wait_for(asyncio.to_thread(self._recorder.obstacle), SLOWEST_DISK)
+        except TimeoutError:
+            cause = f"the disk does not answer, in {self._recorder.folder}"
+        if cause and isinstance(request, messages.Start) and request.name and request.must_record:
+            raise Refused(
+                f"the run {request.name} could not be recorded, and was not begun: {cause}; "
+                "see to the disk, or start with no name"
+            )
+        return cause
 
     async def _move(self, request: orders.Routine | orders.Start, by: str, overtaken: bool) -> Tick:
         if overtaken:

@@ -16,7 +16,7 @@ from controller import host
 from controller.errors import Fault, Refused, error_in
 from controller.loop.channel import SILENCE, News, SentOrder, first_message
 from controller.loop.loop import LOCAL
-from controller.loop.orders import Order, PolicyPiece, Reset, SetModel
+from controller.loop.orders import Order, PolicyPiece, Reset, SetModel, Use
 from controller.loop.tick import Tick
 from controller.plants.choice import PlantChoice
 from controller.plants.custom.link import ENDING as PLANT_ENDING
@@ -92,10 +92,10 @@ class LoopLink:
         except TimeoutError:
             raise Refused(str(SILENT)) from None
 
-    async def deploy(self, policy: Policy, name: str, by: str) -> None:
+    async def deploy(self, policy: Policy, name: str, by: str, use: Use) -> None:
         weights, features = policy.weights.ravel(), policy.features.model_dump()
         size, count = len(weights), self._piece // weights.itemsize
-        piece = partial(PolicyPiece, id=policy.id, name=name, task=policy.task, size=size)
+        piece = partial(PolicyPiece, id=policy.id, name=name, task=policy.task, size=size, use=use)
         for offset in range(0, size, count):
             part, last = weights[offset : offset + count].tobytes(), offset + count >= size
             await self.ask(

@@ -1,9 +1,9 @@
 """The requests that the service takes: the loop's orders, and those that it answers itself."""
 
-from typing import Any
+from typing import Any, Self
 
 import msgpack
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from controller.loop import orders
 from controller.loop.orders import Request
@@ -23,6 +23,26 @@ class Deploy(Request):
     policy: bytes = Field(description="a policy file's bytes")
     force: bool = False
     name: str | None = Field(default=None, max_length=255)
+
+
+class Start(orders.Start):
+    policy: bytes | None = Field(default=None, description="a policy file's bytes")
+    policy_name: str | None = Field(default=None, max_length=255)
+    force: bool = False
+    must_record: bool = True  # if it has a name
+
+    @model_validator(mode="after")
+    def _one_policy(self) -> Self:
+        if self.policy is not None and self.policy_id:
+            raise ValueError("give a policy's file or its id, not both")
+        if self.force and self.policy is None:
+            raise ValueError("force skips the rehearsal of a policy's file, and none was given")
+        return self
+
+    def order(self, policy_id: str | None) -> orders.Start:
+        """The part that is for the loop."""
+        fields = self.model_dump(include=set(orders.Start.model_fields))
+        return orders.Start.model_validate(fields | {"policy_id": policy_id})
 
 
 class Adopt(Request):
@@ -48,7 +68,7 @@ REQUESTS: dict[str, type[Request]] = {
     "release": orders.Untether,
     "cut": orders.Untether,
     "home": orders.Routine,
-    "start": orders.Start,
+    "start": Start,
     "act": orders.Act,
     "experiment": orders.Routine,
     "adopt": Adopt,

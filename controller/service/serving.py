@@ -62,7 +62,7 @@ def serve(
         async def answer() -> None:
             await link.ready.wait()
             if policy and policy_file:
-                await handler.deploy(policy, policy_file.name, by=LOCAL)
+                await handler.deploy(policy, policy_file.name, by=LOCAL, use="serve")
             places = " and ".join(map(str, addresses))
             say(f"Serving {rig_source} on {plant} at {places}")
             if not link.news.real_time:

@@ -57,3 +57,17 @@ def test_an_agent_drives_until_it_is_late(slow_service):
     with gymnasium.make(LIVE, address=slow_service.address) as env, pytest.raises(Refused):
         env.reset()
     assert client.status()["mode"] != "idle"  # a run that is not its own is left alone
+
+    client.stop()
+    with (
+        gymnasium.make(LIVE, address=slow_service.address, max_episode_steps=1) as training,
+        gymnasium.make(LIVE, address=slow_service.address, name="judging") as judging,
+    ):
+        training.reset()
+        judging.reset()  # as a callback that evaluates the agent does
+        _, reward, fell, cut_short, info = training.unwrapped.step([0.0])
+        assert (reward, fell, cut_short, info["ending"]) == (0, False, True, "stopped")
+        assert client.status()["run_name"] == "judging"
+        training.reset()
+        judging.close()
+        assert client.status()["mode"] == "running"

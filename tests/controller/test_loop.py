@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 import sim
 from controller.errors import Fault, Refused
 from controller.loop.clock import InstantClock
-from controller.loop.loop import Loop
+from controller.loop.loop import LOCAL, Loop
 from controller.loop.modes import Mode
 from controller.loop.orders import Untether
 from controller.loop.pilots.policy import Deployed
@@ -46,8 +46,8 @@ class Bench(Operator):
         self.gains = regulator(rig, 1.0)
         super().__init__(Loop(self.plant, rig, self.clock))
 
-    def give(self, weights, name="gains", task="balance"):
-        self.deploy(Deployed(name, name, task, Gains().rule(weights)))
+    def give(self, weights, name="gains", task="balance", by=LOCAL):
+        self.deploy(Deployed(name, name, task, Gains().rule(weights)), by)
 
     def run(self, ticks):
         return [self.tick() for _ in range(ticks)]
@@ -55,9 +55,9 @@ class Bench(Operator):
     def until(self, mode):
         return next(tick for _ in range(4000) if (tick := self.tick()).mode == mode)
 
-    def balance(self, **options):
-        self.give(self.gains)
-        self.start(**options)
+    def balance(self, by=LOCAL, **options):
+        self.give(self.gains, by=by)
+        self.start(by, **options)
         return self.until("running")
 
 
@@ -67,7 +67,8 @@ class AnyRequests(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.bench = Bench()
-        self.bench.give(self.bench.gains)
+        for by in "ab":
+            self.bench.give(self.bench.gains, by=by)
 
     @rule(
         order=st.sampled_from(["home", "start", "stop", "reset", "rollback", "experiment"]),
@@ -294,4 +295,88 @@ def test_a_run_belongs_to_whoever_began_it_but_anyone_may_stop():
             order(by="b")
     bench.stop(by="b")
     assert bench.loop.mode is Mode.IDLE
-    bench.start(by="b")
+    bench.balance(by="b")
+
+
+def shared_bench():
+    """Ada means to lift the pole, and Bob has since deployed a swing-up."""
+    bench = Bench()
+    bench.give(bench.gains, "ada's", by="ada")
+    bench.give(bench.gains, "bob's", "swing-up", by="bob")
+    return bench
+
+
+@pytest.mark.parametrize(
+    "order", [{"by": "ada"}, {"by": "cy"}, {"by": LOCAL}, {"by": "bob", "policy_id": "ada's"}]
+)
+def test_a_start_runs_no_policy_that_its_sender_did_not_deploy_or_name(order):
+    bench = shared_bench()
+    with pytest.raises(Refused, match="bob's, for swing-up, which is not the one that you"):
+        bench.start(**order)
+    assert bench.tick().mode == "idle"
+
+
+def test_a_policy_that_is_named_or_rolled_back_to_may_be_started():
+    bench = shared_bench()
+    bench.start("cy", policy_id="bob's")
+    bench.stop()
+    bench.rollback(by="ada")
+    bench.start("ada")
+    assert bench.until("running").policy == "ada's"
+
+
+def test_a_rollback_does_not_slip_in_somebody_elses_policy():
+    bench = shared_bench()
+    bench.balance("ada")
+    with pytest.raises(Refused, match="somebody else deployed"):
+        bench.rollback(by="ada")
+    bench.stop()
+    bench.rollback(by="ada")
+    with pytest.raises(Refused, match="not the one that you chose"):
+        bench.start("ada")
+
+
+def test_a_policy_for_any_task_may_be_deployed_during_a_homing_or_an_agents_wait():
+    for begin in (Bench.home, lambda bench: bench.start_agent("swing-up")):
+        bench = Bench(x=0.2)
+        bench.give(bench.gains, "swing", "swing-up")
+        begin(bench)
+        assert bench.tick().mode.busy
+        bench.give(bench.gains)
+        assert bench.tick().policy == "gains"
+
+
+def driven_by_an_agent(bench, task, **options):
+    bench.start_agent(task, tether="alive", **options)
+    while (tick := bench.tick()).mode != "running":
+        bench.act(0.0, tick.tick)
+    assert (tick.task, tick.awaits) == (task, None)
+
+
+@pytest.mark.parametrize(("task", "other"), [("balance", "swing-up"), ("swing-up", "balance")])
+def test_a_policy_for_another_task_does_not_stand_in_for_a_late_agent(task, other):
+    bench = Bench()
+    bench.give(bench.gains, task=other)
+    driven_by_an_agent(bench, task, hold=0.1)
+    ticks = bench.run(10)
+    assert {tick.u for tick in ticks} == {0}
+    assert ticks[-1].outcome.startswith(f"the agent was late, and no policy for {task}")
+    assert (ticks[-1].drivers["fallback"], ticks[-1].unanswered) == (0, 6)
+
+
+@pytest.mark.parametrize(
+    ("task", "ending"), [("balance", "the pole fell"), ("swing-up", "did not come up in 30 s")]
+)
+def test_a_fallback_that_fails_gives_up_and_says_that_the_agent_was_late(task, ending):
+    bench = Bench()
+    bench.give(0 * bench.gains, task=task)
+    driven_by_an_agent(bench, task)
+    bench.world.push(0.3)
+    assert bench.until("idle").outcome.endswith(f"{ending} while the agent was late")
+
+
+def test_a_move_is_refused_while_the_pole_hangs():
+    bench = Bench()
+    driven_by_an_agent(bench, "swing-up")
+    with pytest.raises(Refused, match="the pole is down"):
+        bench.move(0.1)

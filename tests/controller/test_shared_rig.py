@@ -9,6 +9,7 @@ import zmq
 
 from controller import Client, Refused, Unreachable
 from controller.key_file import load_key
+from controller.recording.last_run import last_run
 from controller.service.keys import Keyring
 from harness.running import WINDOWS, Service, cartpole, cartpole_json, eventually
 
@@ -79,6 +80,31 @@ def test_roles_and_ownership(shared, trained):
         with visitor.ticks() as telemetry:
             assert telemetry.next()["owner"] == "first"
         assert visitor.stop()["outcome"] == "stopped by visitor"
+
+        firsts = last_run(first)
+        with pytest.raises(Refused, match="not the one that you chose"):
+            second.start()
+        with pytest.raises(RuntimeError, match="none of the recordings is of a run by second"):
+            last_run(second)
+        second.start(policy_id=policy.id)
+        assert last_run(first) == firsts != last_run(second) == last_run(visitor)
+
+
+def test_anyone_may_start_the_services_own_policy_until_another_is_deployed(
+    short_folder, trained, monkeypatch
+):
+    for name in ("XDG_CONFIG_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(short_folder))
+    trained().save(file := short_folder / "lab.policy")
+    remote = f"tcp://127.0.0.1:{free_ports()}"
+    with Service(short_folder, "--address", remote, "--policy", file) as service:
+        service.remote = remote
+        with admit(service, "laptop") as laptop:
+            assert laptop.start()["policy_name"] == "lab.policy"
+            laptop.stop()
+            service.client.deploy(trained(task="swing-up"), force=True)
+            with pytest.raises(Refused, match="for swing-up"):
+                laptop.start()
 
 
 def test_unknown_revoked_and_absent_keys_get_neither_replies_nor_telemetry(shared, short_folder):

@@ -1,4 +1,4 @@
-"""An agent outside the service, with the deployed policy as its safety net.
+"""An agent outside the service, with a deployed policy for its task as its safety net.
 
 Each tick the agent is shown the state expected at the next. It has one period to answer, and so
 meets the same delay as it did in simulation.
@@ -7,7 +7,9 @@ meets the same delay as it did in simulation.
 from dataclasses import dataclass
 
 from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
-from controller.loop.pilots.policy import Slots, ask, check_pole
+from controller.loop.pilots.policy import Slots, ask
+from sim.rig import FALLEN
+from sim.takeover import why_let_go
 
 FIRST_ANSWER = 10.0  # s
 LONGEST_SILENCE = 5.0  # s, after which an agent with no tether is taken for dead
@@ -40,20 +42,29 @@ def wait_for_agent(senses: Senses, agent: Agent) -> Pilot:
 
 
 def obey(senses: Senses, agent: Agent, slots: Slots, seconds: float) -> Pilot:
+    """Only a policy for the agent's own task may stand in for it."""
+    in_hand = senses.sample.time  # when the agent last drove, or the pole was last up
+    covered = False  # the agent was late for the last command
     for _ in senses.lasting(seconds):
-        check_pole(senses, agent.task)
-        agent.unanswered += not agent.on_time(senses)
-        if agent.on_time(senses):
+        late, now = not agent.on_time(senses), senses.sample.time
+        if not late or abs(senses.state.theta) < FALLEN:
+            in_hand = now
+        if reason := why_let_go(agent.task, senses.state, down_for=now - in_hand):
+            raise Abandoned(f"{reason} while the agent was late" if covered else reason)
+        covered = late
+        agent.unanswered += late
+        if not late:
             senses.acting, senses.note = "agent", None
             yield agent.u
-        elif not agent.tethered and senses.sample.time - agent.heard > LONGEST_SILENCE:
+        elif not agent.tethered and now - agent.heard > LONGEST_SILENCE:
             raise Abandoned(f"the agent sent nothing for {LONGEST_SILENCE:.0f} s")
-        elif slots.active:
-            check_pole(senses, slots.active.task)
+        elif slots.active and slots.active.task == agent.task:
             yield ask(senses, slots.active)
         elif (senses.tick - 1 - agent.answered) * senses.rig.loop.period <= agent.hold + 1e-9:
             senses.acting, senses.note = "agent", HELD
             yield agent.u
         else:
-            raise Abandoned("the agent was late, and no policy is deployed to take over")
+            raise Abandoned(
+                f"the agent was late, and no policy for {agent.task} is deployed to take over"
+            )
     return "the time was up"

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from controller.errors import Fault
+from controller.loop.loop import LOCAL
 from controller.recording import library, recorder
 from controller.recording.reader import Recording
 from controller.recording.recorder import Recorder
@@ -121,9 +122,22 @@ def test_recording_stops_short_of_a_full_disk_and_deletes_nothing(rig, monkeypat
         rig.recorder.flush()
         told = rig.recorder.status()["summary"]
         assert told.startswith("not recording: the disk is nearly full") == failing
+        assert bool(rig.recorder.obstacle()) == failing
     summary = summarise(*rig.recordings())
     assert (summary["ticks"], summary["lost"], rig.recorder.status()["lost"]) == (80, 80, 80)
     assert older.read_text() == "keep me"
+
+
+def test_a_run_that_ends_in_the_tick_in_which_it_began_is_still_its_owners_last(rig):
+    files = []
+    for ticks in (10, 0):
+        rig.start()
+        rig.ticks += [rig.tick() for _ in range(ticks)]
+        rig.stop()
+        rig.run(1)
+        rig.recorder.flush()
+        files.append(rig.recorder.last_run(LOCAL)["file"])
+    assert all(files) and files[0] != files[1]
 
 
 def test_a_folder_that_was_removed_is_made_again(rig):
