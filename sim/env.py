@@ -252,7 +252,8 @@ def limit_given_to_make() -> int | None:
     """The `max_episode_steps` of the call to `gymnasium.make` that is under way, if there is one.
 
     `make` keeps it for a wrapper, which can shorten an episode but cannot lengthen it, or tell the
-    last step to give its `ending`. Gymnasium has no way to ask, so it is read from the call stack.
+    last step to give its `ending`. Gymnasium has no way to ask, so it is read from the call stack,
+    and `pyproject.toml` admits only the releases with which that has been tested.
     """
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
         if frame.f_code is gymnasium.make.__code__:

@@ -7,6 +7,7 @@ way to replace it, so `pyproject.toml` admits only the releases with which this 
 
 import hashlib
 import inspect
+import os
 import sys
 import zlib
 from collections.abc import Callable
@@ -59,6 +60,12 @@ class KernelCache:
 def cache_folder() -> Path:
     base = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("cartpole"))
     return base / "kernels" / source_digest()
+
+
+def is_writable() -> bool:
+    with suppress(OSError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    return os.access(cache_folder(), os.W_OK)
 
 
 @cache

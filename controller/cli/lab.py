@@ -9,6 +9,7 @@ from controller.client import Client
 from controller.launching import Launcher
 from sim.rig import Rig, board_of
 from sim.rig_file import load_rig, rig_text, updated_rig_text
+from sim.storage import write_whole
 
 
 class Lab:
@@ -25,7 +26,7 @@ class Lab:
         launcher, port = self._launcher, self._launcher.folder / "board"
         driver = board_of(load_rig(self._rig)).driver
         text = updated_rig_text(rig_text(self._rig), {"board.driver": driver})
-        self._file.write_text(text, encoding="utf-8")
+        write_whole(self._file, text.encode())
         machine = "--rig", str(self._file), "--link", str(port), "--lift", *self._flaws
         launcher.wait(launcher.spawn("emulate", *machine), port.exists)
         self._plant = ["--rig", str(self._file), "--port", str(port)]

@@ -57,9 +57,15 @@ def rows(labelled: Mapping[str, object]) -> str:
 
 @cache
 def announce_compiling() -> None:
-    from sim import jit
+    from sim import jit, kernel_cache
 
-    jit.on_first_compile(lambda: tell("Compiling for this computer: once only, under a minute."))
+    def announce() -> None:
+        how_often = "once only, under a minute"
+        if not kernel_cache.is_writable():
+            how_often = "each time, until NUMBA_CACHE_DIR names a folder that can be written"
+        tell(f"Compiling for this computer: {how_often}.")
+
+    jit.on_first_compile(announce)
 
 
 @contextmanager

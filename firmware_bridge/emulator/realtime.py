@@ -15,6 +15,7 @@ from firmware_bridge.emulator.bench import STEP, Bench, Mishap
 from firmware_bridge.emulator.machine import Truth
 from sim.checked import suggest
 from sim.rig import Rig
+from sim.storage import naming
 
 CATCH_UP = 0.004  # s; more lag is written off, or a burst would make the host seem late
 # s after each step, even a late one. At real-time priority, an emulator that never slept would
@@ -52,6 +53,7 @@ def powered(bench: Bench, truth: Path | None) -> Iterator[None]:
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         stack.enter_context(bench)  # first: the truth of an emulator that has the link must stay
         if truth:
+            stack.enter_context(naming(truth))
             file = stack.enter_context(truth.open("w", encoding="utf-8"))
             bench.record = functools.partial(_write, file)
         yield

@@ -11,6 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from sim.jit import kernel
+from sim.kernel_cache import is_writable
 
 
 def double(number):
@@ -35,6 +36,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_each_version_of_a_kernel_is_compiled_once(folder):
+    assert is_writable()
     counts = [compilations(double, number, 2 * number) for number in (21, 0.25, 21, 0.25)]
     assert counts == [1, 1, 0, 0]
 
@@ -64,6 +66,7 @@ def test_a_damaged_file_is_made_again(folder, damage):
 def test_a_kernel_runs_where_no_folder_can_be_made(folder):
     folder.write_text("a file, since a folder's mode means nothing to root")
     assert [compilations(), compilations()] == [1, 1]
+    assert not is_writable()
 
 
 def test_a_kernel_runs_on_a_full_disk(folder, monkeypatch):
