@@ -135,7 +135,7 @@ class Handler:
             case messages.Fetch():
                 return await asyncio.to_thread(library.piece, folder, request.name, request.offset)
             case messages.Query(op="recordings"):
-                return {"recordings": await asyncio.to_thread(library.listing, folder)}
+                return await asyncio.to_thread(library.inventory, folder)
             case _:
                 raise NotImplementedError(request.op)
         return None
