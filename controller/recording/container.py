@@ -32,6 +32,16 @@ def packed(*records: mcap.McapRecord) -> bytes:
     return bytes(builder.end())
 
 
+def index_of(entry: Entry, offset: int, length: int) -> mcap.McapRecord:
+    """What stands for the entry in the file's summary."""
+    if isinstance(entry, mcap.Metadata):
+        return mcap.MetadataIndex(offset, length, entry.name)
+    if isinstance(entry, mcap.Attachment):
+        times, about = (entry.log_time, entry.create_time), (entry.name, entry.media_type)
+        return mcap.AttachmentIndex(offset, length, *times, len(entry.data), *about)
+    return entry
+
+
 @dataclass
 class _Contents:
     """What the file holds before its ending."""
@@ -107,14 +117,8 @@ class Container:
 
     @staticmethod
     def _entry(entry: Entry, contents: _Contents) -> bytes:
-        data, offset = packed(entry), contents.size
-        listed: mcap.McapRecord = entry
-        if isinstance(entry, mcap.Metadata):
-            listed = mcap.MetadataIndex(offset, len(data), entry.name)
-        elif isinstance(entry, mcap.Attachment):
-            times, about = (entry.log_time, entry.create_time), (entry.name, entry.media_type)
-            listed = mcap.AttachmentIndex(offset, len(data), *times, len(entry.data), *about)
-        contents.listed.append(listed)
+        data = packed(entry)
+        contents.listed.append(index_of(entry, contents.size, len(data)))
         contents.size += len(data)
         return data
 

@@ -8,11 +8,21 @@ from typing import IO, Any
 from mcap import records as mcap
 from mcap.opcode import Opcode
 
-from controller.recording import scanner
+from controller.recording import scanner, shelf
 from controller.recording.reader import about_of
+from controller.recording.recorder import room_in
+from controller.recording.schema import POLICY_SUFFIX
 from controller.recording.signature import MAGIC, SUFFIX
 
 PIECE = 1 << 18  # bytes in a reply: about a second on the slowest link that a client allows for
+
+
+def inventory(folder: Path) -> dict[str, Any]:
+    """The recordings, the bytes that they and their policies take, and the room that is left."""
+    recordings = listing(folder)
+    kept = sum(entry["bytes"] for entry in recordings) + shelf.size(folder)
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    return {"recordings": recordings, "kept_bytes": kept, "room_bytes": max(room_in(nearest), 0)}
 
 
 def listing(folder: Path) -> list[dict[str, Any]]:
@@ -27,7 +37,10 @@ def listing(folder: Path) -> list[dict[str, Any]]:
 
 
 def piece(folder: Path, name: str, offset: int) -> dict[str, Any]:
-    """The last piece is the longest, so that the ending of a growing file is read in one go."""
+    """Of a recording, or of a policy on the shelf.
+
+    The last piece is the longest, so that the ending of a growing file is read in one go.
+    """
     with _open(folder, name) as file:
         size = os.fstat(file.fileno()).st_size
         last = size - offset < 2 * PIECE
@@ -36,9 +49,11 @@ def piece(folder: Path, name: str, offset: int) -> dict[str, Any]:
 
 
 def _open(folder: Path, name: str) -> IO[bytes]:
-    """Only a plain file directly in the folder: no path, and no link that might lead out."""
+    """Only a plain file directly in the folder or on its shelf: no path, and no link."""
     path = folder / name
     plain = name.endswith(SUFFIX) and name.isprintable() and path.name == name and "\\" not in name
+    if name.endswith(POLICY_SUFFIX):
+        path, plain = shelf.path_of(name.removesuffix(POLICY_SUFFIX), folder), True
     with contextlib.suppress(OSError):
         if plain and path.is_file() and not path.is_symlink():
             return path.open("rb")

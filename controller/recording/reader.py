@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 import policies
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
-from controller.recording import migration, scanner, schema
+from controller.recording import migration, scanner, schema, shelf
 from controller.recording.scanner import Damaged, Place
 from controller.recording.signature import MAGIC
 from sim.checked import check
@@ -97,12 +97,18 @@ class Recording:
                 raise ValueError("; ".join(["it holds no ticks", *self.notes]))
 
     def policy(self, policy_id: str) -> "policies.Policy":
-        from policies.policy import decode
+        """From the file, or else from the shelf beside it, as in a service's own folder."""
+        from policies.policy import decode, load
 
         with self._open() as file, self._explaining():
-            if not (place := self._attachments.get(policy_id + schema.POLICY_SUFFIX)):
-                raise ValueError(f"it lacks the policy {policy_id[:40]}, which ran in it")
-            return decode(scanner.parse(mcap.Attachment, scanner.body(file, place)).data)
+            if place := self._attachments.get(policy_id + schema.POLICY_SUFFIX):
+                return decode(scanner.parse(mcap.Attachment, scanner.body(file, place)).data)
+            if (beside := shelf.path_of(policy_id, self.path.resolve().parent)).is_file():
+                return load(beside)
+            raise ValueError(
+                f"it lacks the policy {policy_id}, which ran in it; fetch it with `cartpole "
+                f"recordings get`, or copy the service's folder {shelf.FOLDER} beside it"
+            )
 
     def log(self) -> Log:
         """The measurements, for identification and for learning."""
@@ -139,7 +145,7 @@ class Recording:
         if file.read(len(MAGIC)) != MAGIC:
             hint = "`cartpole serve` and `cartpole eval --record` write them"
             raise ValueError(f"{self.path} is not a recording; {hint}")
-        for place in scanner.places(file):
+        for place in scanner.salvaged(file):
             if place.opcode == Opcode.FOOTER:
                 return
             try:
@@ -149,6 +155,8 @@ class Recording:
         self._unread = self.path.stat().st_size - file.tell()
 
     def _note(self, file: IO[bytes], place: Place) -> None:
+        if place.opcode == scanner.GAP:
+            raise Damaged
         if place.opcode == Opcode.CHUNK:
             (time,) = struct.unpack("<Q", file.read(8))
             if not self._bookmarks or time >= self._bookmarks[-1][0] + BOOKMARK:
@@ -171,7 +179,7 @@ class Recording:
     def _messages(self, file: IO[bytes], start: int) -> Iterator[list[bytes]]:
         """The JSON of the ticks, a chunk at a time."""
         zstd = zstandard.ZstdDecompressor()
-        for place in scanner.places(file, start):
+        for place in scanner.salvaged(file, start):
             try:
                 if place.opcode == Opcode.CHUNK:
                     yield self._ticks_in(scanner.unpack(scanner.body(file, place), zstd))

@@ -33,6 +33,12 @@ def default_folder() -> Path:
     return platformdirs.user_data_path("cartpole") / "recordings"
 
 
+def room_in(folder: Path) -> int:
+    """The bytes that may still be recorded there, or less than 0 if recording has paused."""
+    disk = shutil.disk_usage(folder)
+    return disk.free - min(RESERVE, disk.total // 10)
+
+
 class _Kept(NamedTuple):
     tick: Tick
     policy: bytes | None  # the file of the policy that the tick names
@@ -235,15 +241,15 @@ class Recorder:
             raise OSError(errno.ENOSPC, NEARLY_FULL)
 
     def _has_room(self, size: int) -> bool:
-        disk = shutil.disk_usage(self.folder)
-        return disk.free - size >= min(RESERVE, disk.total // 10)
+        return room_in(self.folder) >= size
 
     def _open(self, take: _Take) -> Writer:
         stem = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(take.started))
         for number in itertools.count(1):
             path = self.folder / (stem + (f"_{number}" if number > 1 else "") + SUFFIX)
             with contextlib.suppress(FileExistsError):
-                writer = Writer(path, take.rig, {"plant": self._plant, **take.about}, take.started)
+                about = {"plant": self._plant, **take.about}
+                writer = Writer(path, take.rig, about, take.started, shelving=True)
                 break
         take.file = path.name
         return writer

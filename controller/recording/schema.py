@@ -13,7 +13,7 @@ from controller.loop.tick import Tick
 FORMAT = 2
 GUARD = 2  # the guard's revision. The first kept no room on a board for the pull of the pole
 ESTIMATOR = 2  # the first had no noise floor
-ABOUT, LOSSES = "cartpole", "cartpole.losses"  # metadata records
+ABOUT, LOSSES, SHELVED = "cartpole", "cartpole.losses", "cartpole.policy"  # metadata records
 TICKS, EVENTS = "/tick", "/event"  # topics
 POLICY_SUFFIX = ".policy"  # of an attachment, after the policy's id
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from mcap import records as mcap
 
 from controller.loop.tick import Tick
-from controller.recording import schema
+from controller.recording import schema, shelf
+from controller.recording.attaching import attachment
 from controller.recording.container import Container, Entry
 from sim.rig import Rig
 from sim.version import VERSION
@@ -19,8 +20,14 @@ _TICKS, _EVENTS = 1, 2  # the ids of the channels and of their schemas
 
 
 class Writer:
-    def __init__(self, path: Path, rig: Rig, about: Mapping[str, str], started: float) -> None:
-        """`about` has at least the `plant`, and `started` is the Unix time of the first tick."""
+    def __init__(
+        self, path: Path, rig: Rig, about: Mapping[str, str], started: float, shelving: bool = False
+    ) -> None:
+        """`about` has at least the `plant`, and `started` is the Unix time of the first tick.
+
+        With `shelving`, large policies go on the shelf beside the file.
+        """
+        self._folder, self._shelving = path.parent, shelving
         self._started = started
         self._origin: float | None = None  # the first tick's time on the plant's clock
         self._described = False
@@ -39,8 +46,7 @@ class Writer:
         for tick in ticks:
             at = round(1e9 * self._started) + round(1e9 * (tick.time - self._origin))
             if tick.policy and (encoded := new.pop(tick.policy, None)):
-                name = tick.policy + schema.POLICY_SUFFIX
-                entries.append(mcap.Attachment(0, at, name, "application/vnd.msgpack", encoded))
+                entries.append(self._entry_for(tick.policy, encoded, at))
             number = tick.tick
             told = [(_EVENTS, {"tick": number, **event.values()}) for event in tick.happened]
             for channel, values in ((_TICKS, tick.values()), *told):
@@ -60,6 +66,11 @@ class Writer:
 
     def close(self) -> None:
         self._container.close()
+
+    def _entry_for(self, policy_id: str, encoded: bytes, at: int) -> Entry:
+        if self._shelving and shelf.put(policy_id, encoded, self._folder):
+            return mcap.Metadata(schema.SHELVED, {"id": policy_id})
+        return attachment(policy_id, encoded, at)
 
 
 def save(

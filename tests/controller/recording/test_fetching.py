@@ -47,7 +47,10 @@ def test_runs_are_listed_and_fetched_and_outlive_a_kill(service, pair, tmp_path)
         fetch(client, output=tmp_path / "run.csv")
     assert replay(Recording(local))["mismatches"] == 0
     assert [p["id"] for p in summarise(Recording(local))["policies"]] == [p.id for p in pair]
-    assert got["name"] in cartpole("recordings", "list", *address).stdout
+    listed = cartpole("recordings", *address).stdout
+    assert got["name"] in listed and "MB kept, and room for" in listed
+    room = cartpole_json("recordings", "list", *address)
+    assert room["kept_bytes"] >= got["bytes"] and room["room_bytes"] > 0
 
     (service.recordings / "large.mcap").write_bytes(large := os.urandom(5 * library.PIECE + 1))
     for _ in range(2):  # the same file again is no loss

@@ -129,6 +129,38 @@ def test_a_damaged_chunk_costs_only_itself_and_is_reported(in_chunks):
     assert "damaged" in summary["notes"][0]
 
 
+@given(share=st.floats(0, 0.9), fill=st.sampled_from([b"\0", b"\xff", b"\2", b"\x0f\0\0\0\0\0\0"]))
+def test_every_chunk_outside_a_damaged_stretch_is_read(in_chunks, share, fill):
+    path, chunks = in_chunks
+    data = bytearray(path.read_bytes())
+    start = 2000 + round(share * (chunks[-2].chunk_start_offset - 2000))  # after the rig
+    data[start : start + 4096] = (4096 * fill)[:4096]
+    (changed := path.with_name("changed.mcap")).write_bytes(data)
+    intact = [
+        10 * number + tick
+        for number, chunk in enumerate(chunks)
+        if not start - chunk.chunk_length < chunk.chunk_start_offset < start + 4096
+        for tick in range(1, 11)
+    ]
+    read = numbers((recording := Recording(changed)).ticks())
+    assert read == sorted(set(read)) and set(read) >= set(intact)
+    assert len(read) == 100 or "damaged" in recording.notes[0]
+
+
+def test_a_policy_and_the_count_of_losses_are_found_behind_damage(tape, pair, tmp_path):
+    swap = next(n for n, tick in enumerate(tape.ticks) if tick.policy == pair[1].id)
+    with writing(path := tmp_path / "run.mcap", tape.rig) as writer:
+        for ticks in (tape.ticks[:10], tape.ticks[10:swap], tape.ticks[swap:]):
+            writer.write(ticks, tape.files)
+        writer.note_losses(7, "a slow disk")
+    with path.open("r+b") as file:
+        for chunk in make_reader(file).get_summary().chunk_indexes[1:]:
+            file.seek(chunk.chunk_start_offset)
+            file.write(bytes(100))
+    recording = Recording(path)
+    assert (recording.policy(pair[1].id).id, recording.losses.ticks) == (pair[1].id, 7)
+
+
 def test_numbers_that_json_lacks_survive_in_strict_json(tape, tmp_path):
     odd = replace(tape.ticks[0], state=(math.nan, math.inf, -math.inf, -0.0))
     save(path := tmp_path / "run.mcap", tape.rig, [odd], {})
