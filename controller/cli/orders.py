@@ -112,4 +112,5 @@ def move(
     """Take the cart to a target, at a pace that keeps the pole up."""
     with Client(address, key) as client:
         status = client.move(x)
-    report(status, as_json, f"The target is {status['target']:+.3f} m.")
+    later = "" if status["balancing"] else " The cart goes there once the pole is up."
+    report(status, as_json, f"The target is {status['target']:+.3f} m.{later}")

@@ -162,7 +162,9 @@ class Dispatcher:
         target.check(x)
         if not (self.loop.mode.busy and self.loop.run.task):
             raise Refused("no run is under way, and each begins at the centre; start one first")
-        if self.loop.run.task != "balance" and abs(self.loop.senses.state.theta) > LOST:
+        # A hand or a policy raises the pole, or the run ends. An agent may let it hang for good.
+        may_hang = self.loop.run.agent and self.loop.run.task != "balance"
+        if may_hang and abs(self.loop.senses.state.theta) > LOST:
             raise Refused("the pole is down, and a swing needs the whole track; move once it is up")
         target.x = x
         self.loop.tell(Event(Kind.MOVED, by, x))

@@ -21,6 +21,7 @@ from controller.service.loop_link import SILENT, LoopLink
 from controller.service.tethers import Send, Tethers
 from policies.evaluation import admit
 from policies.policy import Policy, decode
+from sim.takeover import LOST
 
 MAX_WAITING = 16  # requests of one op; more are refused, except `stop`
 SLOWEST_DISK = 3.0  # s for which a run waits to learn whether it can be recorded
@@ -216,6 +217,7 @@ class Handler:
             "resetting": self._link.resetting,
             "policy_task": news.policy_task,
             "previous_policy_name": news.previous_policy_name,
+            "balancing": tick.driver is not None and abs(tick.state[2]) <= LOST,
             "run_began": news.run_began,
             "stopped_by": news.stopped_by,
             "rig": self._link.rig.name,

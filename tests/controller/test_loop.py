@@ -375,7 +375,7 @@ def test_a_fallback_that_fails_gives_up_and_says_that_the_agent_was_late(task, e
     assert bench.until("idle").outcome.endswith(f"{ending} while the agent was late")
 
 
-def test_a_move_is_refused_while_the_pole_hangs():
+def test_a_move_is_refused_while_an_agent_lets_the_pole_hang():
     bench = Bench()
     driven_by_an_agent(bench, "swing-up")
     with pytest.raises(Refused, match="the pole is down"):

@@ -2,6 +2,7 @@
 
 import socket
 import stat
+from dataclasses import replace
 
 import msgpack
 import pytest
@@ -102,7 +103,7 @@ def test_anyone_may_start_the_services_own_policy_until_another_is_deployed(
         with admit(service, "laptop") as laptop:
             assert laptop.start()["policy_name"] == "lab.policy"
             laptop.stop()
-            service.client.deploy(trained(task="swing-up"), force=True)
+            service.client.deploy(replace(trained(), task="swing-up"), force=True)
             with pytest.raises(Refused, match="for swing-up"):
                 laptop.start()
 

@@ -46,6 +46,14 @@ def test_start_with_a_policy_deploys_and_starts_or_does_neither(served, client, 
     assert (after["policy"], after["flight"]) == (good.id, status["flight"])
 
 
+def test_a_move_that_must_wait_for_the_pole_says_so(served, client, trained):
+    limp = replace(trained(), task="swing-up", weights=0 * trained().weights)
+    client.start(policy=limp, force=True)
+    client.push(2.0)
+    eventually(lambda: abs(client.status()["state"][2]) > 2)
+    assert "once the pole is up" in cartpole("move", 0.1, "--address", served.address).stdout
+
+
 @pytest.mark.posix("way to move a folder whose files are open")
 def test_a_run_that_cannot_be_recorded_is_refused_or_says_so(served, client, trained, tmp_path):
     at = "--address", served.address
