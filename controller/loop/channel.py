@@ -41,6 +41,8 @@ class News(Struct, frozen=True, kw_only=True):
     real_time: bool = False
     run_began: float | None = None  # s by `time.perf_counter`; of the present or last run
     stopped_by: str | None = None  # who ended that run, if anyone did
+    chosen: dict[str, str] = {}  # the policy that each key last deployed or named
+    served: str | None = None  # the one for a key that has chosen none
     policy_task: str | None = None
     previous_policy_name: str | None = None
 

@@ -8,17 +8,17 @@ class Choices:
 
     def __init__(self) -> None:
         self.served: str | None = None  # the service's own, for whoever has chosen none
-        self._latest: dict[str, str] = {}
+        self.latest: dict[str, str] = {}
         self._ever: defaultdict[str, set[str]] = defaultdict(set)
 
     def choose(self, policy_id: str, by: str) -> None:
         """They deployed it, or named it."""
-        self._latest[by] = policy_id
+        self.latest[by] = policy_id
         self._ever[by].add(policy_id)
 
     def means(self, policy_id: str, by: str) -> bool:
         """Whether it is what they expect of a `start` that names no policy."""
-        return policy_id == self._latest.get(by, self.served)
+        return policy_id == self.latest.get(by, self.served)
 
     def knows(self, policy_id: str, by: str) -> bool:
         return policy_id == self.served or policy_id in self._ever[by]

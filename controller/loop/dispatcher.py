@@ -30,7 +30,7 @@ class Dispatcher:
         self._push = PUSH
         self._weights = np.empty(0)  # of the policy that is arriving
         self._offered: Deployed | None = None  # it came with a `start`, which may yet be refused
-        self._choices = Choices()
+        self.choices = Choices()
 
     def obey(self, order: orders.Order, by: str = LOCAL) -> None:
         loop, for_anyone = self.loop, isinstance(order, orders.Stop | orders.Untether)
@@ -77,7 +77,7 @@ class Dispatcher:
         if self.slots.active and self.slots.active.id != deployed.id:
             self.slots.previous = self.slots.active
         self.slots.active = deployed
-        self._choices.choose(deployed.id, by)
+        self.choices.choose(deployed.id, by)
         self._swapped(Kind.DEPLOYED, deployed, by)
 
     def _swapped(self, kind: Kind, active: Deployed, by: str) -> None:
@@ -99,12 +99,12 @@ class Dispatcher:
             else:
                 self.deploy(arrived, by)
             if piece.use == "serve":
-                self._choices.served = arrived.id
+                self.choices.served = arrived.id
 
     def _roll_back(self, to: str | None, by: str) -> None:
         """With `to`, the id of the policy that is wanted, asking twice is the same as once."""
         if self.slots.active and self.slots.active.id == to:
-            self._choices.choose(self.slots.active.id, by)
+            self.choices.choose(self.slots.active.id, by)
             return
         if not (previous := self.slots.previous):
             raise Refused("there is no earlier policy to roll back to")
@@ -114,8 +114,8 @@ class Dispatcher:
                 "give that id, or deploy the one that you want"
             )
         self._require_swappable(previous)
-        if to or self._choices.knows(previous.id, by):
-            self._choices.choose(previous.id, by)
+        if to or self.choices.knows(previous.id, by):
+            self.choices.choose(previous.id, by)
         elif self.loop.run.task and self.loop.mode.busy:
             raise Refused(
                 f"the policy before this one is {previous.name}, which somebody else deployed; "
@@ -149,13 +149,13 @@ class Dispatcher:
         """Someone who means to lift the pole must not meet another person's swing-up."""
         if not (active := self.slots.active):
             raise Refused("no policy is deployed; run `cartpole deploy FILE` first")
-        if not (named == active.id if named else self._choices.means(active.id, by)):
+        if not (named == active.id if named else self.choices.means(active.id, by)):
             raise Refused(
                 f"the active policy is {active.name}, for {active.task}, which is not the one that "
                 f"you {'named' if named else 'chose'}; run your own with `cartpole start --policy "
                 f"FILE`, or this one with `cartpole start --policy-id {active.id}`"
             )
-        self._choices.choose(active.id, by)
+        self.choices.choose(active.id, by)
 
     def _move(self, x: float, by: str) -> None:
         target = self.loop.senses.target

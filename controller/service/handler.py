@@ -65,6 +65,8 @@ class Handler:
         if reply is None or isinstance(request, orders.Routine | orders.Start):
             asker: Reply = {"role": holder.role, "holder": holder.name}
             asker |= {"last_recorded": self._recorder.last_run(holder.name)}
+            news = self._link.news
+            asker |= {"chosen_policy": news.chosen.get(holder.name, news.served)}
             reply = {**self._status(), "telemetry": telemetry, **asker, **(reply or {})}
         return {"ok": True, **reply}
 

@@ -49,6 +49,8 @@ class Listener:
             real_time=self._real_time,
             run_began=self._run_began,
             stopped_by=loop.run.stopped_by,
+            chosen=self._dispatcher.choices.latest,
+            served=self._dispatcher.choices.served,
             policy_task=loop.slots.active.task if loop.slots.active else None,
             previous_policy_name=loop.slots.previous.name if loop.slots.previous else None,
         )
