@@ -51,7 +51,7 @@ def successes(c, task_name, rig, episodes, spread=0.0, seed=0):
 @kernel
 def _play(reset, step, batch, chain, sensors, dead_zone, task, conditions, rngs, alive):
     for i in range(len(alive)):
-        lanes.place(batch, i, chain, conditions.episode(task, chain.physics, rngs[i]))
+        lanes.place(batch, i, chain, conditions.episode(task, chain.physics, True, rngs[i]))
         reset(i)
     for tick in range(1, task.steps + 1):
         for i in range(len(alive)):

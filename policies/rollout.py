@@ -50,8 +50,8 @@ class Conditions(NamedTuple):
     zero_error: float = 0.0  # rad, in the angle's zero
     braking_zone: bool = True
 
-    def episode(self, task: Task, nominal: Physics, rng: Rng) -> Episode:
-        drawn = begin(task.starts, nominal, self.spread, rng)
+    def episode(self, task: Task, nominal: Physics, sensed: bool, rng: Rng) -> Episode:
+        drawn = begin(task.starts, nominal, self.spread, sensed, rng)
         zero_error = drawn.zero_error + self.zero_error
         return Episode(drawn.start, drawn.physics, zero_error, drawn.noise)
 
@@ -134,7 +134,7 @@ def push_interval(rig: Rig) -> int:
 
 def _shortcut(chain: Chain, task: Task, conditions: Conditions) -> float | None:
     """The period, if only the guard stands between the policy and one small Euler step."""
-    direct = not (chain.filter or chain.delay or conditions.lag)
+    direct = not (chain.filter or chain.delay or conditions.lag or conditions.zero_error)
     euler = isinstance(chain.stepping.integrator, Euler)
     smooth = euler and chain.physics == chain.physics.smooth()._replace(speed_limit=math.inf)
     upright = not task.up_by and abs(task.starts.angle) + task.starts.sizes.theta <= SMALL_ANGLE
@@ -150,7 +150,8 @@ def _run(
         results = outcomes[first : first + LANES]
         count, remaining = -(-len(results) // plan.vector) * plan.vector, len(results)
         for i in range(count):
-            lanes.place(batch, i, chain, conditions.episode(task, chain.physics, rngs[first + i]))
+            sensed, rng = chain.filter is not None, rngs[first + i]
+            lanes.place(batch, i, chain, conditions.episode(task, chain.physics, sensed, rng))
             work.squares[i], work.risen[i], work.braked[i] = 0.0, 0.0, -math.inf
 
         for step in range(1, task.steps + 1):

@@ -290,7 +290,9 @@ def _step(
             episode = episodes[first + i]
             episode.steps += 1
             if episode.terminated or episode.truncated:
-                new = begin(task.starts, chain.physics, spread, rngs[first + i])
+                new = begin(
+                    task.starts, chain.physics, spread, chain.filter is not None, rngs[first + i]
+                )
                 if len(starts):  # after the draw, so that a seed gives the same rig either way
                     x, x_dot, theta, theta_dot = starts[first + i]
                     start = State(x, x_dot, theta, theta_dot).wrapped()

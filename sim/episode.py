@@ -24,9 +24,10 @@ class Episode(NamedTuple):
 
 
 @inline
-def begin(starts: Starts, nominal: Physics, spread: float, rng: Rng) -> Episode:
+def begin(starts: Starts, nominal: Physics, spread: float, sensed: bool, rng: Rng) -> Episode:
+    """`sensed`: the rig has sensors, and so a zero that may have been set badly."""
     start, physics = starts.draw(rng), randomised(nominal, spread, rng)
-    return Episode(start, physics, within(rng, ZERO_SPREAD if spread else 0.0), rng[0])
+    return Episode(start, physics, within(rng, ZERO_SPREAD if spread and sensed else 0.0), rng[0])
 
 
 @inline

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from sim.checked import Checked, check, suggest
+from sim.rig import Rig
 
 
 class Flaws(Checked):
@@ -47,8 +48,11 @@ HOBBY = Flaws(
 NAMES = [name.replace("_", "-") for name in Flaws.model_fields]
 
 
-def parse_flaws(specs: Iterable[str]) -> Flaws:
-    """From texts such as `hobby` and `belt-hz=20`. A flaw that is named outranks `hobby`."""
+def parse_flaws(specs: Iterable[str], rig: Rig | None = None, emulated: bool = True) -> Flaws:
+    """From texts such as `hobby` and `belt-hz=20`. A flaw that is named outranks `hobby`.
+
+    Given a rig, it must be able to have each that is named. Of `hobby`, it has those that it can.
+    """
     preset, named = NO_FLAWS, {}
     for spec in specs:
         name, _, value = (part.strip().lower() for part in spec.partition("="))
@@ -62,6 +66,23 @@ def parse_flaws(specs: Iterable[str]) -> Flaws:
         else:
             named[name.replace("-", "_")] = value
     try:
-        return check(Flaws, preset.model_dump() | named)
+        flaws = check(Flaws, preset.model_dump() | named)
     except ValueError as error:
         raise ValueError(f"--flaw {str(error).replace('_', '-')}") from None
+    for name, why in _impossible(rig, emulated).items() if rig else ():
+        if name in named and getattr(flaws, name) != getattr(NO_FLAWS, name):
+            raise ValueError(f"--flaw {name.replace('_', '-')} would change nothing: {why}")
+    return flaws
+
+
+def _impossible(rig: Rig, emulated: bool) -> dict[str, str]:
+    """The flaws of parts that this machine lacks, each with the reason."""
+    lacking: dict[str, str] = {}
+    if rig.motor.kind == "stepper":
+        why = f"it is of a DC motor's driver, and {rig.name} has a stepper"
+        lacking |= {"driver_drop": why, "pulse_loss": why}
+    if not rig.cart.friction:
+        lacking["stiction"] = f"it multiplies cart.friction, and {rig.name} has none"
+    if not emulated:
+        lacking["usb_latency"] = "only the emulator has a USB adapter; use `cartpole emulate`"
+    return lacking

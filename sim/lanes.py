@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim import dynamics
-from sim.arithmetic import sin_cos
+from sim.arithmetic import sin_cos, wrap
 from sim.dynamics import Floats, Physics, State, Stepping
 from sim.episode import Episode
 from sim.estimator import COARSE, KalmanFilter, filter_of
@@ -200,6 +200,8 @@ def _estimate(batch: Record, kalman: KalmanFilter | None, count: int) -> None:
             x, theta = kalman.sensors.measure(s.x + batch.x_noise[i], s.theta + error)
             guess = state_in(batch.guess, i)
             s, batch.zero[i] = kalman.correct(guess, batch.zero[i], x, theta, True)
+        elif batch.zero_error[i]:
+            s = State(s.x, s.x_dot, wrap(s.theta + batch.zero_error[i]), s.theta_dot)
         put_state(batch.guess, i, s)
         put_state(batch.ahead, i, s)
 

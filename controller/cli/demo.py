@@ -32,9 +32,9 @@ def command(
 
     for number in {signal.SIGTERM, *host.terminal_signals()} - {signal.SIGINT}:
         signal.signal(number, lambda *_: sys.exit(1))  # so that the lab's folder is cleared away
-    parse_flaws(flaw or [])  # so that a mistake is told before anything starts
-    announce_compiling()
     rig = load_rig(rig_name)
+    parse_flaws(flaw or [], rig, emulated)  # so that a mistake is told before anything starts
+    announce_compiling()
     with ExitStack() as stack:
         lab = Lab(rig_name, flaw or [], stack)
         if emulated:

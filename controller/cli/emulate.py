@@ -51,7 +51,7 @@ def command(
     announce_compiling()
     wired = rewired(load_rig(rig), reverse or [])
     events = realtime.parse_mishaps(fault or [], wired)
-    start, flaws = hanging(wired, position, swing), parse_flaws(flaw or [])
+    start, flaws = hanging(wired, position, swing), parse_flaws(flaw or [], wired)
     bench = Bench(wired, link, lift=lift, start=start, flaws=flaws, seed=seed)
     bench.set_noise(noise)
     with realtime.powered(bench, truth):

@@ -25,7 +25,9 @@ def command(
     ] = 0.0,
     push: Annotated[float, typer.Option(help="Push the pole every 4 s, up to this hard.")] = 0.0,
     lag: Annotated[int, typer.Option(help="Ticks of delay unknown to the estimator.")] = 0,
-    zero_error: Annotated[float, typer.Option(help="Degrees by which the zero is off.")] = 0.0,
+    zero_error: Annotated[
+        float, typer.Option(min=-57, max=57, help="Degrees by which the angle's zero is off.")
+    ] = 0.0,
     seed: Seed = 0,
     record: Annotated[Path | None, typer.Option(help="Write an episode as a recording.")] = None,
     as_json: Json = False,

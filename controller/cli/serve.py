@@ -49,9 +49,10 @@ def command(
     from controller.plants.choice import PlantChoice
     from controller.service.serving import serve
     from sim.flaws import parse_flaws
-    from sim.rig_file import DEFAULT
+    from sim.rig_file import DEFAULT, load_rig
 
-    choice = PlantChoice(code=plant, port=port, flaws=parse_flaws(flaw or []))
+    flaws = parse_flaws(flaw or [], load_rig(rig or DEFAULT), emulated=False)
+    choice = PlantChoice(code=plant, port=port, flaws=flaws)
     announce_compiling()
     serve(
         rig or DEFAULT,

@@ -8,6 +8,7 @@ from controller.loop.modes import Mode
 from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Sample, Senses
 from controller.loop.plant import Plant
+from sim.arithmetic import wrap
 from sim.dynamics import State
 from sim.estimator import Reading
 from sim.flaws import NO_FLAWS, Flaws
@@ -77,7 +78,8 @@ class SimulatedPlant(Plant):
         if self._sensors:
             x, theta = self._sensors.measure(s.x, s.theta + self._zero_error)
             return Reading(x, theta, u, missed=missed)
-        return Reading(s.x, s.theta, u, (s.x_dot, s.theta_dot), missed)
+        theta = wrap(s.theta + self._zero_error) if self._zero_error else s.theta
+        return Reading(s.x, theta, u, (s.x_dot, s.theta_dot), missed)
 
 
 class PosedWorld(World):

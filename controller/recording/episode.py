@@ -39,7 +39,7 @@ def record_episode(
     """The start and the randomised rig are those of the evaluation's first episode."""
     check_output(path := Path(path), EPISODE_FILE)
     task, rng, clock = tasks.task_of(task_name, rig), seeded(seed), InstantClock()
-    episode = conditions.episode(task, dynamics.physics_of(rig), rng)
+    episode = conditions.episode(task, dynamics.physics_of(rig), rig.encoders is not None, rng)
     world = PosedWorld(rig, episode.start, conditions.lag)
     world.physics = episode.physics
     loop = Loop(SimulatedPlant(world, clock, episode.zero_error), rig, clock)

@@ -178,7 +178,8 @@ def _renew_episodes(worlds: Worlds) -> None:
             continue
         now.age[i], now.retired[i] = 0, now.begun == worlds.episodes
         if not now.retired[i]:
-            episode = begin(mdp.starts, mdp.chain.physics, mdp.spread, worlds.rng)
+            sensed = mdp.chain.filter is not None
+            episode = begin(mdp.starts, mdp.chain.physics, mdp.spread, sensed, worlds.rng)
             lanes.place(now.batch, i, mdp.chain, episode)
             now.begun += 1
 

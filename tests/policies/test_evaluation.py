@@ -9,6 +9,8 @@ import sim
 from controller.loop.clock import InstantClock
 from controller.loop.modes import Mode
 from controller.plants.simulated import SimulatedPlant
+from controller.recording import read_log
+from controller.recording.episode import record_episode
 from policies.rollout import Conditions, roll_out
 from sim import tasks
 from sim.dynamics import State
@@ -93,3 +95,28 @@ def test_enough_unknown_lag_or_push_brings_the_pole_down(trained):
 def test_impossible_conditions_are_named(trained, wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         policies.evaluate(trained(), **wrong)
+
+
+EXACT = sim.load_rig("pendule-pi").changed({"encoders": None})
+
+
+@pytest.mark.parametrize("name", ["gym", "kim", "pendule-pi", "nema17", "exact"])
+@pytest.mark.parametrize(
+    "option", [{"spread": 0.3}, {"push": 0.5}, {"lag": 1}, {"zero_error": 0.01}, {"seed": 1}]
+)
+def test_every_option_tells_on_every_kind_of_rig(trained, name, option):
+    policy = trained("lqr", "pendule-pi" if name == "exact" else name)
+    rig = EXACT if name == "exact" else None
+    plain, changed = (policies.evaluate(policy, rig, episodes=4, **each) for each in ({}, option))
+    assert plain.rms_angle_deg != changed.rms_angle_deg
+
+
+def test_with_no_encoders_a_wrong_zero_moves_the_cart_until_the_gains_cancel(trained, tmp_path):
+    policy, error = trained("lqr", "gym"), math.radians(1)
+    offset = -error * policy.weights[2] / policy.weights[0]  # at rest and upright, u is 0
+    result = policies.evaluate(policy, episodes=4, zero_error=error)
+    assert result.rms_final_x == pytest.approx(abs(offset), rel=1e-3)
+    assert policies.evaluate(policy, episodes=4, zero_error=30 * error).successes == 0
+    assert policies.evaluate(policy, episodes=4, spread=0.1).rms_final_x < 1e-6
+    record_episode(file := tmp_path / "a.mcap", policy, policy.rig, Conditions(0.1, 0, 0, error), 0)
+    assert read_log(file).x[-1] == pytest.approx(offset, rel=1e-3)

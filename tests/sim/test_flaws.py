@@ -144,3 +144,18 @@ def test_a_flaw_that_is_named_outranks_hobby():
 def test_a_bad_flaw_is_explained(spec, words):
     with pytest.raises(ValueError, match=words):
         parse_flaws([spec])
+
+
+@pytest.mark.parametrize(
+    ("spec", "rig", "words"),
+    [
+        ("driver-drop=0.15", "nema17", "has a stepper"),
+        ("pulse-loss=0.1", "nema17", "has a stepper"),
+        ("stiction=2", "gym", "cart.friction"),
+        ("usb-latency=16", "pendule-pi", "only the emulator"),
+    ],
+)
+def test_a_flaw_that_the_machine_cannot_have_is_refused_unless_hobby_brings_it(spec, rig, words):
+    with pytest.raises(ValueError, match=words):
+        parse_flaws([spec], sim.load_rig(rig), emulated=False)
+    assert parse_flaws(["hobby"], sim.load_rig(rig), emulated=False) == HOBBY
