@@ -19,6 +19,8 @@ class Avr(NamedTuple):
 
     title: str
     mcu: str  # as the compiler, avrdude and simavr call it
+    flash: int  # bytes, beside the largest bootloader that it is sold with
+    ram: int  # bytes
     uploader: str  # avrdude's name for the bootloader's protocol
     bauds: tuple[int, ...]  # at which a bootloader may listen
     places: Mapping[str, str]  # each pin's port and bit
@@ -47,6 +49,8 @@ def _places(digital: str, analog: str) -> dict[str, str]:
 UNO = Avr(
     title="an Uno",
     mcu="atmega328p",
+    flash=32_256,
+    ram=2048,
     uploader="arduino",
     bauds=(115_200, 57_600),  # Optiboot; the older bootloader of many Nanos
     places=_places("D2 D3 D4 D5 D6 D7 B0 B1 B2 B3 B4 B5", "C0 C1 C2 C3 C4 C5"),
@@ -57,10 +61,12 @@ UNO = Avr(
     i2c=("A4", "A5"),
     pole=("4", "5"),
 )
-NANO = UNO._replace(title="a Nano", analog={f"A{n}": n for n in range(8)})
+NANO = UNO._replace(title="a Nano", flash=30_720, analog={f"A{n}": n for n in range(8)})
 MEGA = Avr(
     title="a Mega",
     mcu="atmega2560",
+    flash=253_952,
+    ram=8192,
     uploader="wiring",
     bauds=(115_200,),
     places=_places(

@@ -12,6 +12,7 @@ void reset(int lane)
 }
 
 float step(int lane, float x, float theta) { return cartpole_step(&lanes[lane], x, theta); }
+float theta_of(float counts) { return cartpole_theta(counts); }
 void stop(int lane) { cartpole_stop(&lanes[lane], 0); }
 const char *stopped(int lane) { return lanes[lane].stopped; }
 const char *waiting_for(int lane) { return lanes[lane].waiting_for; }

@@ -31,7 +31,8 @@ def compiled(header):
     c.step.argtypes = ctypes.c_int, ctypes.c_float, ctypes.c_float
     c.reset.argtypes, c.reset.restype = (ctypes.c_int,), None
     c.act.argtypes = (ctypes.c_float,) * 4
-    c.step.restype = c.act.restype = ctypes.c_float
+    c.theta_of.argtypes = (ctypes.c_float,)
+    c.theta_of.restype = c.step.restype = c.act.restype = ctypes.c_float
     c.stopped.restype = c.waiting_for.restype = ctypes.c_char_p
     return c
 

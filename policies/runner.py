@@ -10,12 +10,14 @@ from sim.arithmetic import clamp, wrap
 from sim.dynamics import State
 from sim.estimator import NOISE_FLOOR, Estimator, Reading
 from sim.guard import guard_of
-from sim.rig import FALLEN, Rig
+from sim.rig import FALLEN, Rig, board_of
+from sim.sensors import resolution_of
 from sim.takeover import Handover, why_let_go
 from sim.watch import Watch
 
 FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
 _EXACT_FLOOR = (3e-6, 2e-5)  # in m and rad: little but a float's rounding
+_LARGEST_FLOAT = 3.4e38  # of 32 bits
 SPEED_CORRECTION = 0.1  # the share of an error in a stepper's speed that each reading takes out
 
 
@@ -82,6 +84,13 @@ class Runner:
         if self._ramp:
             self._ramp.last_x = math.nan  # x may be counted anew, but the stepper keeps its speed
 
+    def theta(self, counts: float) -> float:
+        """For `step`, from the sensor's count less its count with the pole hanging."""
+        rig, _ = as_sensed(self._rig)
+        assert rig.encoders
+        turned = counts * (board_of(rig).pole_direction or 1) * resolution_of(rig).theta
+        return wrap(turned - rig.encoders.bend_at(turned) + math.pi)
+
     def step(self, x: float, theta: float) -> float:
         """What to send the driver, for x in m from the centre and theta in rad from upright."""
         if not (math.isfinite(x) and math.isfinite(theta)):
@@ -98,6 +107,9 @@ class Runner:
         if self.state is None and abs(reading.theta) < FALLEN:
             self._driving = True  # it begins upright, so nobody has to lift it
         s = self.state = self._estimator.update(reading, self._commands[-1], free=self._driving)
+        if not sum(value * value for value in s) <= _LARGEST_FLOAT:  # as the C header has it
+            self.stopped = "the estimate was not finite"
+            return None
         finding = self._watch.update(reading, blind=not self._driving)
         if not self._driving:
             self._watch.excuse()

@@ -19,7 +19,7 @@ def command(
         str | None, typer.Option("--rig", help="The header's rig. By default, the policy's own.")
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Export even a policy that fails in simulation.")
+        bool, typer.Option("--force", help="Export even if it fails, or may not fit the chip.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -47,9 +47,11 @@ def _export_recording(file: Path, output: Path, as_json: bool) -> None:
 def _export_policy(
     file: Path, output: Path, rig_name: str | None, force: bool, as_json: bool
 ) -> None:
+    from firmware_bridge.chips import AVRS
     from policies import load
-    from policies.exchange.c_header.export import export
+    from policies.exchange.c_header.export import Room, export
     from policies.exchange.c_header.header import HEADER_FILE
+    from policies.exchange.c_header.rules import avr_data_bytes
     from sim import load_rig
     from sim.outputs import check_output
     from sim.storage import write_whole
@@ -57,8 +59,12 @@ def _export_policy(
     policy = load(file)
     check_output(output, HEADER_FILE)
     rig = load_rig(rig_name) if rig_name else policy.rig
+    avr = AVRS.get(rig.board.chip) if rig.board else None
+    room = Room(avr.title, avr.flash, avr.ram, avr_data_bytes(policy)) if avr else None
     with progress("Judging") as update:
-        header, bits, scores, original = export(policy, rig, force=force, progress=update)
+        header, bits, scores, original = export(
+            policy, rig, room=room, force=force, progress=update
+        )
     write_whole(output, header.text.encode())
 
     values = {

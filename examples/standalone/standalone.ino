@@ -28,7 +28,7 @@ const uint32_t PERIOD = CARTPOLE_PERIOD * 1e6 + 0.5;  // microseconds
 
 cartpole_t controller;
 volatile int32_t cart_count, pole_count;
-float centre, hanging;  // what the encoders read there, in m and rad
+float centre, hanging;  // what the encoders read there, in m and counts
 uint32_t tick;          // when this period began
 
 ISR(PCINT2_vect) {
@@ -49,10 +49,6 @@ int32_t read(volatile int32_t &count) {
 
 float position() {
   return read(cart_count) * (CARTPOLE_CART_DIRECTION / CARTPOLE_COUNTS_PER_METRE) - centre;
-}
-
-float angle() {  // from hanging
-  return read(pole_count) * (CARTPOLE_POLE_DIRECTION * TWO_PI / CARTPOLE_COUNTS_PER_TURN) - hanging;
 }
 
 bool pressed(uint8_t pin) { return digitalRead(pin) == HIGH; }
@@ -99,19 +95,19 @@ void find_centre() {
 // Straight down is the middle of a swing that has stayed within 2 degrees for 3 s.
 void find_hanging() {
   Serial.println(F("let the pole hang still"));
-  float low = angle(), high = low;
+  float low = read(pole_count), high = low;
   for (uint32_t since = millis(); millis() - since < 3000; watch()) {
-    const float now = angle();
+    const float now = read(pole_count);
     low = min(low, now);
     high = max(high, now);
-    if (high - low > radians(2)) {
+    if (high - low > CARTPOLE_COUNTS_PER_TURN / 180) {
       low = high = now;
       since = millis();
     }
   }
   hanging = (low + high) / 2;
   // A pole that is held up is still too. It would get the motor when it next came to hang.
-  if (cos(hanging) < 0.5) halt("the pole must hang, both at the reset and now");
+  if (cos(hanging * (TWO_PI / CARTPOLE_COUNTS_PER_TURN)) < 0.5) halt("the pole must hang, both at the reset and now");
 }
 
 // The estimator also infers the cart's speed from the motor and the pole. Without a count to show
@@ -163,7 +159,7 @@ void loop() {
   // The LED blinks while it waits for the pole. After that it is lit while the board computes.
   if (!controller.waiting_for) digitalWrite(LED_BUILTIN, HIGH);
   drive(u);
-  u = cartpole_step(&controller, position(), angle() + PI);
+  u = cartpole_step(&controller, position(), cartpole_theta(read(pole_count) - hanging));
   if (controller.stopped) halt(controller.stopped);
   check_cart_encoder();
   digitalWrite(LED_BUILTIN, controller.waiting_for && millis() / 80 % 2);

@@ -12,10 +12,11 @@ import pytest
 
 import policies
 import sim
+from firmware_bridge.chips import UNO
 from harness.driving import wired
 from harness.header import compiled, linked_size, successes
 from harness.running import cartpole
-from policies.exchange.c_header.export import export
+from policies.exchange.c_header.export import Room, export
 from policies.exchange.c_header.header import header_of
 from policies.exchange.c_header.table import Table
 from policies.features.basis import Basis
@@ -157,6 +158,30 @@ def test_nonsense_stops_it_until_a_reset(trained, x, theta, why):
     assert c.step(0, 0, 0.02) > 0
 
 
+@pytest.mark.parametrize("task", ["balance", "swing-up"])
+@pytest.mark.parametrize("rig", ["pendule-pi", "nema17"])
+def test_it_and_a_runner_stop_alike_for_an_estimate_that_is_not_finite(trained, rig, task):
+    policy = trained(rig=rig, task=task)
+    c, runner = compiled(header_of(policy, policy.rig)), policies.Runner(policy)
+    c.reset(0)
+    for x in (0.0, 1e30, 0.0):
+        assert c.step(0, x, 0.02) == pytest.approx(runner.step(x, 0.02), abs=1e-3)
+    assert c.stopped(0).decode() == runner.stopped == "the estimate was not finite"
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_potentiometers_count_gives_the_true_angle(trained, direction):
+    arc, sin, cos = math.radians(20), 0.03, -0.02
+    rig = wired(encoders__angle="analog", encoders__dead_arc=arc, board__pole_direction=direction)
+    rig = rig.changed({"encoders.bend_sin": sin, "encoders.bend_cos": cos})
+    c, runner = compiled(header_of(trained(), rig)), policies.Runner(trained(), rig)
+    for theta in (-0.2, 0.0, 0.2):
+        turned = theta + math.pi  # the 1,024 counts lie along the 340° of its track
+        read = turned + sin * math.sin(turned) + cos * (1 - math.cos(turned))
+        counts = direction * read * 1024 / (math.tau - arc)
+        assert [c.theta_of(counts), runner.theta(counts)] == pytest.approx([theta] * 2, abs=2e-3)
+
+
 def test_a_swing_that_never_comes_up_is_given_up(trained):
     (c := compiled(header_of(trained(task="swing-up"), RIG))).reset(0)
     commands = [c.step(0, 0, 3) for _ in range(1600)]
@@ -224,3 +249,21 @@ def test_the_command_needs_no_compiler_and_replaces_only_its_own_header(trained,
     command = [sys.executable, "-m", "controller", "export", source, "-o", header]
     said = subprocess.check_output(command, env={**os.environ, "PATH": ""}, text=True)
     assert "at most 16 kB" in said and trained().id in header.read_text()
+
+
+def test_a_header_that_the_rigs_chip_cannot_hold_is_refused(trained, tmp_path):
+    policy = replace(trained("q-learning", "pendule-pi", "swing-up"), rig=wired())
+    policy.save(source := tmp_path / "a.policy")
+    said = cartpole("export", source, "-o", tmp_path / "a.h", code=1).stderr
+    assert "an Uno, has 32.3 kB" in said and not (tmp_path / "a.h").exists()
+
+
+def test_what_is_let_onto_an_uno_is_what_the_linker_finds_room_for(trained):
+    uno, compiler = Room("an Uno", UNO.flash, UNO.ram, 60_000), ["avr-gcc", "-mmcu=atmega328p"]
+    for small in (trained("lspi"), trained("lqr", task="swing-up")):  # as the refusal advises
+        flash, ram = linked_size(export(small, room=uno, episodes=16).header, compiler)
+        assert flash < UNO.flash and ram < UNO.ram
+    wide = drawn(Graph(layers=(Layer(op="repeat", width=600), Layer(op="dense", width=1, b=604))))
+    with pytest.raises(RuntimeError, match="kB of RAM"):
+        export(wide, room=uno)
+    assert linked_size(header_of(wide, RIG), ["avr-gcc", "-mmcu=atmega2560"])[1] > UNO.ram

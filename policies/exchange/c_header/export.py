@@ -32,6 +32,15 @@ TRIALS = {  # the hardest first, since it is the quickest to rule a table out
 Scores = dict[str, Evaluation]  # by trial
 
 
+class Room(NamedTuple):
+    """The bytes that a chip has for a header."""
+
+    chip: str  # as in "an Uno"
+    flash: int
+    ram: int
+    data: int  # of the flash, for a table or weights
+
+
 class Export(NamedTuple):
     header: Header
     bits: int | None  # of each value in its table, if it has one
@@ -43,30 +52,42 @@ def export(
     policy: Policy,
     rig: Rig | None = None,
     *,
+    room: Room | None = None,
     force: bool = False,
     episodes: int = EPISODES,
     progress: Callable[[float, str], object] = lambda *_: None,
 ) -> Export:
-    """The header for `rig`, or the policy's own. Unless forced, it must do its task there."""
+    """The header for `rig`, or the policy's own.
+
+    Unless forced, it must do its task there, and fit the `room`.
+    """
     rig = rig or policy.rig
     check_period(policy, rig)
+
+    def header_with(table: Table | None) -> Header:
+        header = header_of(policy, rig, table)
+        if room and not force:
+            _check_fit(header, room, policy.task)
+        return header
 
     def judge(judged: Policy, trial: Trial) -> Evaluation:
         spread, push, _ = trial
         return evaluate(judged, rig, episodes=episodes, seed=FRESH_SEED, spread=spread, push=push)
 
+    rule = policy.rule
+    smallest = header_with(Table.of(rule, WIDTHS[0]) if isinstance(rule, TileValues) else None)
     original = {name: judge(policy, trial) for name, trial in TRIALS.items()}
     if (plain := original["plain"]).success_rate < PASS_MARK and not force:
         raise RuntimeError(
             f"only {plain.successes:,} of {episodes:,} episodes succeeded on {rig.name}, which is "
             f"under {PASS_MARK:.0%}; train a policy for this rig, or export with --force"
         )
-    if not isinstance(policy.rule, TileValues):
-        return Export(header_of(policy, rig), None, original, original)
+    if not isinstance(rule, TileValues):
+        return Export(smallest, None, original, original)
 
     for done, bits in enumerate(WIDTHS, 1):
         progress(done / (len(WIDTHS) + 1), f"trying a {bits}-bit table")
-        table = Table.of(policy.rule, bits)
+        table = Table.of(rule, bits)
         narrowed, scores = replace(policy, weights=table.weights, evaluation=None), {}
         last_resort = force and bits == WIDTHS[-1]
         for name, trial in TRIALS.items():
@@ -74,11 +95,26 @@ def export(
             if not (_keeps(scores[name], original[name], trial) or last_resort):
                 break
         else:
-            return Export(header_of(policy, rig, table), bits, scores, original)
+            return Export(header_with(table), bits, scores, original)
     raise RuntimeError(
         f"no table of up to {WIDTHS[-1]} bits a value keeps the policy's score; train it again, or "
         "export with --force to take the widest"
     )
+
+
+def _check_fit(header: Header, room: Room, task: str) -> None:
+    for memory, needed, there in (
+        ("flash", header.flash_bytes, room.flash),
+        ("flash for its numbers", header.data_bytes, room.data),
+        ("RAM", header.ram_bytes, room.ram),
+    ):
+        if needed > there:
+            small = "lqr --task swing-up" if task == "swing-up" else "lspi"
+            raise RuntimeError(
+                f"the header needs {needed / 1000:,.1f} kB of {memory}, and the rig's chip, "
+                f"{room.chip}, has {there / 1000:,.1f} kB; `cartpole train {small}` gives a policy "
+                'that fits. For a 32-bit board, give --rig a file with board.chip = "arduino"'
+            )
 
 
 def _keeps(score: Evaluation, original: Evaluation, trial: Trial) -> bool:

@@ -14,6 +14,7 @@ from sim.guard import guard_of
 from sim.outputs import Kind, head_of
 from sim.rig import FALLEN, Rig, board_of
 from sim.scales import scales_of
+from sim.sensors import resolution_of
 
 HEADER_FILE = Kind(
     "a header written by `cartpole export`",
@@ -26,6 +27,7 @@ class Header(NamedTuple):
     text: str
     data_bytes: int  # of the policy's table or weights
     code_bytes: int  # at most
+    ram_bytes: int
 
     @property
     def flash_bytes(self) -> int:
@@ -35,9 +37,9 @@ class Header(NamedTuple):
 def header_of(policy: Policy, rig: Rig, table: Table | None = None) -> Header:
     """A policy that looks its values up needs them as a `table`."""
     code = code_of(policy, table)
-    fragments = [_opening(policy, rig), fill("arithmetic"), _model(rig), _estimator(rig)]
-    fragments += [_guard(rig), *code.fragments, _runner(rig)]
-    return Header("\n".join(fragments), code.data_bytes, code.code_bytes)
+    fragments = [_opening(policy, rig), fill("arithmetic"), _angle(rig), _model(rig)]
+    fragments += [_estimator(rig), _guard(rig), *code.fragments, _runner(rig)]
+    return Header("\n".join(fragments), code.data_bytes, code.code_bytes, code.ram_bytes)
 
 
 def _opening(policy: Policy, rig: Rig) -> str:
@@ -62,11 +64,19 @@ def _opening(policy: Policy, rig: Rig) -> str:
         driver=board.driver,
         angle_sensor=rig.encoders.angle,
         counts_per_metre=rig.counts_per_metre,
-        counts_per_turn=rig.encoders.counts_per_turn,
+        counts_per_turn=math.tau / resolution_of(rig).theta,
+        dead_arc=rig.encoders.dead_arc,
+        bend_sin=rig.encoders.bend_sin,
+        bend_cos=rig.encoders.bend_cos,
         motor_direction=board.motor_direction or 1,
         cart_direction=board.cart_direction or 1,
         pole_direction=board.pole_direction or 1,
     )
+
+
+def _angle(rig: Rig) -> str:
+    encoders = rig.encoders
+    return fill("angle", bent=bool(encoders and (encoders.bend_sin or encoders.bend_cos)))
 
 
 def _model(rig: Rig) -> str:

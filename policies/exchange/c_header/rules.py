@@ -10,6 +10,7 @@ from policies.exchange.c_header.table import Table
 from policies.features.basis import Basis
 from policies.features.bins import Bins
 from policies.features.swing import FINER, SwingTiles, lead_range
+from policies.features.table import TileValues
 from policies.features.tiles import TILINGS, Tiles
 from policies.policy import Policy
 from policies.rules import pump
@@ -20,15 +21,20 @@ from policies.rules.quadratic import Quadratic
 from sim.dynamics import Floats
 
 PAGE_BYTES = 16_384
+AVR_ARRAY_BYTES, AVR_DATA_BYTES = 32_767, 60_000  # the most in one array, and in all of them
 # The most that a header's code takes, with the float library, on an AVR or a Cortex-M.
 CODE_BYTES = 16_000
 GRAPH_BYTES, LAYER_BYTES = 8_000, 60  # more, for any function that a layer may use, and each call
+RAM_BYTES = (
+    600  # for a cartpole_t, constants and the stack; a graph also keeps all that it computes
+)
 
 
 class Code(NamedTuple):
     fragments: list[str]
     data_bytes: int = 0  # of its arrays in flash
     code_bytes: int = CODE_BYTES
+    ram_bytes: int = RAM_BYTES
 
 
 def code_of(policy: Policy, table: Table | None) -> Code:
@@ -37,8 +43,13 @@ def code_of(policy: Policy, table: Table | None) -> Code:
     if kind not in _KINDS:
         raise ValueError(f"a policy of kind {kind!r} cannot be exported; these can: {_NAMES}")
     code = _KINDS[kind](policy.features, policy.weights if table is None else table)
-    in_flash = [fill("flash", data_bytes=code.data_bytes)] if code.data_bytes else []
-    return code._replace(fragments=in_flash + code.fragments)
+    flash = fill("flash", data_bytes=code.data_bytes, avr_data_bytes=avr_data_bytes(policy))
+    return code._replace(fragments=[flash, *code.fragments]) if code.data_bytes else code
+
+
+def avr_data_bytes(policy: Policy) -> int:
+    """The most that an AVR can reach. A table lies in pages, but weights lie in one array."""
+    return AVR_DATA_BYTES if isinstance(policy.rule, TileValues) else AVR_ARRAY_BYTES
 
 
 def _gains(features: Gains | Quadratic, weights: Floats) -> Code:
@@ -66,7 +77,9 @@ def _graph(features: Graph, weights: Floats) -> Code:
     weights = np.append(weights, 0.0)  # C has no empty arrays
     act = fill("graph", layers="".join(calls).rstrip(), length=end)
     code_bytes = CODE_BYTES + GRAPH_BYTES + LAYER_BYTES * len(calls)
-    return Code([fill("weights", weights=weights), act], 4 * weights.size, code_bytes)
+    return Code(
+        [fill("weights", weights=weights), act], 4 * weights.size, code_bytes, RAM_BYTES + 4 * end
+    )
 
 
 def _basis(features: Basis, weights: Floats) -> Code:

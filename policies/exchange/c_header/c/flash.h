@@ -10,6 +10,6 @@
 #endif
 
 /* Its pointers reach 64 kB, of which the Arduino core needs a little. */
-#if defined(__AVR__) && $data_bytes > 60000
+#if defined(__AVR__) && $data_bytes > $avr_data_bytes
 #error "this policy's $data_bytes bytes are too many for an AVR; use a 32-bit board"
 #endif

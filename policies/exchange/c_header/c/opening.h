@@ -8,6 +8,7 @@
  *     float u = cartpole_step(&c, x, theta);   once every CARTPOLE_PERIOD seconds
  *
  * x is in metres from the centre of the track. theta is in radians from upright, positive toward +x.
+ * cartpole_theta gives it from the sensor's count.
  * u is from -1 to 1: the share of CARTPOLE_MAX_DUTY, or of a stepper's acceleration, toward +x.
  * Apply it CARTPOLE_DELAY periods after the reading, and go on doing so after `c.stopped` is set.
  *
@@ -41,7 +42,10 @@
 #endif
 #define CARTPOLE_ANGLE_SENSOR "$angle_sensor"
 #define CARTPOLE_COUNTS_PER_METRE $counts_per_metre
-#define CARTPOLE_COUNTS_PER_TURN $counts_per_turn
+#define CARTPOLE_COUNTS_PER_TURN $counts_per_turn /* as if it also counted through its dead arc */
+#define CARTPOLE_DEAD_ARC $dead_arc /* rad of a turn that a potentiometer does not read */
+#define CARTPOLE_BEND_SIN ($bend_sin) /* rad of the sensor's error, which cartpole_theta takes out */
+#define CARTPOLE_BEND_COS ($bend_cos)
 #define CARTPOLE_MOTOR_DIRECTION ($motor_direction)
 #define CARTPOLE_CART_DIRECTION ($cart_direction)
 #define CARTPOLE_POLE_DIRECTION ($pole_direction)
