@@ -29,7 +29,7 @@ import sim
 from benchmarks.fuzz_frames import mutated
 from controller.service import messages
 from policies import file
-from policies.exchange.onnx_file import read_network
+from policies.exchange.onnx_file import read_output
 from policies.policy import decode, load
 from policies.rules import kinds
 from sim import feasibility, lanes
@@ -125,7 +125,7 @@ def onnx_file(rng):
     (path := Path(CACHE.name) / "net.onnx").write_bytes(content)
 
     def use():
-        graph, weights = read_network(path)
+        graph, weights = read_output(path).command()
         kinds.act(graph.rule(weights), State(0.1, -1.0, 1e300, math.nan))
 
     return content.hex(), use

@@ -9,16 +9,25 @@ from controller.cli.output import progress
 from controller.cli.train import hand_over
 from sim.rig_file import DEFAULT, load_rig
 
+_GAINS = "--gains takes four numbers, such as 2,4,11,2"
+_ACTIONS = "--actions takes a number for each score, such as -1,0,1"
+
 
 def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The policy file to write.")],
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[NET.onnx]", help="A network: the state in, and u first out."),
+        typer.Argument(metavar="[NET.onnx]", help="A network: the state in, and u or scores out."),
     ] = None,
     gains: Annotated[
         str | None,
         typer.Option(metavar="K1,K2,K3,K4", help="u = k · (x, x_dot, theta, theta_dot), up to ±1."),
+    ] = None,
+    actions: Annotated[
+        str | None,
+        typer.Option(
+            metavar="U1,U2,...", help="The command for each of a network's scores; -1,1 for two."
+        ),
     ] = None,
     rig_name: RigName = DEFAULT,
     task: Annotated[str, typer.Option(help="balance, or for a network swing-up.")] = "balance",
@@ -34,20 +43,27 @@ def command(
         raise ValueError("give either an ONNX file or --gains K1,K2,K3,K4, with no spaces")
     if gains is not None and task != "balance":
         raise ValueError("four gains can only balance; leave out --task")
+    if gains is not None and actions is not None:
+        raise ValueError("--actions is for a network's scores; leave it out")
     destination, rig = Destination(output), load_rig(rig_name)
     with progress("Judging") as update:
         if file:
-            policy, remedies = network.from_onnx(file, rig, task, update), network.remedies
+            commands = None if actions is None else _numbers(actions, _ACTIONS)
+            policy = network.from_onnx(file, rig, task, update, actions=commands)
+            remedies = network.remedies
         else:
-            policy, remedies = linear.from_gains(_numbers(gains or ""), rig), linear.remedies
+            policy, remedies = (
+                linear.from_gains(_numbers(gains or "", _GAINS), rig),
+                linear.remedies,
+            )
         shortfall = None if training.passes(policy) else training.failure(policy, remedies(policy))
     hand_over(policy, destination, shortfall, as_json)
 
 
-def _numbers(text: str) -> list[float]:
+def _numbers(text: str, wanted: str) -> list[float]:
     """As typed, or as MATLAB and numpy print them."""
     words = re.findall(r"[^\s,;\[\]()]+", text.replace("\N{MINUS SIGN}", "-"))
     try:
         return [float(word) for word in words]
     except ValueError:
-        raise ValueError(f"--gains takes four numbers, such as 2,4,11,2, not {text!r}") from None
+        raise ValueError(f"{wanted}, not {text!r}") from None

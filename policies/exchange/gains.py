@@ -1,22 +1,30 @@
 """A policy from four gains, and what is likely to be wrong with gains that fail."""
 
 import itertools
+import math
 import reprlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from policies.exchange.judging import judged
+from policies.algorithms.lqr import regulator
+from policies.exchange.judging import judged, late_failure
 from policies.policy import Policy
 from policies.rules.gains import Gains
 from policies.training import passes
 from sim import feasibility
 from sim.actuators import actuator_of
-from sim.dynamics import Floats
+from sim.dynamics import Floats, State
 from sim.rig import Rig
 from sim.rig_file import load_rig
 
 MAX_GAIN = 1e9
+_ORDERS = (
+    ("x", "x_dot", "theta", "theta_dot"),
+    ("x", "theta", "x_dot", "theta_dot"),
+    ("theta", "theta_dot", "x", "x_dot"),
+    ("theta", "x", "theta_dot", "x_dot"),
+)
 
 
 def from_gains(gains: Sequence[float] | Floats, rig: Rig | str) -> Policy:
@@ -36,12 +44,19 @@ def from_gains(gains: Sequence[float] | Floats, rig: Rig | str) -> Policy:
 def remedies(policy: Policy) -> list[str]:
     """For gains that failed. They were most likely designed under other conventions."""
     rig = policy.rig
-    mended = (
-        f"--gains {','.join(f'{gain:g}' for gain in k)} passes, which is yours {reading}"
-        for reading, k in _readings(policy.weights, rig)
-        if passes(from_gains(k, rig))
-    )
-    return list(itertools.islice(mended, 2)) or [
+    usual = regulator(rig, effort=1.0)
+
+    def oddness(reading: tuple[str, Floats]) -> float:
+        """A wrong reading may balance too, but is further from what anyone would design."""
+        return float(abs(np.log(np.maximum(reading[1] / usual, 1e-3))).sum())
+
+    for reading, k in sorted(_readings(policy.weights, rig), key=oddness):
+        if passes(from_gains(k, rig)):
+            typed = ",".join(f"{gain:g}" for gain in k)
+            return [f"--gains {typed} passes, which is yours {reading}"]
+    if late := late_failure(policy):
+        return [late, "the gains on x and x_dot bring the cart back, and are usually positive"]
+    return [
         *feasibility.hindrances(rig),
         "here u = +k · (x, x_dot, theta, theta_dot) in metres and radians, with theta positive "
         "toward +x, so negate a K that was made for u = −Kx",
@@ -54,11 +69,14 @@ def remedies(policy: Policy) -> list[str]:
 def _readings(gains: Floats, rig: Rig) -> Iterator[tuple[str, Floats]]:
     """The gains in our conventions, for each set of conventions that they may have been in."""
     full, effort = _full_effort(rig)
-    for reordered, mirrored, negated, scaled in itertools.product((False, True), repeat=4):
-        k, changes = gains, []
-        if reordered:
-            k = k[[0, 2, 1, 3]]
-            changes.append("taken to be in the order x, theta, x_dot, theta_dot")
+    conventions = itertools.product(_ORDERS, itertools.product((False, True), repeat=4))
+    for order, (in_degrees, mirrored, negated, scaled) in conventions:
+        k, changes = gains[[order.index(name) for name in State._fields]], []
+        if order != State._fields:
+            changes.append(f"taken to be in the order {', '.join(order)}")
+        if in_degrees:
+            k = k * [1, 1, math.degrees(1), math.degrees(1)]
+            changes.append("taken to be for an angle in degrees")
         if mirrored:
             k = k * [1, 1, -1, -1]
             changes.append("with theta counted the other way")
@@ -68,7 +86,7 @@ def _readings(gains: Floats, rig: Rig) -> Iterator[tuple[str, Floats]]:
         if scaled:
             k = k / full
             changes.append(f"divided by the full {effort}")
-        if changes and k[2] > 0:  # a cart that flees the falling pole cannot catch it
+        if changes and k[2] > 0 and abs(k).max() <= MAX_GAIN:  # it must follow the falling pole
             yield ", and ".join(changes), np.array([float(f"{gain:.4g}") for gain in k])
 
 

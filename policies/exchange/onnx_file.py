@@ -1,56 +1,103 @@
-"""Reading a feed-forward network from an ONNX file: four numbers in, and u first out."""
+"""Reading a feed-forward network from an ONNX file: four numbers in, and u or scores out."""
 
 import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import GraphProto, NodeProto, TensorProto, helper, inliner, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, inliner, numpy_helper
 
-from policies.exchange.operators import OPERATORS, widened
-from policies.exchange.tracing import Tape, Tensor, Traced, graph_of
+from policies.exchange.operators import BEFORE_OPSET_13, OPERATORS, argmax, gather, reshape, widened
+from policies.exchange.tracing import (
+    MAX_NUMBERS,
+    TOO_LARGE,
+    Tape,
+    Tensor,
+    Traced,
+    checked_size,
+    graph_of,
+)
 from policies.rules.graph import Graph
 from sim.dynamics import Floats
 from sim.storage import read_at_most
 
 MAX_BYTES = 64_000_000  # of the file, and of all the tensors that are read from beside it
 MAX_NODES = 10_000
+MAX_WORK = 4 * MAX_NUMBERS  # the numbers that all the nodes together read and write
+_STANDARD = "", "ai.onnx"  # the names of ONNX's own set of operators
 _RANDOM = "Random", "Multinomial", "Bernoulli"
-_MISFITS = ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError
+_MISFITS = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 _PASSIVE = "Cast", "Constant", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"
 
 
-def read_network(path: Path) -> tuple[Graph, Floats]:
-    """Its layers and weights."""
-    content = read_at_most(path, MAX_BYTES, "network")
-    try:
-        graph = _parsed(content)
-        nodes = _nodes_before(graph, graph.output[0].name)
-        _check_operators(nodes)
-        with np.errstate(all="ignore"):
-            u = _traced(graph, nodes, _Folder(path.parent))
-        if not isinstance(u, Traced) or not u.places.size:
-            raise ValueError("its first output, which should be u, does not depend on the state")
-        network, weights = graph_of(u.tape, int(u.places.flat[0]))
+class Output(NamedTuple):
+    """A network's first output, in a row."""
+
+    numbers: Traced
+    choices: int = 0  # if the network ends by choosing an action: among how many
+
+    @property
+    def width(self) -> int:
+        """The number of actions that it scores or chooses among. If it is 1, it can only be u."""
+        return self.choices or self.numbers.places.size
+
+    def command(self, actions: Sequence[float] | None = None) -> tuple[Graph, Floats]:
+        """The layers and weights that give the best of `actions`, or else the first number."""
+        u = self.numbers
+        if actions:
+            u = gather(np.array(actions, float), u if self.choices else argmax(u))
+        graph, weights = graph_of(u.tape, int(u.places.flat[0]))
         if not np.isfinite(weights).all():
             raise ValueError("its weights are not all finite, as after training that diverged")
-    except ValueError as error:
-        raise ValueError(f"cannot import {path}: {error}") from None
-    return network, weights
+        return graph, weights
 
 
-def _parsed(content: bytes) -> GraphProto:
-    try:
+def read_output(path: Path) -> Output:
+    model = _parsed(read_at_most(path, MAX_BYTES, "network"))
+    nodes = _nodes_before(model.graph, name := model.graph.output[0].name)
+    _check_operators(nodes)
+    with np.errstate(all="ignore"):
+        known = _traced(model, nodes, _Folder(path.parent))
+    if not isinstance(first := known.get(name), Traced) or not first.places.size:
+        raise ValueError("its first output, which should be u, does not depend on the state")
+    last = next((node for node in reversed(nodes) if node.op_type not in _PASSIVE), None)
+    if last is None or last.op_type != "ArgMax":
+        return Output(reshape(first, [-1]))
+    choices = math.prod(known[last.input[0]].shape) // math.prod(known[last.output[0]].shape)
+    return Output(reshape(first, [-1]), choices)
+
+
+def _parsed(content: bytes) -> ModelProto:
+    with suppress(DecodeError, RuntimeError, onnx.checker.ValidationError):
         model = onnx.load_model_from_string(content)
-        graph = (inliner.inline_local_functions(model) if model.functions else model).graph
-    except (DecodeError, RuntimeError, onnx.checker.ValidationError):
-        graph = GraphProto()
-    if not graph.output:
-        raise ValueError("it is damaged, or not an ONNX file; make one with `torch.onnx.export`")
-    if len(graph.node) > MAX_NODES:
-        raise ValueError(f"it has more than {MAX_NODES:,} nodes")
-    return graph
+        if _node_count(model) > MAX_NODES:
+            raise ValueError(f"it has more than {MAX_NODES:,} nodes")
+        if model.graph.output:
+            return inliner.inline_local_functions(model) if model.functions else model
+    raise ValueError("it is damaged, or not an ONNX file; make one with `torch.onnx.export`")
+
+
+def _node_count(model: ModelProto) -> int:
+    """As it will be once each call of one of its own functions is written out."""
+    bodies = {(each.domain, each.name, each.overload): each.node for each in model.functions}
+
+    @cache
+    def of_call(function: tuple[str, str, str]) -> int:
+        return count(bodies.get(function, ())) or 1
+
+    def count(nodes: Iterable[NodeProto]) -> int:
+        return sum(
+            of_call((node.domain, node.op_type, node.overload))
+            + sum(count(branch.g.node) for branch in node.attribute)
+            for node in nodes
+        )
+
+    return count(model.graph.node)
 
 
 def _nodes_before(graph: GraphProto, output: str) -> list[NodeProto]:
@@ -63,8 +110,12 @@ def _nodes_before(graph: GraphProto, output: str) -> list[NodeProto]:
     return nodes[::-1]
 
 
+def _name_of(node: NodeProto) -> str:
+    return f"{node.domain}.{node.op_type}" if node.domain not in _STANDARD else str(node.op_type)
+
+
 def _check_operators(nodes: list[NodeProto]) -> None:
-    names = {f"{n.domain}.{n.op_type}".removeprefix("ai.onnx.").lstrip(".") for n in nodes}
+    names = set(map(_name_of, nodes))
     if random := [name for name in sorted(names) if name.startswith(_RANDOM)]:
         raise ValueError(
             f"it samples its action, with {random[0]}; export the mean action, which in "
@@ -76,20 +127,16 @@ def _check_operators(nodes: list[NodeProto]) -> None:
             "export a feed-forward network without it, or run yours from Python with "
             "`cartpole drive`"
         )
-    computing = [node.op_type for node in nodes if node.op_type not in _PASSIVE]
-    if computing[-1:] == ["ArgMax"]:
-        raise ValueError(
-            "it gives the number of an action, and not a command from -1 to 1; export it with a "
-            "last step that makes one, such as `2.0 * action - 1` for left and right"
-        )
 
 
-def _traced(graph: GraphProto, nodes: list[NodeProto], folder: "_Folder") -> Tensor:
-    """The first output, from running the nodes on a traced state."""
+def _traced(model: ModelProto, nodes: list[NodeProto], folder: "_Folder") -> dict[str, Tensor]:
+    """Every tensor by its name, from running the nodes on a traced state."""
     used = {name for node in nodes for name in node.input}
-    known = {t.name: folder.array_of(t) for t in graph.initializer if t.name in used}
-    name, shape = _input_of(graph, used)
+    known = {t.name: folder.array_of(t) for t in model.graph.initializer if t.name in used}
+    name, shape = _input_of(model.graph, used)
     known |= {name: Traced(Tape(), np.arange(4).reshape(shape)), "": None}
+    old = any(each.version < 13 for each in model.opset_import if each.domain in _STANDARD)
+    operators, budget = OPERATORS | (BEFORE_OPSET_13 if old else {}), _Budget()
     for node in nodes:
         attributes = {
             a.name: folder.array_of(a.t) if a.HasField("t") else helper.get_attribute_value(a)
@@ -98,12 +145,35 @@ def _traced(graph: GraphProto, nodes: list[NodeProto], folder: "_Folder") -> Ten
         if node.op_type == "Split":
             attributes["num_outputs"] = len(node.output)
         try:
-            result = OPERATORS[node.op_type](*(known[name] for name in node.input), **attributes)
+            budget.spend(inputs := [known[name] for name in node.input])
+            result = operators[_name_of(node)](*inputs, **attributes)
+            budget.spend(results := result if isinstance(result, list) else [result])
         except _MISFITS as error:
             raise ValueError(f"its {node.op_type} cannot be run on one state: {error}") from None
-        results = result if isinstance(result, list) else [result]
         known |= {name: value for name, value in zip(node.output, results, strict=False) if name}
-    return known.get(graph.output[0].name)
+    return known
+
+
+class _Budget:
+    """A few nodes can describe more numbers than any computer holds, so each pays as it goes."""
+
+    def __init__(self) -> None:
+        self._left = MAX_WORK
+
+    def spend(self, tensors: list[Tensor]) -> None:
+        shapes = [np.shape(tensor) for tensor in tensors]
+        self._left -= sum(map(checked_size, shapes))
+        if self._left < 0:
+            raise ValueError(TOO_LARGE)
+        checked_size(_broadcast(shapes))
+
+
+def _broadcast(shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
+    """The shape of a sum of such tensors, if they have one."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        return ()
 
 
 def _input_of(graph: GraphProto, used: set[str]) -> tuple[str, list[int]]:

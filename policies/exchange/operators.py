@@ -14,8 +14,17 @@ from onnx import TensorProto
 from onnx.helper import tensor_dtype_to_np_dtype
 from scipy.special import erf
 
-from policies.exchange.tracing import TOO_LARGE, Tensor, Traced, dense, moved, relu, where
-from policies.rules.graph import MAX_WEIGHTS
+from policies.exchange.tracing import (
+    TOO_LARGE,
+    Tensor,
+    Traced,
+    checked_size,
+    dense,
+    moved,
+    relu,
+    where,
+)
+from policies.rules.graph import MAX_TAPE
 
 # Matrices
 
@@ -42,6 +51,18 @@ def gemm(
     if isinstance(b, Traced) or isinstance(c, Traced):
         return alpha * matmul(a, b) + beta * c
     return dense(a, alpha * b, beta * c)
+
+
+def linear_regressor(
+    x: Tensor,
+    coefficients: list[float],
+    intercepts: Tensor = 0.0,
+    targets: int = 1,
+    post_transform: bytes = b"NONE",
+) -> Tensor:
+    if post_transform != b"NONE":
+        raise ValueError("it has a post_transform")
+    return dense(x, np.reshape(coefficients, (targets, -1)).T, np.array(intercepts))
 
 
 def _transposed(x: Tensor) -> Tensor:
@@ -80,6 +101,11 @@ def clip(x: Tensor, min: Tensor = None, max: Tensor = None) -> Tensor:
             )
             x = limit(x, finite)
     return x
+
+
+def scaler(x: Tensor, offset: Tensor = 0.0, scale: Tensor = 1.0) -> Tensor:
+    offset, scale = (np.broadcast_to(each, x.shape[-1:]) for each in (offset, scale))
+    return (x - offset) * scale
 
 
 def sigmoid(x: Tensor) -> Tensor:
@@ -158,6 +184,15 @@ def log_sum_exp(
     return result if keepdims else squeeze(result, axes)
 
 
+def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
+    return x - log_sum_exp(x, [axis])
+
+
+def log_softmax_before_13(x: Tensor, axis: int = 1) -> Tensor:
+    """It was taken over that axis and all after it, together."""
+    return reshape(log_softmax(flatten(x, axis)), x.shape)
+
+
 def argmax(x: Tensor, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
     most, *others = split(x, axis=axis, num_outputs=x.shape[axis])
     best = np.zeros(most.shape)
@@ -189,7 +224,8 @@ def batch_norm(
 ) -> Tensor:
     if training_mode:
         raise ValueError("it is still training; call `.eval()` on the model before the export")
-    scale, bias, mean, variance = (c.reshape(-1, *[1] * (len(x.shape) - 2)) for c in constants)
+    by_channel = (x.shape[1] if len(x.shape) > 1 else 1, *[1] * (len(x.shape) - 2))
+    scale, bias, mean, variance = (c.reshape(by_channel) for c in constants)
     return (x - mean) * (scale / np.sqrt(variance + epsilon)) + bias
 
 
@@ -209,19 +245,23 @@ def reshape(x: Tensor, shape: Tensor, allowzero: int = 0) -> Tensor:
     return moved(lambda x: x.reshape(sizes), x)
 
 
+def flatten(x: Tensor, axis: int = 1) -> Tensor:
+    return reshape(x, [math.prod(x.shape[:axis]), -1])
+
+
 def squeeze(x: Tensor, axes: Tensor = None) -> Tensor:
     return moved(lambda x: np.squeeze(x, None if axes is None else tuple(np.ravel(axes))), x)
 
 
 def expand(x: Tensor, shape: Tensor) -> Tensor:
     sizes = np.broadcast_shapes(x.shape, tuple(shape))
-    if math.prod(sizes) > MAX_WEIGHTS:
-        raise ValueError(TOO_LARGE)
+    checked_size(sizes)
     return moved(lambda x: np.broadcast_to(x, sizes), x)
 
 
 def gather(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     if not isinstance(indices, Traced):
+        checked_size([*np.delete(x.shape, axis), *np.shape(indices)])
         return moved(lambda x: np.take(x, indices, axis), x)
     if isinstance(x, Traced) or x.ndim > 1:
         raise ValueError("an index that depends on the state can only pick from a list of numbers")
@@ -246,6 +286,8 @@ def sliced(
 
 
 def split(x: Tensor, split: Tensor = None, axis: int = 0, num_outputs: int = 1) -> list[Tensor]:
+    if num_outputs > MAX_TAPE:
+        raise ValueError(TOO_LARGE)
     sizes = [math.ceil(x.shape[axis] / num_outputs)] * num_outputs if split is None else split
     return [sliced(x, [start], [end], [axis]) for start, end in pairwise(np.cumsum([0, *sizes]))]
 
@@ -275,7 +317,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Erf": erf,
     "Exp": np.exp,
     "Expand": expand,
-    "Flatten": lambda x, axis=1: reshape(x, [math.prod(x.shape[:axis]), -1]),
+    "Flatten": flatten,
     "Gather": gather,
     "GatherND": gather_nd,
     "Gelu": gelu,
@@ -290,7 +332,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Less": np.less,
     "LessOrEqual": lambda a, b: 1 - (a > b),
     "Log": np.log,
-    "LogSoftmax": lambda x, axis=-1: x - log_sum_exp(x, [axis]),
+    "LogSoftmax": log_softmax,
     "MatMul": matmul,
     "Max": lambda *parts: reduce(np.maximum, parts),
     "Min": lambda *parts: reduce(np.minimum, parts),
@@ -314,7 +356,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Sign": lambda x: 1 * (x > 0) - 1 * (x < 0),
     "Sin": np.sin,
     "Slice": sliced,
-    "Softmax": lambda x, axis=-1: np.exp(x - log_sum_exp(x, [axis])),
+    "Softmax": lambda x, **axis: np.exp(log_softmax(x, **axis)),
     "Softplus": softplus,
     "Softsign": lambda x: x / (1 + absolute(x)),
     "Split": split,
@@ -327,4 +369,10 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Transpose": lambda x, perm=None: moved(lambda x: np.transpose(x, perm), x),
     "Unsqueeze": lambda x, axes: moved(lambda x: np.expand_dims(x, tuple(np.ravel(axes))), x),
     "Where": where,
+    "ai.onnx.ml.LinearRegressor": linear_regressor,
+    "ai.onnx.ml.Scaler": scaler,
+}
+BEFORE_OPSET_13: dict[str, Callable[..., Tensor]] = {  # those that then had another meaning
+    "LogSoftmax": log_softmax_before_13,
+    "Softmax": lambda x, **axis: np.exp(log_softmax_before_13(x, **axis)),
 }

@@ -1,5 +1,7 @@
 """Running numpy code on a state that is not yet known, and keeping what it does as a `Graph`."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,6 +20,8 @@ TOO_LARGE = (
     f"it is too large: a network has at most {MAX_WEIGHTS:,} weights and {MAX_LAYERS} steps, "
     f"which compute at most {MAX_TAPE:,} numbers"
 )
+_SLACK = 8  # times each limit, as room for steps that u turns out not to need
+MAX_NUMBERS = _SLACK * MAX_WEIGHTS  # in a tensor
 _NOWHERE: Places = np.zeros(0, np.int64)
 _KEEP_WHOLE = Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.MIN, Op.MAX, Op.GATE
 _UFUNCS: dict[object, Op] = {
@@ -39,6 +43,14 @@ _UFUNCS: dict[object, Op] = {
 }
 
 
+def checked_size(shape: Iterable[int]) -> int:
+    """Ask before making a tensor that may be larger than those that it is made of."""
+    size = math.prod(max(int(length), 1) for length in shape)  # an empty one can be long, too
+    if size > MAX_NUMBERS:
+        raise ValueError(TOO_LARGE)
+    return size
+
+
 class _Step(NamedTuple):
     """A layer whose operands may still lie anywhere."""
 
@@ -53,13 +65,20 @@ class _Step(NamedTuple):
 class Tape:
     steps: list[_Step] = field(default_factory=list)
     length: int = 4
+    weight_count: int = 0
     whole: set[int] = field(default_factory=set)  # places that can only hold whole numbers
 
     def add(
         self, op: Op, width: int, a: Places = _NOWHERE, b: Places = _NOWHERE, weights: Tensor = ()
     ) -> Places:
         self.length += width
-        if self.length > 8 * MAX_TAPE:  # with room for steps that u turns out not to need
+        self.weight_count += np.size(weights)
+        shares = (
+            self.length / MAX_TAPE,
+            self.weight_count / MAX_WEIGHTS,
+            len(self.steps) / MAX_LAYERS,
+        )
+        if max(shares) > _SLACK:
             raise ValueError(TOO_LARGE)
         gives = np.arange(self.length - width, self.length)
         self.steps.append(_Step(op, gives, a.ravel(), b.ravel(), np.ravel(weights).astype(float)))
@@ -122,11 +141,14 @@ def where(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 def dense(x: Tensor, matrix: Tensor, bias: Tensor = 0.0) -> Tensor:
     """x @ matrix + bias, where the last two are constants."""
-    if not isinstance(x, Traced):
-        return x @ matrix + bias
-    shape, inputs = (np.zeros(x.shape) @ matrix).shape, x.shape[-1]
     if matrix.ndim > 2:
         raise ValueError("its matrix has more than two dimensions")
+    shape, inputs = (*x.shape[:-1], *matrix.shape[1:]), x.shape[-1]
+    checked_size(shape)
+    if inputs != len(matrix):
+        raise ValueError(f"{inputs} numbers meet a matrix of {len(matrix)} rows")
+    if not isinstance(x, Traced):
+        return x @ matrix + np.broadcast_to(bias, shape)
     matrix = matrix.reshape(inputs, -1)
     width = matrix.shape[1]
     biases = np.broadcast_to(bias, shape).reshape(-1, width)

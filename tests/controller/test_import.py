@@ -40,6 +40,8 @@ def test_a_failure_is_written_beside_a_better_policy_with_advice(trained, tmp_pa
     [
         ("", "either"),
         ("--gains 1,2,k,4", "four numbers"),
+        ("--gains 1,2,3,4 --actions -1,1", "--actions is for a network"),
+        ("net.onnx --actions left,right", "a number for each score"),
         ("--gains 1,2,3,4 --task swing-up", "only balance"),
     ],
 )
