@@ -42,7 +42,7 @@ def fit(logs: Sequence[Log], rig: Rig) -> Fit:
         values, derived = estimates(joint, rig, _sending_lag(logs))
         predictions = predict(joint.solution, rig, "pole.mass" in values)
     fitted = [shots.stretches for shots in joint.solution.shots]
-    noises = sensor_noise(fitted, predictions)
+    noises = sensor_noise(fitted, predictions, rig)
     keys = list(KEYS)
     if rig.motor.kind == "stepper":
         keys = [key for key in KEYS if key.startswith("pole.")]
@@ -63,6 +63,8 @@ def fit(logs: Sequence[Log], rig: Rig) -> Fit:
         notes.append("the logs show a dead zone, but hardly its size; log commands of more sizes")
     notes += _bias_notes(surveys, derived | noises)
     undetermined = [key for key in keys if key not in values and key not in changes]
+    stated = rig.values().get("encoders", {})
+    undetermined += [f"encoders.{k}" for k in stated if k.endswith("_noise") and k not in noises]
     if "delay" not in derived:
         undetermined.append("loop.delay")
     left_out = [f"{part} is left out: {why}" for found in surveys for part, why in found.refusals]

@@ -13,6 +13,7 @@ from sim.dynamics import Floats
 from sim.identify.result import Estimate, Prediction
 from sim.identify.runs import smallest_step
 from sim.identify.stretches import Stretches
+from sim.rig import Rig
 
 ORDER = 5  # of the differences
 SPELL = 24  # differences
@@ -22,9 +23,12 @@ _SENSORS = {"position": ("m", 3e-5), "angle": ("rad", 1e-4)}  # the unit, and th
 
 
 def sensor_noise(
-    groups: Sequence[Stretches], predictions: Sequence[Prediction]
+    groups: Sequence[Stretches], predictions: Sequence[Prediction], rig: Rig
 ) -> dict[str, Estimate]:
-    """`position_noise` and `angle_noise`, where the logs show them. A clean sensor's is 0."""
+    """`position_noise` and `angle_noise`, where the logs show them. A clean sensor's is 0.
+
+    Noise of under half a count can hide in the rounding, so no log refutes a rig file's that small.
+    """
     found = {}
     logs = {group.runs.name: group.runs for group in groups}.values()
     for quantity, (unit, least) in _SENSORS.items():
@@ -40,8 +44,11 @@ def sensor_noise(
         misses = _spells([p.logged - p.simulated for p in predictions if p.quantity == quantity])
         if len(misses) and _scatter(misses) < scatter / 2:
             scatter = _scatter(misses)
-        rounding = smallest_step(np.concatenate(readings)) / math.sqrt(12)
+        count = smallest_step(np.concatenate(readings))
+        rounding = count / math.sqrt(12)
         clean = scatter < max(1.5 * rounding, least)
+        if clean and 0 < getattr(rig.encoders, f"{quantity}_noise", 0) < max(count / 2, least):
+            continue
         noise = 0.0 if clean else math.sqrt(scatter**2 - rounding**2)
         error = max(scatter, rounding) * 0.4 / math.sqrt(len(spells))
         found[f"{quantity}_noise"] = Estimate(noise, error, unit)

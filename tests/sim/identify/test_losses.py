@@ -47,3 +47,12 @@ def test_a_drivers_loss_is_not_taken_for_friction(flaws, duty):
 def test_what_a_single_step_cannot_show_is_said():
     notes = " ".join(fit([one_step(PERFECT, HOBBY)], PERFECT).notes)
     assert "all of one size" in notes and "If that is also bent" in notes
+
+
+def test_noise_that_hides_in_a_potentiometers_rounding_is_not_taken_from_its_file():
+    analog = PERFECT.changed({"encoders.angle": "analog"})  # a count is 0.35°
+    noisy = analog.changed({"encoders.angle_noise": math.radians(0.1)})
+    found = fit([log := experiment_on(noisy, NO_FLAWS)], noisy)
+    assert math.degrees(found.rig.encoders.angle_noise) == pytest.approx(0.1, rel=0.3)
+    overstated = analog.changed({"encoders.angle_noise": math.radians(0.5)})
+    assert math.degrees(fit([log], overstated).rig.encoders.angle_noise) < 0.15
