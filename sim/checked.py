@@ -51,7 +51,8 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
         return f"{named} should be a table of keys, not {reprlib.repr(got)}"
     if problem["type"] == "literal_error" and isinstance(got, str):
         choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        return f"{named} cannot be {reprlib.repr(got)}; {suggest(got, choices)}"
+        # The nearest is not offered, for it may be another thing: an XMEGA is no Mega.
+        return f"{named} cannot be {reprlib.repr(got)}; choose from {', '.join(choices)}"
     wanted = problem["msg"].removeprefix("Input ").removeprefix("String ")
     return f"{named} {wanted}, not {reprlib.repr(got)}"
 

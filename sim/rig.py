@@ -17,6 +17,7 @@ AS5600_COUNTS = 4096
 MOST_DEAD_ARC = 1.6  # rad: a common potentiometer reads three quarters of a turn
 FALLEN = math.radians(12)  # from upright, beyond which the pole is down
 
+_ROD = 4 / 3  # a uniform rod's inertia, over that of a point mass at its centre
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
@@ -47,7 +48,7 @@ class Pole(Checked):
     def _possible(self) -> Self:
         point_mass = self.mass * self.com**2
         if not self.inertia:
-            object.__setattr__(self, "inertia", 4 / 3 * point_mass)  # a uniform rod
+            object.__setattr__(self, "inertia", _ROD * point_mass)
         elif self.inertia < 0.995 * point_mass:  # room for a point mass typed to three digits
             raise ValueError(
                 f"inertia (kg·m²) cannot be less than mass · com² = {point_mass:.4g}, but is "
@@ -178,7 +179,11 @@ class Pins(Checked):
 
 
 class Board(Checked):
-    chip: Annotated[Literal["uno", "nano", "mega", "arduino"], _ANY_CASE, _unsaid_at("uno")] = "uno"
+    chip: Annotated[Literal["uno", "nano", "mega", "arduino"], _ANY_CASE, _unsaid_at("uno")] = (
+        Field(
+            default="uno", description="arduino is any other board that the Arduino IDE builds for"
+        )
+    )
     # The driver is never guessed.
     driver: Annotated[Literal["pwm-dir", "two-input", "enable", "step-dir"], _ANY_CASE]
     pwm_hz: int | None = Field(default=None, ge=2000, le=100_000, description="Hz")
@@ -249,8 +254,21 @@ class Rig(Checked):
         return self.model_dump(mode="json", exclude_none=True)
 
     def changed(self, changes: dict[str, Any]) -> "Rig":
-        """A checked copy with dotted keys changed, as in `{"loop.delay": 2}`."""
-        return check(Rig, with_keys(self.values(), changes))
+        """A checked copy with dotted keys changed, as in `{"loop.delay": 2}`.
+
+        A value that follows from others, as a uniform rod's inertia does, follows their changes.
+        """
+        values, pole, encoders = self.values(), self.pole, self.encoders
+        if pole.inertia == _ROD * (pole.mass * pole.com**2):
+            del values["pole"]["inertia"]
+        sensor = changes.get("encoders.angle")
+        if (
+            encoders
+            and usual_counts(sensor)
+            and usual_counts(sensor) != usual_counts(encoders.angle)
+        ):
+            del values["encoders"]["counts_per_turn"]  # those of the sensor that is taken off
+        return check(Rig, with_keys(values, changes))
 
 
 def board_of(rig: Rig) -> Board:

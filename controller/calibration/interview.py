@@ -1,6 +1,7 @@
 """What only the builder can say: weights, lengths, and the parts that were fitted."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +16,8 @@ _NAMES = {
     "pwm-dir": ("md10", "cytron"),
     "step-dir": ("stepper", "a4988", "drv8825", "tmc", "tb6600"),
     "arduino": ("esp32", "pico", "stm32", "teensy"),
+    "quadrature": ("encoder",),
+    "analog": ("pot", "analogue"),
 }
 
 
@@ -35,10 +38,9 @@ def _number(typed: str) -> float:
 
 
 def _part(typed: str) -> str:
-    """A driver's or a board's type, also from the name on it."""
-    return next(
-        (kind for kind, names in _NAMES.items() if word(typed).startswith(names)), word(typed)
-    )
+    """A driver's, a board's or a sensor's type, also from any name that its question gives it."""
+    name = re.sub(r"^(an?|arduino) +", "", word(typed))
+    return next((kind for kind, names in _NAMES.items() if name.startswith(names)), name)
 
 
 def _yes(typed: str) -> bool:
@@ -140,7 +142,7 @@ def _ask_parts(ask: Callable[[Question], Any]) -> None:
         words = "Largest share of the supply's voltage that the motor may get"
         ask(Question("board.max_duty", words, 1.0))
     words = "The pole's sensor: quadrature (an encoder), analog (a potentiometer) or as5600"
-    sensor = ask(Question("encoders.angle", words, "quadrature", word))
+    sensor = ask(Question("encoders.angle", words, "quadrature", _part))
     if sensor == "quadrature":
         ask(_TURN)
     elif sensor == "analog":

@@ -1,10 +1,10 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from controller.cli.options import Json, Key, ServiceAddress
-from controller.cli.output import report
+from controller.cli.output import report, tell
 from controller.client import Client
 
 
@@ -20,7 +20,7 @@ def command(
     key: Key = None,
     as_json: Json = False,
 ) -> None:
-    """List the shipped rigs, or print one as a file to edit."""
+    """List the shipped rigs, print one as a file to edit, or check a file as flash and serve do."""
     from sim.rig_file import SHIPPED, load_rig, parse_rig, rig_text
 
     if from_service and name:
@@ -36,11 +36,27 @@ def command(
         about = {name: rig_text(name).splitlines()[0].removeprefix("# ") for name in SHIPPED}
         report({"rigs": [load_rig(name).values() for name in SHIPPED]}, as_json, about)
         return
-    rig = parse_rig(text, name or "the service's rig")
+    if name and name.lower() not in SHIPPED:
+        values = _checked(name, text)
+    else:
+        values = parse_rig(text, name or "the service's rig").values()
     if output:
         _write(output, text)
     shown = f"Wrote {output}." if output else "\n".join(text.expandtabs().splitlines())
-    report(rig.values(), as_json, shown)
+    report(values, as_json, shown)
+
+
+def _checked(file: str, text: str) -> dict[str, Any]:
+    from controller.calibration.checking import check_file
+    from sim.feasibility import hindrances
+    from sim.rig_file import parse_tables
+
+    if not (rig := check_file(file)):
+        tell(f"{file} is not yet calibrated; run `cartpole calibrate` on it before you serve it")
+        return parse_tables(text, file)
+    for reason in hindrances(rig):
+        tell(f"note: {reason}")
+    return rig.values()
 
 
 def _write(path: Path, text: str) -> None:

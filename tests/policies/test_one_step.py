@@ -143,7 +143,7 @@ def test_weights_that_diverge_end_the_run_and_say_so(algorithm):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"approximator": "radail"}, "did you mean radial"),
+        ({"approximator": "radail"}, "choose from .*radial"),
         ({"start_range": "1,2"}, "one number, or four"),
         ({"actions": "-2,2"}, "actions"),
         ({"hidden": 10**6}, "1024"),

@@ -42,7 +42,7 @@ def test_a_stored_file_of_format_1_opens_whole():
         ("travel = 0.846", "", "cart.travel (m) is missing"),
         ("inertia = 0.009035", "inertia = 0.001", "inertia (kg·m²) cannot be less than mass"),
         ("delay = 1", "delay = 1.5", "loop.delay (ticks) should be a valid integer"),
-        ('"rk4"', '"rk45"', "did you mean rk4?"),
+        ('"rk4"', '"rk45"', "choose from rk4, euler, semi-implicit"),
         ("format = 1", "format = 2", "upgrade"),
         ("# A belt", "A belt", "# before a comment or title"),
     ],
@@ -87,6 +87,20 @@ def test_a_misspelt_name_gets_the_nearest():
 def test_a_point_mass_is_a_pole():
     rig = parse_rig(TEXT.replace("0.009035", "0.00804"))
     assert rig.pole.length == pytest.approx(rig.pole.com, rel=1e-4)
+
+
+def test_a_rods_inertia_follows_its_changes_and_a_measured_one_stays():
+    rod = parse_rig(format_rig(sim.load_rig("gym")))  # as a policy file holds it
+    longer = rod.changed({"pole.com": 0.75}).changed({"pole.mass": 0.2})
+    assert longer.pole.inertia == pytest.approx(0.2 * 1.5**2 / 3)  # a rod, about its end
+    assert rod.changed({"pole.com": 0.1}).pole.length == pytest.approx(2 / 3 * 0.2)
+    assert sim.load_rig("pendule-pi").changed({"pole.com": 0.1}).pole.inertia == 0.009035
+
+
+def test_another_sensor_has_its_own_counts():
+    analog = sim.load_rig("nema17").changed({"encoders.angle": "analog"})
+    assert analog.encoders.counts_per_turn == 1024
+    assert analog.changed({"encoders.angle": "as5600"}).encoders.counts_per_turn == 4096
 
 
 def test_updating_keeps_comments_and_every_earlier_version(tmp_path):

@@ -1,0 +1,82 @@
+"""`cartpole rigs FILE`, and the interview that writes such a file."""
+
+from pathlib import Path
+
+import pytest
+
+from controller.calibration.checking import check_file
+from controller.calibration.draft import Draft
+from controller.calibration.interview import interview
+from harness.driving import Builder, sketch, wired
+from harness.running import cartpole
+from sim.rig_file import format_rig, rig_text, updated_rig_text
+
+DC, STEPPER = format_rig(wired()), format_rig(wired("nema17"))
+SKETCHED = sketch(wired())
+
+
+def saved(folder, text, changes):
+    (file := folder / "rig.toml").write_text(updated_rig_text(text, changes), encoding="utf-8")
+    return str(file)
+
+
+@pytest.mark.parametrize("text", [DC, SKETCHED], ids=["calibrated", "sketched"])
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"board.pins.left": 9}, "pin 9 cannot be both"),
+        ({"loop.delay": 2}, "set loop.delay = 1"),
+        ({"loop.period": 0.0205}, "whole milliseconds"),
+        ({"cart.travel": 84.6}, "write 0.846"),
+        ({"cart.mas": 1.0}, "did you mean cart.mass"),
+        ({"board.chip": "xmega"}, "choose from uno, nano, mega, arduino"),
+    ],
+)
+def test_what_flash_or_serve_would_refuse_is_refused(tmp_path, text, changes, words):
+    with pytest.raises(ValueError, match=rf"rig\.toml: .*{words}"):
+        check_file(saved(tmp_path, text, changes))
+
+
+def test_the_command_refuses_more_steps_than_the_board_can_make(tmp_path):
+    file = saved(tmp_path, STEPPER, {"motor.steps_per_metre": 400_000})
+    assert "steps a second" in cartpole("rigs", file, code=2).stderr
+
+
+@pytest.mark.parametrize("text", [DC, STEPPER, rig_text("gym")], ids=["dc", "stepper", "gym"])
+def test_a_sound_file_passes(tmp_path, text):
+    assert check_file(saved(tmp_path, text, {}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SKETCHED,
+        sketch(wired("nema17")),
+        '[board]\ndriver = "enable"',
+        '[board]\n[motor]\nkind = "stepper"',
+        rig_text("pendule-pi") + '[board]\ndriver = "pwm-dir"',
+    ],
+    ids=["dc", "stepper", "wiring alone", "implied driver", "no directions"],
+)
+def test_a_file_that_only_lacks_calibration_is_no_error(tmp_path, text):
+    assert check_file(saved(tmp_path, text, {})) is None
+
+
+def test_the_command_says_so(tmp_path):
+    assert "not yet calibrated" in cartpole("rigs", saved(tmp_path, SKETCHED, {})).stderr
+
+
+@pytest.mark.parametrize(
+    ("question", "typed", "key", "meant"),
+    [
+        ("pole's sensor", "potentiometer", "encoders.angle", "analog"),
+        ("pole's sensor", "An encoder", "encoders.angle", "quadrature"),
+        ("Board", "Arduino Mega", "board.chip", "mega"),
+        ("Board", "an ESP32", "board.chip", "arduino"),
+        ("Motor driver", "a stepper", "board.driver", "step-dir"),
+    ],
+)
+def test_the_interview_takes_its_own_words(tmp_path, question, typed, key, meant):
+    draft = Draft(Path(saved(tmp_path, SKETCHED, {})))
+    interview(builder := Builder(None, {question: [typed]}), draft)
+    assert (draft.values[key], builder.told) == (meant, [])
