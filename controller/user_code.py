@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from controller.neighbours import unhide_neighbours
 from sim.checked import suggest
 from sim.user_errors import described
 
@@ -54,6 +55,7 @@ def _run(path: Path) -> ModuleType:
     module.__file__ = str(path)
     try:
         with _importing_from(path.resolve().parent):
+            unhide_neighbours(path)
             exec(compile(path.read_bytes(), path, "exec"), vars(module))  # never stale bytecode
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot load {path}: {described(error)}") from error
