@@ -21,19 +21,22 @@ from policies import file
 Call = Callable[[Client], Reply]
 
 PLAIN: dict[str, Call] = {
-    "start": Client.start,
     "home": Client.home,
     "reset": Client.reset,
     "push": Client.push,
 }
-OPS = (*PLAIN, "rollback", "move", "deploy")
+OPS = (*PLAIN, "start", "rollback", "move", "deploy")
+SWAPPING = ("deploy", "rollback")
 MOVING = ("start", "home")
 STOP_AGAIN = 0.05  # s
 TOO_LATE = 3.0  # s after its click, from which an order would take its sender by surprise
 
 
 class Live:
-    """Orders go one at a time and none waits its turn. STOP waits for none of them."""
+    """Orders go one at a time and none waits its turn. STOP waits for none of them.
+
+    A homing takes long and uses no policy, so the policy may be changed meanwhile.
+    """
 
     script = "live.js"
 
@@ -41,7 +44,7 @@ class Live:
         self._connect = partial(Client, address, key)
         self._watcher = Watcher()
         self._stopper = Stopper(self._connect)
-        self._pending: str | None = None
+        self._pending: set[str] = set()
         self._confirming: set[asyncio.Task[None]] = set()  # asyncio keeps no task alive itself
 
     def attach(self, app: web.Application) -> None:
@@ -83,15 +86,17 @@ class Live:
             raise Refused(f"`{op}` was held up on its way, and was not carried out; ask again")
         if op in MOVING and self._stopper.last_press >= clicked:
             raise Refused(f"STOP was pressed while `{op}` was on its way; ask again")
-        if self._pending:
-            raise Refused(f"`{self._pending}` is still under way; wait for it, or press STOP")
-        self._pending = op
+        if others := self._pending - ({"home"} if op in SWAPPING else set()):
+            raise Refused(f"`{min(others)}` was under way; try again after it")
+        self._pending.add(op)
         try:
             answer = ask(self._connect, await _order_in(request))
             await (self._oversee(answer, clicked) if op in MOVING else answer)
         finally:
-            self._pending = None
-        return web.json_response({"policy": answer.result().get("policy")})
+            self._pending.remove(op)
+        return web.json_response(
+            {key: answer.result().get(key) for key in ("policy", "unrecorded")}
+        )
 
     async def _oversee(self, answer: "asyncio.Future[Reply]", clicked: float) -> None:
         """A STOP pressed after this order may reach the service before it, and so is repeated."""
@@ -116,6 +121,8 @@ async def _order_in(request: web.Request) -> Call:
                 raise ValueError(f"cannot use the policy: {file.TOO_LARGE}")
             policy = await request.read()
             return partial(Client.deploy, policy=policy, name=request.query.get("name"))
+        case "start":
+            return partial(Client.start, policy_id=request.query.get("policy"))
         case "rollback":
             return partial(Client.rollback, to=request.query.get("to"))
         case "move":

@@ -11,35 +11,75 @@ from controller.monitor import view
 from controller.recording.reader import Recording
 from controller.recording.summary import summarise
 
+MOST_WINDOWS = 10**9  # a tick's time is under 10¹⁰ s
+
 
 class Playback:
+    """The file may grow, or be recorded again. So each answer says which run it is about."""
+
     script = "playback.js"
 
     def __init__(self, path: Path) -> None:
-        self._recording = Recording(path)
-        self._summary = summarise(self._recording)
+        self._version = _Version(path)
+        self._version.describe()  # an unusable file is refused before anything is served
 
     def attach(self, app: web.Application) -> None:
         app.add_routes([web.get("/recording", self._describe), web.get("/window", self._window)])
 
     async def _describe(self, _: web.Request) -> web.Response:
-        rig, name = view.geometry(self._recording.rig), self._recording.path.name
-        printable = name.encode(errors="replace").decode()
-        values = {"rig": rig, "name": printable, "summary": self._summary}
-        return web.json_response(values, dumps=view.encode)
+        description = await asyncio.to_thread(lambda: self._latest().describe())
+        return web.json_response(description, dumps=view.encode)
 
     async def _window(self, request: web.Request) -> web.Response:
         number = int(request.query.get("number", ""))
-        if not 0 <= number <= self._summary["seconds"] / view.WINDOW + 1:
+        if not 0 <= number < MOST_WINDOWS:
             raise ValueError("the recording has no such window")
-        return web.json_response(await asyncio.to_thread(self._frames, number), dumps=view.encode)
+        return web.json_response(await asyncio.to_thread(self._read, number), dumps=view.encode)
 
-    def _frames(self, number: int) -> list[dict[str, Any]]:
+    def _read(self, number: int) -> dict[str, Any]:
+        frames = self._latest().frames(number)
+        return {"frames": frames, "run": self._latest().run}  # it may have changed as it was read
+
+    def _latest(self) -> "_Version":
+        path = self._version.recording.path
+        if _stamp(path) != self._version.stamp:
+            self._version = _Version(path)
+        return self._version
+
+
+class _Version:
+    """The file as it was at one moment."""
+
+    def __init__(self, path: Path) -> None:
+        self.stamp = _stamp(path)
+        self.recording = Recording(path)
+        self.run = self.recording.about.started
+        self._first_time = next(self.recording.ticks()).time
+        self._summary: dict[str, Any] | None = None
+
+    def describe(self) -> dict[str, Any]:
+        self._summary = self._summary or summarise(self.recording)  # which reads the whole file
+        return {
+            "run": self.run,
+            "rig": view.geometry(self.recording.rig),
+            "name": self.recording.path.name.encode(errors="replace").decode(),
+            "summary": self._summary,
+        }
+
+    def frames(self, number: int) -> list[dict[str, Any]]:
         frames = []
-        for tick in self._recording.ticks(skip=number * view.WINDOW):
-            place = math.floor((tick.time - self._summary["first_time"]) / view.WINDOW)
+        for tick in self.recording.ticks(skip=number * view.WINDOW):
+            place = math.floor((tick.time - self._first_time) / view.WINDOW)
             if place > number:
                 break
             if place == number:
                 frames.append(view.frame(tick.values()))
         return frames
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file does. If there is no file, `Recording` will say so."""
+    if not path.is_file():
+        return None
+    stat = path.stat()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns

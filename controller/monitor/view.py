@@ -14,9 +14,9 @@ from sim.rig_file import SHIPPED, load_rig
 WINDOW = 10.0  # s across the charts
 
 _SHOWN = (
-    *("tick", "time", "u", "mode", "homed", "braked", "late_ms", "compute_ms", "link"),
+    *("tick", "time", "mode", "homed", "braked", "late_ms", "compute_ms", "link"),
     *("fault", "remedy", "note", "outcome", "policy", "policy_name", "previous_policy", "owner"),
-    *("run_name", "driver", "drivers", "flight", "target"),
+    *("run_name", "driver", "drivers", "flight", "target", "task", "awaits", "changed"),
 )
 
 
@@ -38,8 +38,11 @@ def geometry(rig: Rig) -> dict[str, Any]:
 
 
 def frame(tick: Mapping[str, Any]) -> dict[str, Any]:
+    """`x`, `theta` and `command` are as in an export."""
     sample = tick["sample"]
-    return {"x": sample["x"], "theta": sample["theta"], **{key: tick.get(key) for key in _SHOWN}}
+    command = tick["u"] if tick["compensated"] is None else tick["compensated"]
+    shown = {key: tick.get(key) for key in _SHOWN}
+    return {"x": sample["x"], "theta": sample["theta"], "command": command, **shown}
 
 
 def encode(values: object) -> str:

@@ -1,5 +1,6 @@
 """The monitor's one subscription, however many pages are open."""
 
+import contextlib
 import itertools
 import math
 import threading
@@ -87,7 +88,7 @@ class Watcher:
     def _follow(self, client: Client) -> None:
         rig = _geometry(client.rig())
         with client.ticks(every=True) as ticks:
-            last = tick = _next(ticks, client)
+            last = tick = self._next(ticks, client)
             self.begin(rig, client.status())
             due = 0.0
             while True:
@@ -95,7 +96,7 @@ class Watcher:
                 if tick["policy"] != last["policy"] or time.monotonic() >= due:
                     self._refresh(client)
                     due = time.monotonic() + STATUS_INTERVAL
-                last, tick = tick, _next(ticks, client)
+                last, tick = tick, self._next(ticks, client)
                 if tick["tick"] < last["tick"]:  # another service, perhaps with another rig
                     return
 
@@ -104,13 +105,19 @@ class Watcher:
         with self._lock:
             self._status, self._rig = status, rig
 
-
-def _next(ticks: Telemetry, client: Client) -> TickValues:
-    try:
-        return ticks.next(SILENCE)
-    except Unreachable:
-        client.request("tick")  # which raises the cause, if the loop or the service has stopped
-        raise
+    def _next(self, ticks: Telemetry, client: Client) -> TickValues:
+        """Wait for a tick, and for longer while a reset holds the loop up."""
+        deadline = time.monotonic() + SILENCE
+        while time.monotonic() < deadline:
+            with contextlib.suppress(Unreachable):
+                return ticks.next(STATUS_INTERVAL)
+            status = client.status()
+            with self._lock:
+                self._status = status
+            if status["resetting"]:
+                deadline = time.monotonic() + SILENCE
+        client.request("tick")  # which raises the cause, if the loop has stopped
+        raise Unreachable(f"the service sent no tick for {SILENCE:g} s")
 
 
 @lru_cache(1)  # so that it is the same object, and no news, for as long as the text is the same

@@ -1,30 +1,39 @@
-// The answer to an order. Each comes with a test of whether it still holds, and goes when it fails.
+// Answers to orders. Each comes with a test of whether it still holds, and goes when it fails.
+//
+// Each topic has a line of its own, so that the end of one order erases nothing said of another.
 
-import { $, make, setMessage, setText } from "./page.js";
+import { $, make, setMessage } from "./page.js";
 
 const SETTLING = 150; // ms after an answer, by when the ticks must show what the order did
 
-let stillHolds = () => true;
-let toldAt = 0;
+const answers = new Map(); // by topic: { line, holds, toldAt }
 let latest; // state
 
 /** `text` is shown as it is. `holds` is given the rig's state again and again. */
-export function tell(text, holds = () => true) {
-  setText($("answer"), text);
-  $("answer").classList.remove("refused");
-  [stillHolds, toldAt] = [holds, performance.now()];
+export function tell(topic, text, holds = () => true) {
+  withdraw(topic);
+  const line = $("answer").appendChild(make("p", text));
+  answers.set(topic, { line, holds, toldAt: performance.now() });
+  return line;
 }
 
-/** `text` may name commands, in backticks. */
-export function refuse(text, holds) {
-  tell("", holds);
-  setMessage($("answer").appendChild(make("span")), text);
-  $("answer").classList.add("refused");
+/** `reason` may name commands, in backticks. `lead` comes before it, as it is. */
+export function refuse(topic, reason, holds, lead = "") {
+  const line = tell(topic, lead, holds);
+  setMessage(line.appendChild(make("span")), reason);
+  line.className = "refused";
 }
 
-export function reviewAnswer(state, tickedAt) {
+export function withdraw(topic) {
+  answers.get(topic)?.line.remove();
+  answers.delete(topic);
+}
+
+export function reviewAnswers(state, tickedAt) {
   latest = state;
-  if (tickedAt > toldAt + SETTLING && !stillHolds(state)) tell("");
+  for (const [topic, { holds, toldAt }] of answers) {
+    if (tickedAt > toldAt + SETTLING && !holds(state)) withdraw(topic);
+  }
 }
 
 /** A test that passes for as long as these parts of the state stay as it first saw them. */

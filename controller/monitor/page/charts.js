@@ -31,10 +31,10 @@ function specifications(rig) {
       reading: (frame) => metres(frame.x),
     },
     command: {
-      lines: { command: (frame) => frame.u },
+      lines: { command: (frame) => frame.command },
       sizes: [0.25, 0.5, 1],
       unit: "",
-      reading: (frame) => signed(frame.u, 2),
+      reading: (frame) => signed(frame.command, 2),
     },
     timing: {
       lines: { warn: (frame) => frame.late_ms, quiet: (frame) => frame.compute_ms },

@@ -1,5 +1,6 @@
 // Everything that the page shows of a rig, whether live or recorded.
 
+import { showChanges } from "./changes.js";
 import { Charts } from "./charts.js";
 import { showDriver, showShares } from "./drivers.js";
 import { $, capital, count, metres, sentence, setMessage, setText } from "./page.js";
@@ -26,6 +27,7 @@ export function showFrames(frames, now) {
   showMode(frame.mode, capital(frame.mode), doing(frame));
   setText($("run-name"), frame.run_name ?? "–");
   setText($("target"), frame.mode === "running" ? metres(frame.target) : "–");
+  showChanges(frame.changed);
   showDriver(frame);
   showShares("shares", frame.drivers);
   $("fault").hidden = !frame.fault;
@@ -62,10 +64,11 @@ function showMode(mode, title, detail) {
 }
 
 function doing(frame) {
-  if (frame.note) return sentence(frame.note);
+  const live = document.body.dataset.source === "live";
+  if (frame.note) return live ? sentence(frame.note) : `It said at the time: “${frame.note}”.`;
   if (frame.braked) return "Braking before the end of the track.";
   if (frame.owner) return `Started by ${frame.owner}.`;
-  if (frame.fault) return "The motor is stopped until the fault is reset.";
+  if (frame.fault) return "A fault has stopped the motor.";
   if (!frame.homed) return "The motor is stopped. Not homed, so the centre and upright are a guess.";
   return `The motor is stopped.${frame.outcome ? ` Last time: ${frame.outcome}.` : ""}`;
 }

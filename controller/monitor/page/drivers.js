@@ -3,6 +3,7 @@
 import { $, setText } from "./page.js";
 
 const NAMES = { policy: "the policy", agent: "the agent", fallback: "the fallback policy" };
+const CAUGHT = 1; // s upright, after which a swing is over
 
 export function showDriver(frame) {
   setText($("driver"), driverOf(frame));
@@ -22,6 +23,14 @@ function driverOf(frame) {
 /** Whether a policy or an agent has the cart, which can then be moved and pushed. */
 export const balancing = ({ mode, drivers }) =>
   mode === "running" && Object.values(drivers ?? {}).some(Boolean);
+
+/** Whether a swing-up has yet to hold the pole in its cone, through which a swing also passes. */
+export function swinging(frames, rig) {
+  const { task, mode, time: now } = frames.at(-1);
+  const lately = frames.filter(({ time }) => time >= now - CAUGHT);
+  const down = lately.some(({ theta }) => Math.abs(theta) > rig.fallen);
+  return task === "swing-up" && (down || mode !== "running");
+}
 
 /** `drivers` counts each one's ticks. */
 export function showShares(id, drivers) {

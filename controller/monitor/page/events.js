@@ -1,33 +1,37 @@
-// Events: as a list, and for a recording also as marks under the scrubber.
+// The list of events, live or recorded.
 
-import { $, make } from "./page.js";
+import { $, count, make, setText } from "./page.js";
 
-// The first that fits an event's words gives its label and its sign.
-const KINDS = [
-  { label: "fault", sign: "✕", words: /^fault:/ },
-  { label: "policy", sign: "◆", words: / (deployed|rolled back to) / },
-  { label: "push", sign: "↯", words: / pushed the pole |^the pole was pushed/ },
-  { label: "target", sign: "▼", words: / set the target / },
-  { label: "start", sign: "►", words: /\bbegan |^took the pole/ },
-  { label: "stop", sign: "■", words: /^stopped|^the (pole fell|time was up|track ran out)/ },
-  { label: "event", sign: "●", words: /./ },
-];
+const SIGNS = { fault: "✕", policy: "◆", push: "↯", target: "▼", start: "►", stop: "■", event: "●" };
+// For each kind in `controller.loop.events`. Any other is a plain event.
+const LABELS = {
+  deployed: "policy",
+  "rolled-back": "policy",
+  began: "start",
+  "took-over": "start",
+  pushed: "push",
+  moved: "target",
+  finished: "stop",
+  abandoned: "stop",
+  stopped: "stop",
+  lost: "stop",
+  fault: "fault",
+};
 
 let listed; // the live events that are on the page, as JSON
 let marked; // how many of a recording's events are shown as passed
 
 /** An element that bears the event's sign. */
-function signedAs(tag, text) {
-  const { label, sign } = KINDS.find(({ words }) => words.test(text)) ?? KINDS.at(-1);
+export function signedAs(tag, { kind }) {
   const element = make(tag);
-  element.dataset.kind = label;
-  element.append(make("i", sign, { ariaHidden: "true" }));
+  element.dataset.kind = LABELS[kind] ?? "event";
+  element.append(make("i", SIGNS[element.dataset.kind], { ariaHidden: "true" }));
   return element;
 }
 
-function listItem(tag, when, text) {
+function listItem(tag, when, event) {
   const item = make("li");
-  item.appendChild(signedAs(tag, text)).append(make("time", when), make("span", text));
+  item.appendChild(signedAs(tag, event)).append(make("time", when), make("span", event.text));
   return item;
 }
 
@@ -35,24 +39,19 @@ function listItem(tag, when, text) {
 export function showEvents(events) {
   if (listed === JSON.stringify(events)) return;
   listed = JSON.stringify(events);
-  const when = (at) => new Date(1e3 * at).toLocaleTimeString("en-GB");
-  const items = events.map(({ at, text }) => listItem("div", when(at), text));
-  $("events").replaceChildren(...items.reverse());
+  const when = ({ at }) => new Date(1e3 * at).toLocaleTimeString("en-GB");
+  $("events").replaceChildren(...events.map((each) => listItem("div", when(each), each)).reverse());
 }
 
-/** All of a recording's events, oldest first. Choosing one calls `seek` with its time. */
-export function listRecorded({ events, first_time: first, seconds }, seek) {
-  const percent = (span) => `${(100 * span) / (seconds || 1)}%`;
-  events.forEach(({ time, text }, n) => {
-    const when = `${time.toFixed(2)} s`;
-    const item = $("events").appendChild(listItem("button", when, text));
-    const mark = $("marks").appendChild(signedAs("button", text));
-    mark.append(make("span", mark.dataset.kind));
-    mark.title = mark.ariaLabel = `${when}: ${text}`;
-    mark.style.left = percent(time - first);
-    mark.style.maxWidth = percent((events[n + 1]?.time ?? first + seconds) - time);
-    item.firstChild.onclick = mark.onclick = () => seek(time);
-  });
+/** A recording's events, oldest first. Choosing one calls `seek` with its time. */
+export function listRecorded({ events, events_left_out: leftOut }, seek) {
+  for (const event of events) {
+    const item = $("events").appendChild(listItem("button", `${event.time.toFixed(2)} s`, event));
+    item.firstChild.onclick = () => seek(event.time);
+  }
+  $("left-out").hidden = !leftOut;
+  const shown = `The last ${count(events.length)} of ${count(events.length + leftOut)} are shown`;
+  setText($("left-out"), `${shown}, and the rest left out. An export has them all.`);
 }
 
 /** Show that the playhead has passed so many of them, and keep the last of those in view. */
@@ -65,5 +64,9 @@ export function showPassed(passed) {
     item.ariaCurrent = n === passed - 1;
   });
   const item = list.children[Math.max(passed - 1, 0)];
-  if (item) list.scrollTop = item.offsetTop - list.offsetTop - list.clientHeight / 4;
+  if (!item) return;
+  // A line that can be seen stays where it is, since the pointer may be on it.
+  const top = item.offsetTop - list.offsetTop;
+  const seen = top + item.offsetHeight > list.scrollTop && top < list.scrollTop + list.clientHeight;
+  if (!seen) list.scrollTop = top - list.clientHeight / 4;
 }

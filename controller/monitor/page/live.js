@@ -1,10 +1,11 @@
 // The live page. It asks for news whenever it has drawn the last, so it never falls behind.
 
 import { nextStep, sensibleOrders } from "./advice.js";
-import { reviewAnswer } from "./answer.js";
+import { reviewAnswers } from "./answer.js";
 import { pageTime, setClock } from "./clock.js";
 import { connectControls, offer } from "./controls.js";
 import { showFrames, showLine, showRig, showTiming } from "./dashboard.js";
+import { swinging } from "./drivers.js";
 import { showEvents } from "./events.js";
 import { $, NO_MONITOR, plantName, route, sentence, setMessage, setText } from "./page.js";
 import { confirm, useSocket } from "./stop.js";
@@ -84,24 +85,36 @@ function showStatus({ plant, period, role, timing, recorder, events }) {
 function showFreshness() {
   const age = performance.now() - tickedAt;
   const stale = age > STALE;
-  const known = Number.isFinite(age);
   document.body.classList.toggle("stale", stale);
   $("stale").hidden = !stale;
-  setText($("connection"), !stale ? "Live" : known ? "Stale" : "Connecting");
-  const since = `Stale: no data for ${Math.max(Math.round(age / 1e3), 1)} s. Reconnecting…`;
+  const [word, title, cause] = stale ? silence(age) : [frames.at(-1)?.fault ? "Fault" : "Live"];
+  setText($("connection"), word);
   if (stale) {
-    setText($("stale-title"), known ? since : "Waiting for the service…");
-    setMessage($("stale-cause"), sentence(problem ?? "what is shown may no longer be true"));
+    setText($("stale-title"), title);
+    setMessage($("stale-cause"), sentence(cause));
   }
   showOptions(stale && Boolean(problem)); // a mere hiccup swallows no click
 }
 
+/** Why no ticks come: in a word, as a title, and at length. */
+function silence(age) {
+  if (status?.resetting && !problem) {
+    return ["Resetting", "Connecting to the rig…", "that takes a few seconds, with the motor off"];
+  }
+  const cause = problem ?? "what is shown may no longer be true";
+  if (!Number.isFinite(age)) return ["Connecting", "Waiting for the service…", cause];
+  const seconds = Math.max(Math.round(age / 1e3), 1);
+  return ["Stale", `Stale: no data for ${seconds} s. Reconnecting…`, cause];
+}
+
 function showOptions(cutOff) {
   const known = !cutOff && status && frames.length > 0;
-  const state = known ? { ...frames.at(-1), rig, status, connections } : null;
+  const state = known
+    ? { ...frames.at(-1), rig, status, connections, swinging: swinging(frames, rig) }
+    : null;
   offer(sensibleOrders(state), state);
   setMessage($("next"), nextStep(state, problem === NO_MONITOR));
-  if (state) reviewAnswer(state, tickedAt);
+  if (state) reviewAnswers(state, tickedAt);
 }
 
 document.body.dataset.source = "live";

@@ -3,6 +3,8 @@
 export const NO_MONITOR =
   "the monitor does not answer; if it has ended, run `cartpole monitor` and open its new address";
 
+const DOUBLE_CLICK = 600; // ms
+
 export const $ = (id) => document.getElementById(id);
 
 export function setText(element, text) {
@@ -36,9 +38,25 @@ export function make(tag, textContent = "", properties = {}) {
   return Object.assign(document.createElement(tag), { textContent, ...properties });
 }
 
-/** Only a double click's first click counts, even if the page moves under the second. */
-export function onClick(id, act) {
-  $(id).addEventListener("click", (event) => event.detail < 2 && act(event));
+/** A press, by any means, within so many ms of the last one that acted is a double click. */
+export function onClick(id, act, within = DOUBLE_CLICK) {
+  let acted = -Infinity;
+  $(id).addEventListener("click", ({ timeStamp }) => {
+    if (timeStamp - acted < within) return;
+    acted = timeStamp;
+    act();
+  });
+}
+
+/** If the page moves under a double click, its second half does not press what is now there. */
+export function ignoreStrayClicks() {
+  let meant;
+  const onAnyClick = (event) => {
+    const button = event.target.closest("button");
+    if (event.detail < 2) meant = button;
+    else if (button !== meant) event.stopPropagation();
+  };
+  addEventListener("click", onAnyClick, { capture: true });
 }
 
 /** Taken before any element sees it: on a focused Start, the space bar would otherwise start. */

@@ -1,65 +1,62 @@
-// A recording, played back. It is fetched a window at a time, around the scrubber.
+// A recording, played back.
 
+import { tell } from "./answer.js";
 import { showFrames, showLine, showRig, showTiming } from "./dashboard.js";
 import { showShares } from "./drivers.js";
 import { listRecorded, showPassed } from "./events.js";
-import {
-  $, ask, count, onClick, onSpace, plantName, sentence, setMessage, setText,
-} from "./page.js";
+import { scrollByKeys } from "./keyboard.js";
+import { markRecorded } from "./marks.js";
+import { $, count, ignoreStrayClicks, onSpace, plantName, setText } from "./page.js";
+import { Windows, insist, replaced } from "./windows.js";
 
 const ROUNDING = 1e-6; // s
+const LONGEST_LEAP = 0.25; // s of playing between two drawings, however long the browser took
 
-const { rig, name, summary } = await ask("/recording");
-const windows = new Map(); // by number: the frames, once they have come
+const recording = await insist("/recording");
+const { rig, name, summary } = recording;
+const windows = new Windows(recording);
 const [first, last] = [summary.first_time, summary.first_time + summary.seconds];
 let at = first; // the playhead, in s on the plant's clock, as in an export
 let steps = 0; // ticks that it has yet to step, forward or back
 let playing = false;
 let drawnAt = null;
-let fetching = false;
 
-/** Fetch one of the windows that are wanted and missing, and forget the rest. */
-async function keep(wanted) {
-  for (const number of windows.keys()) if (!wanted.includes(number)) windows.delete(number);
-  const number = wanted.find((each) => !windows.has(each));
-  if (fetching || number === undefined) return;
-  fetching = true;
-  try {
-    windows.set(number, await ask("/window", { number }));
-    $("stale").hidden = true;
-  } catch (error) {
-    $("stale").hidden = false;
-    setText($("stale-title"), "The recording cannot be fetched");
-    setMessage($("stale-cause"), sentence(error.message));
-    await new Promise((resume) => setTimeout(resume, 1000));
+/** Whatever has been fetched is drawn, even if a hand has dragged the playhead on meanwhile. */
+async function animate() {
+  let before;
+  for (;;) {
+    const now = await new Promise(requestAnimationFrame);
+    if (playing && at === drawnAt) {
+      moveTo(at + Math.min((now - before) / 1e3, LONGEST_LEAP) * $("speed").value);
+      if (at === last) play(false);
+    }
+    before = now;
+    while (steps) await step();
+    if (at === drawnAt) continue;
+    const moment = (drawnAt = at);
+    draw(await windows.around(moment), moment);
   }
-  fetching = false;
 }
 
-/** The frames around the playhead, or nothing until they have come. */
-function framesAtHand() {
-  const here = Math.floor((at - first) / rig.window);
-  const exists = (number) => number >= 0 && number * rig.window <= summary.seconds;
-  const around = [here, here - 1, here + 1].filter(exists);
-  keep(around);
-  const needed = steps ? around : around.filter((number) => number <= here);
-  if (!needed.every((number) => windows.has(number))) return null;
-  return around.sort((a, b) => a - b).flatMap((number) => windows.get(number) ?? []);
-}
-
-function draw(frames) {
-  const now = (drawnAt = at) + ROUNDING;
+function draw(frames, moment) {
+  const now = moment + ROUNDING;
   const recent = frames.filter(({ time }) => time <= now && time >= now - rig.window);
-  const frame = recent.at(-1);
   showFrames(recent, now);
   showPassed(summary.events.filter(({ time }) => time <= now).length);
+  if (moment === at) showClock(recent.at(-1));
+}
+
+/** With no frame, it is the playhead's time. */
+function showClock(frame) {
   setText($("time"), `${(frame?.time ?? at).toFixed(3)} s`);
   setText($("tick"), `tick ${frame?.tick ?? "–"}`);
-  $("scrubber").value = at - first;
 }
 
 /** To the frame before or after the one shown. Where many ticks were lost, a window toward it. */
-function step(frames) {
+async function step() {
+  const from = at;
+  const frames = await windows.around(from, true);
+  if (at !== from || !steps) return;
   const way = Math.sign(steps);
   const shown = frames.findLastIndex(({ time }) => time <= at + ROUNDING);
   steps -= way;
@@ -68,21 +65,17 @@ function step(frames) {
 
 function moveTo(time) {
   at = Math.min(Math.max(time, first), last);
+  $("scrubber").value = at - first;
 }
 
-function animate(now, before = now) {
-  if (playing && at === drawnAt) {
-    moveTo(at + Math.min((now - before) / 1e3, 0.25) * $("speed").value);
-    if (at === last) play(false);
-  }
-  let frames;
-  while (steps && (frames = framesAtHand())) step(frames);
-  if ((frames = framesAtHand()) && at !== drawnAt) draw(frames);
-  requestAnimationFrame((next) => animate(next, now));
+function scrub() {
+  moveTo(first + Number($("scrubber").value));
+  showClock();
+  drawnAt = null;
 }
 
 function play(on) {
-  if (on && at >= last - ROUNDING) at = first;
+  if (on && at >= last - ROUNDING) moveTo(first);
   playing = on;
   setText($("play"), on ? "Pause" : "Play");
 }
@@ -126,12 +119,16 @@ document.title = `${name} · ${rig.name}`;
 showRig(rig);
 showSummary();
 listRecorded(summary, pauseAt);
+markRecorded(summary, pauseAt);
+if (replaced) tell("file", `${name} was recorded again. This is the new run.`);
 $("scrubber").max = summary.seconds;
-$("scrubber").addEventListener("input", () => moveTo(first + Number($("scrubber").value)));
+$("scrubber").addEventListener("input", scrub);
 $("back").addEventListener("click", () => stepBy(-1));
 $("on").addEventListener("click", () => stepBy(1));
 addEventListener("keydown", onKey);
-onClick("play", () => play(!playing));
+ignoreStrayClicks();
+scrollByKeys();
+$("play").addEventListener("click", ({ detail }) => detail < 2 && play(!playing));
 onSpace(() => play(!playing));
 play(true);
-requestAnimationFrame(animate);
+animate();

@@ -36,8 +36,11 @@ export class Scene {
     const { svg, rig } = this;
     const { width, height } = svg.getBoundingClientRect();
     if (!rig || width < 2 * CART.width || height < 40) return;
-    const across = (width - CART.width - 16) / (2 * rig.end);
-    this.scale = Math.min(across, (height - 36) / (2 * rig.reach)); // px/m
+    this.scale = Math.min( // px/m
+      (width - CART.width - 16) / (2 * rig.end), // the track
+      (width - 8) / (2 * (rig.end + rig.reach)), // a level pole, at an end of it
+      (height - 36) / (2 * rig.reach), // the pole's circle
+    );
     svg.setAttribute("viewBox", `${-width / 2} ${-height / 2 - 8} ${width} ${height}`);
     this.drawing.replaceChildren();
     this.buildTrack();
@@ -119,9 +122,9 @@ export class Scene {
     this.cart.classList.toggle("braked", frame.braked);
     this.cart.setAttribute("transform", `translate(${frame.x * this.scale} 0)`);
     this.pole.setAttribute("transform", `rotate(${degrees(frame.theta)})`);
-    const side = Math.sign(frame.u);
-    const tip = side * (CART.width / 2 + 6) + frame.u * FULL_FORCE;
+    const side = Math.sign(frame.command);
+    const tip = side * (CART.width / 2 + 6) + frame.command * FULL_FORCE;
     const head = `M${tip - 5 * side} -5 L${tip} 0 L${tip - 5 * side} 5`;
-    this.force.setAttribute("d", Math.abs(frame.u) > 0.02 ? `M0 0 H${tip} ${head}` : "");
+    this.force.setAttribute("d", Math.abs(frame.command) > 0.02 ? `M0 0 H${tip} ${head}` : "");
   }
 }

@@ -33,7 +33,7 @@ export function confirm({ pressed, later_run: laterRun }) {
   if (!press || pressed < press.at) return;
   if (laterRun) {
     const sameRun = whileSame("flight");
-    refuse(LATER_RUN, (state) => state.owner && sameRun(state));
+    refuse("order", LATER_RUN, (state) => state.owner && sameRun(state));
   }
   forgetPress();
   clearTimeout(warning);

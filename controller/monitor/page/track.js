@@ -5,7 +5,7 @@
 
 import { scene } from "./dashboard.js";
 import { order } from "./orders.js";
-import { $, metres, onClick, setText } from "./page.js";
+import { $, metres, setText } from "./page.js";
 
 const KEYS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, Home: -99, End: 99 };
 const STEPS = 10; // of an arrow key, from the centre to the furthest target
@@ -23,7 +23,9 @@ function choose(x) {
   choice = x;
   scene.showChoice(x);
   $("move").hidden = x === null;
-  if (x !== null) setText($("move"), `Move to ${metres(x)}`);
+  if (x === null) return;
+  setText($("move"), `Move to ${metres(x)}`);
+  $("move").scrollIntoView({ block: "nearest" });
 }
 
 function send(x) {
@@ -51,7 +53,7 @@ export function connectTrack() {
   listen("pointermove", (event) => event.pointerType === "mouse" && scene.showChoice(under(event)));
   listen("pointerleave", () => scene.showChoice(choice));
   listen("keydown", onKey);
-  onClick("move", () => send(choice));
+  $("move").addEventListener("click", () => send(choice));
   // Scrolling drops a choice, so that none lies in wait for a second stray tap.
   addEventListener("pointercancel", () => choose(null));
 }

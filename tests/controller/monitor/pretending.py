@@ -26,6 +26,7 @@ class Pretence:
         timing = {"ticks": 1, "missed": 0, "late_p99_ms": 0, "compute_p99_ms": 0}
         self.status = {"plant": "simulated", "period": 0.02, "role": "operate", "holder": "me"}
         self.status |= {"timing": timing, "recorder": {"summary": ""}, "events": []}
+        self.status |= {"policy": policy.id, "chosen_policy": policy.id, "policy_task": "balance"}
         self.status |= {"previous_policy": "earlier", "previous_policy_name": "a.policy"}
         self.news = {"clock": 0, "age": 0, "rig": view.geometry(policy.rig), "connections": 1}
         self.news |= {"status": self.status, "frames": [self._idle]}

@@ -5,6 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.controller.monitor.pretending import FAULT, RUNNING
+
 SIZES = (390, 720), (1280, 500), (320, 568), (844, 390), (1001, 400), (1920, 1080)
 REFUSAL = (
     "the policy failed its rehearsal on pendule-pi: 0 of 20 episodes succeeded and 18 must (the "
@@ -68,6 +70,37 @@ def test_two_quick_presses_give_one_order(page, pretence):
         pretence.held[-1].fulfill(status=409, json={"error": f"no {op}"})
         expect(page.locator("#answer")).to_have_text(f"No {op}.")
     assert "to=earlier" in pretence.held[0].request.url
+
+
+def test_push_acts_twice_a_second_and_a_stray_second_click_never(page, pretence):
+    for count in (1, 2, 3):  # the browser counts such clicks as one series
+        page.dispatch_event("#push", "click", {"detail": count})
+        pretence.order("push").fulfill(json={})
+        page.wait_for_timeout(50)
+        page.clock.run_for(500)
+    page.dispatch_event("#start", "click", {"detail": 4})
+    page.click("#home")
+    pretence.order("home")
+
+
+def test_in_a_narrow_window_the_keys_follow_the_layout_and_a_fault_is_seen(page, pretend):
+    page.set_viewport_size({"width": 390, "height": 720})
+    pretence = pretend(page)
+    pretence.show(**RUNNING)
+    for control in ("#stop", "#push", "#lane", "#rollback", "#drop"):
+        page.keyboard.press("Tab")
+        expect(page.locator(control)).to_be_focused()
+    page.focus("#stop")
+    page.keyboard.press("End")
+    expect(page.locator("#log")).to_be_in_viewport()
+    pretence.show(**FAULT)
+    assert page.locator("#fault").evaluate(WHOLLY_SEEN)
+    assert page.inner_text("#connection") == "Fault"
+
+    page.set_viewport_size({"width": 1100, "height": 700})
+    place = page.locator("#start").bounding_box()
+    pretence.show()
+    assert page.locator("#start").bounding_box() == place  # no banner moves the controls
 
 
 def test_stop_and_the_messages_and_the_focus_are_in_view_at_every_size(page, pretence):

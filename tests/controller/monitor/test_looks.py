@@ -1,8 +1,11 @@
 """Whether the page can be read."""
 
+import math
+
 import numpy as np
 from playwright.sync_api import expect
 
+from controller.loop.events import Event, Kind
 from tests.controller.monitor.pretending import FAULT, RUNNING
 
 # Each text that is shown, with its colour and the colour behind it, as a canvas composes them.
@@ -25,13 +28,6 @@ TEXTS = """() => {
             return [part.textContent, paint(part.closest("svg") ? fill : color, opacity), behind];
         });
 }"""
-EVENTS = (
-    "fault: it",
-    "I deployed it",
-    "I pushed the pole (1)",
-    "I set the target to 0",
-    "I began it",
-)
 
 
 def luminance(rgb):
@@ -56,12 +52,15 @@ def assert_legible(page):
 
 def test_every_text_has_a_contrast_of_four_and_a_half(page, pretend):
     pretence = pretend(page)
-    pretence.status["events"] = [{"at": 0, "text": text} for text in EVENTS]
+    pretence.status["events"] = [{"at": 0, **Event(kind, "me").values()} for kind in Kind]
     page.click("#push")
     pretence.order("push").fulfill(status=409, json={"error": "run `cartpole serve`"})
-    for frame in ({}, {"policy": None}, {"mode": "homing"}, {"mode": "waiting"}, RUNNING, FAULT):
+    unready = {"policy": None, "changed": {"pole.length": 1.1}}
+    for frame in ({}, unready, {"mode": "homing"}, {"mode": "waiting"}, RUNNING, FAULT):
         pretence.show(**frame)
         assert_legible(page)
+    plain = page.locator("#events [data-kind=event]").count()
+    assert plain == len({Kind.ADOPTED, Kind.CLEARED, Kind.PROGRESSED})  # the rest have their signs
     pretence.status["role"] = "watch"
     pretence.news |= {"age": 5, "problem": "run `cartpole serve`"}
     page.click("#stop")
@@ -82,3 +81,12 @@ def test_a_phone_shows_the_whole_header_and_sharp_charts(phone, pretend):
     assert all(part.evaluate(uncut) for part in phone.locator("header > *").all())
     assert phone.locator("main button:enabled:visible").count() == 0
     assert phone.locator("#angle canvas").evaluate("it => it.width / it.clientWidth") == 2
+
+
+def test_a_level_pole_at_an_end_of_the_track_is_drawn_whole(phone, pretend):
+    pretence = pretend(phone)
+    scene = phone.locator("#scene").bounding_box()
+    for side in (-1, 1):
+        pretence.show(x=side * pretence.news["rig"]["end"], theta=side * math.pi / 2)
+        pole = phone.locator(".pole").bounding_box()
+        assert scene["x"] <= pole["x"] < pole["x"] + pole["width"] <= scene["x"] + scene["width"]

@@ -102,11 +102,24 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         service.client.adopt(updated_rig_text(service.client.rig(), {"pole.com": com}))
         page.wait_for_function(f"() => {COM_OVER_LENGTH} < {0.9 * before}")
 
+        service.client.start()
         service.loop_process.suspend()
         try:
             expect(page.locator("#stale")).to_contain_text("The loop is not responding")
         finally:
             service.loop_process.resume()
+        expect(page.locator("#connection")).to_have_text("Fault")
+
+        service.loop_process.suspend()  # as a reset holds it up, while a board boots
+        try:
+            page.locator("#reset").dispatch_event("click")
+            expect(page.locator("#connection")).to_have_text("Resetting")
+            page.wait_for_timeout(1000)
+            assert "Connecting to the rig" in page.inner_text("#stale")
+            assert service.client.status()["fault"] == "the loop stalled"
+        finally:
+            service.loop_process.resume()
+        service.client.reset()
         expect(page.locator("#connection")).to_have_text("Live")
         page.evaluate(DROP, [list(policy.encoded), "b.policy"])
         expect(answer).to_have_text("Deployed b.policy.")
@@ -169,7 +182,7 @@ def test_a_recording_plays_back_under_the_scrubber(page, monitor, trained, tmp_p
 
     page.press("#scrubber", "End")
     expect(page.locator("#fault-cause")).to_have_text("The belt came off.")
-    expect(page.locator("#fault-remedy")).to_have_text("Put it back, then run cartpole reset.")
+    assert "reset" not in page.inner_text("body")  # there is no rig to give advice about
 
     expect(page.locator("#link")).to_contain_text("the board sends nothing")
 

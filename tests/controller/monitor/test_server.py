@@ -121,3 +121,13 @@ def test_stop_waits_for_no_other_order_and_is_overtaken_by_none(ask, slow):
                 eventually(lambda: slow.orders.count("stop") > 1)
             slow.held = set()
             assert pending.result().status == 200
+
+
+def test_a_policy_may_be_deployed_during_a_homing(ask, slow):
+    slow.held = {"home"}
+    with ThreadPoolExecutor() as pool:
+        homing = pool.submit(ask, "POST", "/home?token={token}")
+        eventually(lambda: slow.orders)
+        deployed = ask("POST", "/deploy?token={token}", body=b"a policy")
+        slow.held = set()
+        assert (deployed.status, homing.result().status) == (200, 200)

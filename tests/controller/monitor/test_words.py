@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.controller.monitor.pretending import FAULT, RUNNING
 
 POLICY = {"name": "b.policy", "mimeType": "application/octet-stream", "buffer": b"a policy"}
+SWING = RUNNING | {"task": "swing-up", "theta": 2}
 
 
 def test_the_page_says_what_to_do_next_and_offers_only_that(page, pretend):
@@ -17,6 +18,13 @@ def test_the_page_says_what_to_do_next_and_offers_only_that(page, pretend):
         ("serial", {"policy": None}, "Start needs a policy", "Home"),
         ("simulated", {}, "Press Start.", "Start Home Push"),
         ("serial", {}, "pole's whole circle, and press Start.", "Start Home"),
+        ("serial", {}, "asked to lift the pole", "Start Home"),
+        ("serial", waiting | {"awaits": "agent"}, "the agent's first command", ""),
+        ("serial", SWING | {"mode": "homing"}, "swings the pole up. Keep clear", ""),
+        ("serial", SWING | {"owner": "another"}, "swings the pole up. Keep clear", ""),
+        ("serial", SWING, "swings the pole up. Keep clear", ""),
+        ("serial", SWING | {"theta": 0, "time": 0.5}, "swings the pole up. Keep clear", ""),
+        ("serial", SWING | {"theta": 0, "time": 1.5}, "move the cart", "Push"),
         ("simulated", waiting, "A simulated hand", "Push"),
         ("custom", waiting, "Lift the pole", ""),
         ("custom", RUNNING, "move the cart, or press Push", "Push"),
@@ -28,10 +36,17 @@ def test_the_page_says_what_to_do_next_and_offers_only_that(page, pretend):
         pretence.show(**frame)
         assert advice in page.inner_text("#next")
         assert page.locator(".buttons :enabled").all_inner_texts() == offered.split()
-        assert page.is_visible("#lane") == (frame == RUNNING)
+        assert page.is_visible("#lane") == ("move the cart" in advice)
         assert ("simulated" in page.inner_text("body")) == (plant == "simulated")
     remedy = "Try cartpole ports --watch, then press Reset and Home."
     assert page.inner_text("#fault-remedy") == remedy
+    assert page.is_hidden("#changed")
+
+    pretence.status["policy_task"] = "swing-up"
+    pretence.show(changed={"pole.length": 1.16, "motor.max_force": 0.9})
+    assert "This policy swings the pole up" in page.inner_text("#next")
+    found = "the pole 16% longer and the motor 10% weaker than the rig file says"
+    assert found in page.inner_text("#changed")
 
     page.route_web_socket(re.compile("/news"), lambda socket: socket.close())
     pretence.socket.close()
@@ -67,7 +82,8 @@ def test_an_answer_lasts_as_long_as_it_is_true(page, pretend):
     page.keyboard.press("Space")
     pretence.order("stop").fulfill(json={"pressed": 1e9, "later_run": False})
     order.fulfill(status=409, json={"error": "it failed"})
-    lasts("It failed.", [RUNNING, {}], until={"policy": "c"})
+    forced = {"policy": "b", "policy_name": "b.policy"}
+    lasts("b.policy was not deployed. It failed.", [RUNNING, {}, {"policy": "c"}], until=forced)
 
     pretence.held.clear()  # of any repeats of the STOP
     page.click("#start")
@@ -79,3 +95,35 @@ def test_an_answer_lasts_as_long_as_it_is_true(page, pretend):
     expect(answer).to_have_text("Push got no answer.")
     pretence.news["connections"] += 1
     expect(answer).to_be_empty()
+
+
+def test_the_end_of_one_order_erases_nothing_that_was_said_of_another(page, pretend):
+    pretence, answer = pretend(page), page.locator("#answer")
+    page.click("#home")
+    homing = pretence.order("home")
+    pretence.show(mode="homing", owner="me")
+    page.set_input_files("#file", POLICY)
+    pretence.order("deploy").fulfill(status=409, json={"error": "it failed"})
+    page.click("#push")
+    expect(answer).to_contain_text("Home was under way")
+    pretence.show(mode="homing", owner="me")
+    homing.fulfill(json={})
+    pretence.show()
+    expect(answer).to_have_text("b.policy was not deployed. It failed.")
+
+
+def test_start_runs_only_a_policy_that_was_chosen_and_seen(page, pretend):
+    pretence = pretend(page)
+    pretence.status["policy"] = "theirs"
+    expect(page.locator("#start")).to_be_disabled()
+    assert "Drop your own, or press Use this policy" in page.inner_text("#next")
+    page.click("#choose")
+    order = pretence.order("rollback")
+    assert "to=theirs" in order.request.url
+    order.fulfill(json={})
+    pretence.status["chosen_policy"] = "theirs"
+    page.click("#start")
+    order = pretence.order("start")
+    assert "policy=theirs" in order.request.url
+    order.fulfill(json={"unrecorded": "the disk is full"})
+    expect(page.locator("#answer")).to_have_text("This run is not recorded: the disk is full.")
