@@ -11,6 +11,7 @@ from controller.monitor import view
 from controller.recording.export import export
 from controller.recording.reader import Recording
 from controller.recording.summary import EVENTS
+from harness.running import eventually
 from tests.controller.recording.taping import Tape
 
 UNCOVERED = """(marks) => marks.map((mark) => {
@@ -53,8 +54,7 @@ def test_the_page_follows_a_scrubber_that_is_ahead_of_every_answer(page, monitor
     for seconds in (30, 60, 90):
         page.fill("#scrubber", str(seconds))
         assert round(float(page.inner_text("#time").split()[0])) == seconds
-        while len(held) < 2:
-            page.wait_for_timeout(10)
+        eventually(lambda: page.wait_for_timeout(1) or len(held) >= 2)
     for route in held[:2]:  # those for 30 s, which the scrubber has long left
         route.continue_()
     expect(page.locator("#mode")).to_have_text("Running")
