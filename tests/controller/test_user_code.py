@@ -1,7 +1,9 @@
 """A user's file imports what lies beside it, as it would under `python FILE`."""
 
 import builtins
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -60,3 +62,13 @@ def test_each_student_has_their_own_and_each_load_is_afresh(run):
     files = {"a/mine.py": mine, "a/controller.py": "calls = [1]"}
     files |= {"b/mine.py": mine, "b/controller.py": "calls = [2]"}
     assert [run(files, f"{student}/mine.py") for student in "aba"] == [1, 2, 1]
+
+
+def test_a_checkout_beside_it_does_not_give_a_second_copy_of_ours(run, tmp_path):
+    shutil.copytree(Path(sim.__file__).parent, tmp_path / "sim")
+    assert run({"mine.py": "import sim\ndef f(): return sim.Rig"}) is sim.Rig
+
+
+def test_imports_still_work_after_any_number_of_loads(run):
+    files = {"mine.py": "from controller import K\ndef f(): return K", "controller.py": "K = 7"}
+    assert {run(files) for _ in range(sys.getrecursionlimit())} == {7}
