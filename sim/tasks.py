@@ -14,6 +14,8 @@ TaskName = Literal["balance", "swing-up"]
 TASKS: tuple[TaskName, ...] = ("balance", "swing-up")
 ENDINGS = ("time", "pole_down", "out_of_track")
 TIME, POLE_DOWN, OUT_OF_TRACK = range(3)
+BALANCE_STEPS = 6000
+SHORTEST_BALANCE = 6.0  # s: time for a pole to fall, also after a push, however fast the loop
 NEVER = 2**63 - 1  # as a number of steps
 
 
@@ -40,7 +42,8 @@ def check_task(name: str) -> TaskName:
 def task_of(name: str, rig: Rig) -> Task:
     sizes, half, period = State(0.05, 0.05, 0.05, 0.05), rig.cart.travel / 2, rig.loop.period
     if check_task(name) == "balance":
-        return Task(swing_up=False, starts=Box(sizes), steps=6000, up_by=0, half_travel=half)
+        steps = max(BALANCE_STEPS, round(SHORTEST_BALANCE / period))
+        return Task(swing_up=False, starts=Box(sizes), steps=steps, up_by=0, half_travel=half)
     steps, up_by = round(120 / period), round(15 / period)
     hanging = Box(sizes, math.pi)
     return Task(swing_up=True, starts=hanging, steps=steps, up_by=up_by, half_travel=half)

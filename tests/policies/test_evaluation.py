@@ -120,3 +120,11 @@ def test_with_no_encoders_a_wrong_zero_moves_the_cart_until_the_gains_cancel(tra
     assert policies.evaluate(policy, episodes=4, spread=0.1).rms_final_x < 1e-6
     record_episode(file := tmp_path / "a.mcap", policy, policy.rig, Conditions(0.1, 0, 0, error), 0)
     assert read_log(file).x[-1] == pytest.approx(offset, rel=1e-3)
+
+
+def test_however_short_the_period_an_idle_pole_falls_and_a_push_lands():
+    rig = sim.load_rig("gym").changed({"loop.period": 5e-5})
+    assert policies.from_gains([0, 0, 0, 0], rig).evaluation.successes == 0
+    policy = policies.from_gains([0.3, 0.5, 5, 1], rig)
+    plain, pushed = (policies.evaluate(policy, episodes=16, push=push) for push in (0, 10))
+    assert plain.successes == 16 > pushed.successes
