@@ -52,10 +52,8 @@ def command(
             policy = network.from_onnx(file, rig, task, update, actions=commands)
             remedies = network.remedies
         else:
-            policy, remedies = (
-                linear.from_gains(_numbers(gains or "", _GAINS), rig),
-                linear.remedies,
-            )
+            policy = linear.from_gains(_numbers(gains or "", _GAINS), rig)
+            remedies = linear.remedies
         shortfall = None if training.passes(policy) else training.failure(policy, remedies(policy))
     hand_over(policy, destination, shortfall, as_json)
 

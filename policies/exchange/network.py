@@ -1,10 +1,12 @@
 """A policy from an ONNX network, and what is likely to be wrong with one that fails."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from policies.exchange.judging import judged, late_failure, passes_briefly
 from policies.policy import Policy
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from policies.exchange.onnx_file import Output
 
 LEFT_AND_RIGHT = (-1.0, 1.0)  # the actions of Gymnasium's CartPole
+MOST_SHOWN = 21  # actions, in an example of --actions
 
 
 def from_onnx(
@@ -75,10 +78,15 @@ def _policy_of(
         return first
     if scored:
         return scored
+    evenly = _typed(np.linspace(-1, 1, width).round(2)) if width <= MOST_SHOWN else "-1,...,1"
     raise ValueError(
         f"it seems to score {width} actions; give the command for each, from -1 to 1, as in "
-        "--actions -1,0,1"
+        f"--actions {evenly}"
     )
+
+
+def _typed(actions: Iterable[float]) -> str:
+    return ",".join(f"{u:g}" for u in actions)
 
 
 def remedies(policy: Policy) -> list[str]:
@@ -91,7 +99,7 @@ def remedies(policy: Policy) -> list[str]:
             f"it balances Gymnasium's CartPole, which {policy.rig.name} is not; import it with "
             "--rig gym, or train it in sim.env:CartPoleHIL/Balance-v0 for this rig"
         ]
-    actions = ",".join(f"{u:g}" for u in policy.settings.get("actions", ()))
+    actions = _typed(policy.settings.get("actions", ()))
     return [
         *feasibility.hindrances(policy.rig),
         "the network is given (x, x_dot, theta, theta_dot) in metres and radians, so export it "

@@ -286,7 +286,7 @@ def sliced(
 
 
 def split(x: Tensor, split: Tensor = None, axis: int = 0, num_outputs: int = 1) -> list[Tensor]:
-    if num_outputs > MAX_TAPE:
+    if max(num_outputs, np.size(split)) > MAX_TAPE:
         raise ValueError(TOO_LARGE)
     sizes = [math.ceil(x.shape[axis] / num_outputs)] * num_outputs if split is None else split
     return [sliced(x, [start], [end], [axis]) for start, end in pairwise(np.cumsum([0, *sizes]))]

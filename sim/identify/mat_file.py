@@ -39,6 +39,8 @@ def load_mat(path: Path) -> object:
                 check_unpacked(total := total + claim)
     try:
         return _reader().submit(loadmat, path.absolute(), simplify_cells=True).result()
+    except MemoryError:  # a false size in format 4, which has no elements to read first
+        raise ValueError("it asks for more memory than there is; copy or save it again") from None
     except loky.BrokenProcessPool:
         _reader.cache_clear()
         raise ValueError(DAMAGED) from None

@@ -154,6 +154,7 @@ def test_a_command_that_is_followed_by_other_numbers_is_still_the_command(tmp_pa
     ("constants", "actions", "words"),
     [
         (THREE, None, "3 actions; give the command for each"),
+        ({"w": np.ones((4, 5)), "b": 0.0}, None, "as in --actions -1,-0.5,0,0.5,1$"),
         (THREE, (-1, 1), "scores 3 actions, and --actions names 2"),
         (THREE, (-10, 0, 10), "from -1 to 1"),
         ({"w": K, "b": 0.0}, (-1, 1), "leave out --actions"),
@@ -190,6 +191,7 @@ def doubling(step, first):
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a cap on memory")
 def test_a_small_file_that_describes_too_many_numbers_is_refused_in_little_memory(tmp_path):
     sizes = {"one": [[1.0]], "tall": [500_000, 1], "wide": [1, 500_000], "zero": [[0]]}
+    sizes |= {"none": [0], "long": [500_000]}
     big = "a = Expand(one, tall) b = Expand(one, wide)"
     many = " ".join(f"n{n} = Neg(a)" for n in range(1000))
     bodies = [
@@ -198,6 +200,7 @@ def test_a_small_file_that_describes_too_many_numbers_is_refused_in_little_memor
         f"{big} c = Add(a, b) u = Mul(s, c)",
         f"{big} c = MatMul(a, b) u = Mul(s, c)",
         f"{big} i = Expand(zero, tall) c = Gather(b, i) u = Mul(s, c)",
+        "i = Expand(none, long) u, c = Split(s, i)",
         f"{big} {many} u = Sum(s, {', '.join(f'n{n}' for n in range(1000))})",
     ]
     for n, body in enumerate(bodies):

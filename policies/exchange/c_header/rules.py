@@ -25,9 +25,7 @@ AVR_ARRAY_BYTES, AVR_DATA_BYTES = 32_767, 60_000  # the most in one array, and i
 # The most that a header's code takes, with the float library, on an AVR or a Cortex-M.
 CODE_BYTES = 16_000
 GRAPH_BYTES, LAYER_BYTES = 8_000, 60  # more, for any function that a layer may use, and each call
-RAM_BYTES = (
-    600  # for a cartpole_t, constants and the stack; a graph also keeps all that it computes
-)
+RAM_BYTES = 600  # for a cartpole_t, constants and the stack; a graph adds all that it computes
 
 
 class Code(NamedTuple):

@@ -119,6 +119,9 @@ def test_a_false_size_is_refused_however_deep_it_lies(tmp_path):
     many = array(1, 3 * 10**6, 3 * 10**6 * element(14, b""), name=b"empty")  # and this one is true
     for number, variable in enumerate([*nested, *map(packed, [*nested, many])]):
         (tmp_path / f"{number}.mat").write_bytes(mat(variable))
+    (tmp_path / "v4.mat").write_bytes(
+        struct.pack("<5i", 0, 44_000, 44_000, 0, 2) + b"a" + bytes(201)
+    )
     script = """if True:
         import pathlib, resource
         from sim.identify.arrays import open_arrays
@@ -131,6 +134,7 @@ def test_a_false_size_is_refused_however_deep_it_lies(tmp_path):
     """
     told = subprocess.check_output([sys.executable, "-c", script], input=str(tmp_path), text=True)
     assert told.count("too large when unpacked") == 2 * len(claims) + 1, told
+    assert "v4.mat: it asks for more memory than there is" in told
 
 
 def test_an_object_in_a_workspace_is_passed_over(tmp_path):
