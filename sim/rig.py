@@ -151,6 +151,7 @@ def _several(pins: object) -> object:
     return tuple(pins) if isinstance(pins, list | tuple) else (pins,)
 
 
+_Chip = Literal["uno", "nano", "mega", "arduino"]
 _Pin = Annotated[str, BeforeValidator(_as_printed)]
 
 
@@ -179,10 +180,8 @@ class Pins(Checked):
 
 
 class Board(Checked):
-    chip: Annotated[Literal["uno", "nano", "mega", "arduino"], _ANY_CASE, _unsaid_at("uno")] = (
-        Field(
-            default="uno", description="arduino is any other board that the Arduino IDE builds for"
-        )
+    chip: Annotated[_Chip, _ANY_CASE, _unsaid_at("uno")] = Field(
+        default="uno", description="arduino is any other board that the Arduino IDE builds for"
     )
     # The driver is never guessed.
     driver: Annotated[Literal["pwm-dir", "two-input", "enable", "step-dir"], _ANY_CASE]
@@ -261,12 +260,8 @@ class Rig(Checked):
         values, pole, encoders = self.values(), self.pole, self.encoders
         if pole.inertia == _ROD * (pole.mass * pole.com**2):
             del values["pole"]["inertia"]
-        sensor = changes.get("encoders.angle")
-        if (
-            encoders
-            and usual_counts(sensor)
-            and usual_counts(sensor) != usual_counts(encoders.angle)
-        ):
+        counts = usual_counts(changes.get("encoders.angle"))
+        if encoders and counts not in (None, usual_counts(encoders.angle)):
             del values["encoders"]["counts_per_turn"]  # those of the sensor that is taken off
         return check(Rig, with_keys(values, changes))
 

@@ -48,7 +48,7 @@ def parse_rig(text: str, source: str = "the rig file") -> Rig:
 def parse_tables(text: str, source: str = "the rig file") -> dict[str, Any]:
     """A rig file's keys, in lower case and not yet checked, so it may be incomplete."""
     for number, line in enumerate(text.split("\n"), 1):
-        if line.count(".") > MAX_DOTS:
+        if len(re.findall(r"\.+", line)) > MAX_DOTS:  # a row of dots parts no key
             raise ValueError(f"{source}: line {number} has too many dots: the limit is {MAX_DOTS}")
     try:
         return with_implied_driver(_lower_keys(tomllib.loads(text)))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from controller.plants.serial.drive import Drive
 from controller.plants.serial.limits import DRIVES, settings_of
 from sim.checked import check
 from sim.rig import FORMAT, Rig, usual_counts, with_keys
@@ -84,13 +85,9 @@ class Draft:
 
     def guess(self) -> Rig:
         """The rig from which measuring begins."""
-        values = _SOUND | self.values
+        values = self.values
         values.pop("pole.inertia", None)
-        if not usual_counts(values.get("encoders.angle")):
-            values.setdefault("encoders.counts_per_turn", 4000)
-        drive = DRIVES["stepper" if word(values["board.driver"]) == "step-dir" else "dc"]
-        values.setdefault(drive.scale_key, GUESSED_SCALE)
-        rig = check(Rig, with_keys({}, values | GUESSES | drive.guesses), strict=True)
+        rig = filled_in(values | GUESSES | drive_in(values).guesses)
         check_sizes(rig.values())
         settings_of(rig)
         return rig
@@ -120,6 +117,17 @@ class Draft:
         elif key == "board.driver" and old != value:
             outdated = _OF_THE_DRIVER + (_OF_THE_MOTOR if "step-dir" in (old, value) else ())
         return [each for each in self.values if each.startswith(outdated)]
+
+
+def drive_in(said: Values) -> type[Drive]:
+    return DRIVES["stepper" if word(said.get("board.driver")) == "step-dir" else "dc"]
+
+
+def filled_in(said: Values) -> Rig:
+    """With a stand-in for each key that has yet to be answered or measured."""
+    drive, turn = drive_in(said), usual_counts(said.get("encoders.angle")) or 4000
+    scales = {drive.scale_key: GUESSED_SCALE, "encoders.counts_per_turn": turn}
+    return check(Rig, with_keys({}, _SOUND | GUESSES | drive.guesses | scales | said), strict=True)
 
 
 def dotted(tables: dict[str, Any]) -> Values:

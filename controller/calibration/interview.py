@@ -39,7 +39,7 @@ def _number(typed: str) -> float:
 
 def _part(typed: str) -> str:
     """A driver's, a board's or a sensor's type, also from any name that its question gives it."""
-    name = re.sub(r"^(an?|arduino) +", "", word(typed))
+    name = re.sub(r"^(an? +)?(arduino +)?", "", word(typed))
     return next((kind for kind, names in _NAMES.items() if name.startswith(names)), name)
 
 

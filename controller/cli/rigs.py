@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -37,26 +37,17 @@ def command(
         report({"rigs": [load_rig(name).values() for name in SHIPPED]}, as_json, about)
         return
     if name and name.lower() not in SHIPPED:
-        values = _checked(name, text)
+        from controller.calibration.checking import check_file
+
+        values, notes = check_file(name)
+        for note in notes:
+            tell(note)
     else:
         values = parse_rig(text, name or "the service's rig").values()
     if output:
         _write(output, text)
     shown = f"Wrote {output}." if output else "\n".join(text.expandtabs().splitlines())
     report(values, as_json, shown)
-
-
-def _checked(file: str, text: str) -> dict[str, Any]:
-    from controller.calibration.checking import check_file
-    from sim.feasibility import hindrances
-    from sim.rig_file import parse_tables
-
-    if not (rig := check_file(file)):
-        tell(f"{file} is not yet calibrated; run `cartpole calibrate` on it before you serve it")
-        return parse_tables(text, file)
-    for reason in hindrances(rig):
-        tell(f"note: {reason}")
-    return rig.values()
 
 
 def _write(path: Path, text: str) -> None:

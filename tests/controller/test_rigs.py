@@ -9,7 +9,7 @@ from controller.calibration.draft import Draft
 from controller.calibration.interview import interview
 from harness.driving import Builder, sketch, wired
 from harness.running import cartpole
-from sim.rig_file import format_rig, rig_text, updated_rig_text
+from sim.rig_file import format_rig, parse_rig, rig_text, updated_rig_text
 
 DC, STEPPER = format_rig(wired()), format_rig(wired("nema17"))
 SKETCHED = sketch(wired())
@@ -44,7 +44,7 @@ def test_the_command_refuses_more_steps_than_the_board_can_make(tmp_path):
 
 @pytest.mark.parametrize("text", [DC, STEPPER, rig_text("gym")], ids=["dc", "stepper", "gym"])
 def test_a_sound_file_passes(tmp_path, text):
-    assert check_file(saved(tmp_path, text, {}))
+    assert check_file(saved(tmp_path, text, {})) == (parse_rig(text).values(), [])
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,12 @@ def test_a_sound_file_passes(tmp_path, text):
     ids=["dc", "stepper", "wiring alone", "implied driver", "no directions"],
 )
 def test_a_file_that_only_lacks_calibration_is_no_error(tmp_path, text):
-    assert check_file(saved(tmp_path, text, {})) is None
+    assert "not yet calibrated" in check_file(saved(tmp_path, text, {})).notes[0]
+
+
+def test_a_whole_rig_that_lacks_only_its_directions_is_given_with_its_defaults(tmp_path):
+    text = rig_text("pendule-pi") + '[board]\ndriver = "pwm-dir"'
+    assert check_file(saved(tmp_path, text, {})).values == parse_rig(text).values()
 
 
 def test_the_command_says_so(tmp_path):
@@ -72,6 +77,7 @@ def test_the_command_says_so(tmp_path):
         ("pole's sensor", "potentiometer", "encoders.angle", "analog"),
         ("pole's sensor", "An encoder", "encoders.angle", "quadrature"),
         ("Board", "Arduino Mega", "board.chip", "mega"),
+        ("Board", "an Arduino Nano", "board.chip", "nano"),
         ("Board", "an ESP32", "board.chip", "arduino"),
         ("Motor driver", "a stepper", "board.driver", "step-dir"),
     ],

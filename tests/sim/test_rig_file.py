@@ -79,6 +79,10 @@ def test_a_key_of_endless_parts_is_refused_before_it_is_read(form, read):
         read("# a rig\n" + form.format(".".join(2000 * "a")))
 
 
+def test_a_comment_may_be_a_row_of_dots():
+    assert parse_rig(f"# {300 * '.'}\n{rig_text('gym')}") == sim.load_rig("gym")
+
+
 def test_a_misspelt_name_gets_the_nearest():
     with pytest.raises(ValueError, match="did you mean pendule-pi"):
         sim.load_rig("pendulum-pi")
