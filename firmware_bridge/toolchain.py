@@ -1,11 +1,14 @@
 """Builds the firmware and uploads it with avrdude, or writes it out as an Arduino sketch."""
 
 import hashlib
+import os
 import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -24,6 +27,7 @@ _SKETCH = "write a folder for the Arduino IDE, with `cartpole flash --rig FILE -
 _AVR_REMEDY = f"install the AVR tools (Debian: apt install gcc-avr avr-libc avrdude), or {_SKETCH}"
 _AVR_PORT, _ARDUINO_PORT = sorted(FIRMWARE.glob("avr*")), sorted(FIRMWARE.glob("arduino/*"))
 _CORE = "core.c", "core.h", "frame.c", "frame.h", "messages.h", "quadrature.h"
+SOURCE_NAMES = {*_CORE, *(source.name for source in _AVR_PORT + _ARDUINO_PORT)}  # of every chip
 
 
 def run_tool(command: Sequence[str | Path], remedy: str, timeout: float = 120) -> None:
@@ -47,16 +51,28 @@ def cached(
     """A file in the user's cache, which `build` writes once for these sources and flags."""
     content = b"".join(source.read_bytes() for source in sorted(sources))
     digest = hashlib.sha256(content + " ".join(flags).encode()).hexdigest()[:12]
-    target = platformdirs.user_cache_path("cartpole") / "firmware" / f"{digest}-{name}"
+    target = _cache_folder() / f"{digest}-{name}"
     if not target.exists() or not target.stat().st_size:  # a power cut can leave a file empty
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
                 build(Path(scratch) / name)
                 (Path(scratch) / name).replace(target)
         except OSError as error:
             raise OSError(f"cannot build in {target.parent}: {error.strerror}") from None
     return target
+
+
+def _cache_folder() -> Path:
+    """The user's, or in a read-only home one that lasts as long as this process."""
+    folder = platformdirs.user_cache_path("cartpole") / "firmware"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else Path(_temporary_folder().name)
+
+
+@cache
+def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="cartpole-", ignore_cleanup_errors=True)
 
 
 def sources_of(build: Build) -> list[Path]:

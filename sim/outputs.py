@@ -1,6 +1,7 @@
 """What an output may be called, and what it may replace: only an earlier output of its kind."""
 
 import csv
+import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +46,19 @@ def check_ending(path: Path, what: str, endings: tuple[str, ...]) -> None:
         raise ValueError(
             f"{what} cannot be written as {path.suffix}; name it {path.with_suffix(endings[0])}"
         )
+
+
+def stamped(source: bytes, command: str) -> bytes:
+    """C source with a last line by which `is_unedited` can tell whether anyone has changed it."""
+    digest = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
+    stamp = f"/* `cartpole {command}` replaces this file only while it is unedited: {digest} */\n"
+    return source + stamp.encode()
+
+
+def is_unedited(path: Path, command: str) -> bool:
+    """Whether that command wrote the file, just as it is."""
+    content = path.read_bytes().replace(b"\r\n", b"\n")  # git on Windows changes line endings
+    return content == stamped(content[: -len(stamped(b"", command))], command)
 
 
 def holds_something(path: Path) -> bool:

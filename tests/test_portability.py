@@ -63,7 +63,7 @@ def test_with_small_socket_buffers_stop_takes_the_next_tick_of_a_deploy(grows, m
     async def deploy_and_stop():
         tasks = [asyncio.create_task(link.run(lambda _: None))]
         await tick()
-        tasks.append(deploying := asyncio.create_task(link.deploy(large, "large", "me")))
+        tasks.append(deploying := asyncio.create_task(link.deploy(large, "large", "me", "deploy")))
         await tick()
         await settle()  # so that the next piece is ahead of the stop
         tasks.append(asyncio.create_task(link.ask(Stop())))

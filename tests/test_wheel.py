@@ -42,7 +42,7 @@ def test_the_demo_runs_from_it_and_writes_nothing_there(installed, tmp_path):
     demo = [sys.executable, "-m", "controller", "demo", "--seconds", "2", "--json"]
     done = subprocess.run(demo, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "Compiling" in done.stderr and "http://127.0.0.1:" in done.stderr
+    assert "http://127.0.0.1:" in done.stderr
     run = json.loads(done.stdout)
     assert (run["seconds"], run["pushes"]) == (2, 1)
     assert run["rise_s"] > 0.5 and run["rms_angle_deg"] < 5

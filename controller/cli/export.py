@@ -53,11 +53,15 @@ def _export_policy(
     from policies.exchange.c_header.header import HEADER_FILE
     from policies.exchange.c_header.rules import avr_data_bytes
     from sim import load_rig
-    from sim.outputs import check_output
+    from sim.outputs import check_output, holds_something, is_unedited, stamped
     from sim.storage import write_whole
 
     policy = load(file)
     check_output(output, HEADER_FILE)
+    if holds_something(output) and not is_unedited(output, "export"):
+        raise ValueError(
+            f"{output} may hold edits of yours, so it is left alone; move it, or name another"
+        )
     rig = load_rig(rig_name) if rig_name else policy.rig
     avr = AVRS.get(rig.board.chip) if rig.board else None
     room = Room(avr.title, avr.flash, avr.ram, avr_data_bytes(policy)) if avr else None
@@ -65,7 +69,7 @@ def _export_policy(
         header, bits, scores, original = export(
             policy, rig, room=room, force=force, progress=update
         )
-    write_whole(output, header.text.encode())
+    write_whole(output, stamped(header.text.encode(), "export"))
 
     values = {
         "file": str(output),

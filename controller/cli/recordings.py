@@ -64,7 +64,7 @@ def _room(values: Values) -> str:
     words = f"{kept}, and room for {_size(room)} more"
     longest = max(values["recordings"], key=lambda entry: entry["seconds"] or 0, default=None)
     if longest and longest["seconds"]:  # it gives the best idea of the rate
-        hours = room / longest["bytes"] * longest["seconds"] / 3600
+        hours = room / longest["kept_bytes"] * longest["seconds"] / 3600
         words += f": about {float(f'{hours:.2g}'):,g} hours of running"
     return f"{words}."
 
@@ -77,4 +77,5 @@ def _row(entry: Values) -> str:
     length = "" if entry["seconds"] is None else f"{entry['seconds']:,.1f} s"
     policy = f" ({entry['policy_name']})" if entry["policy_name"] else ""
     name = f"{entry['run_name']}: " if entry["run_name"] else ""
-    return f"{length:>10}  {entry['bytes'] / 1e6:7.2f} MB  {name}{entry['began'] or ''}{policy}"
+    size = _size(entry["kept_bytes"])
+    return f"{length:>10}  {size:>10}  {name}{entry['began'] or ''}{policy}"

@@ -8,14 +8,15 @@ NAMING = 10.0  # s to wait for the file of a run that has just begun
 
 
 def last_run(client: Client) -> str:
-    """The file of the asker's own last run. A key that may only watch is given the newest."""
+    """The file of the asker's own last run. A key that may only watch is given anyone's."""
     deadline = time.monotonic() + NAMING
     while run := (status := client.status())["last_recorded"]:
         if run["file"]:
             return str(run["file"])
-        if run["lost"] or time.monotonic() > deadline:
+        if run["problem"] or time.monotonic() > deadline:
             raise RuntimeError(
-                f"your last run was not recorded: {run['problem'] or 'the disk is too slow'}. "
+                f"{'the' if status['role'] == 'watch' else 'your'} last run was not recorded: "
+                f"{run['problem'] or 'the disk is too slow'}. "
                 "For an earlier one, give its name from `cartpole recordings list`"
             )
         time.sleep(0.1)

@@ -17,7 +17,9 @@ import platformdirs
 
 from controller.loop.events import Kind
 from controller.loop.tick import Tick
+from controller.recording import shelf
 from controller.recording.signature import SUFFIX
+from controller.recording.unrecorded import Unrecorded
 from controller.recording.writer import Writer
 from sim.rig import Rig
 
@@ -26,6 +28,7 @@ FLUSH = 0.4  # s between writes, which is what a killed service can lose
 BACKLOG = 3000  # ticks kept for a slow disk: a minute at 50 Hz
 RESERVE = 200_000_000  # bytes left free, or on a small disk a tenth of it
 NEARLY_FULL = "the disk is nearly full"
+ANYONE = ""  # in place of an owner, for the last run of all
 CLOSING = 10.0  # s for which a service that is ending waits for the disk
 
 
@@ -78,6 +81,7 @@ class Recorder:
         self._written = self._unwritten = 0
         self._newest: _Take | None = None
         self._last_runs: dict[str, _Take] = {}  # by owner
+        self._unrecorded = Unrecorded(self.folder)
         self._problem: str | None = None  # why ticks were last lost
         self._failing = False
         self._writing, self._closing = threading.Lock(), threading.Event()
@@ -108,18 +112,19 @@ class Recorder:
                 self._end_take()
         if eventful:
             self._until = tick.time + MARGIN
-            self._take = self._take or self._begin(tick)
-            self._last_runs |= dict.fromkeys(owners, self._take)
+            self._take = self._take or self._begin(tick, owners)
+        if owners and self._take:
+            self._last_runs |= dict.fromkeys([*owners, ANYONE], self._take)
         kept = _Kept(tick, self._policies.get(tick.policy or ""))
         if self._take:
             self._enqueue(self._take, kept)
         else:
             self._before.append(kept)
 
-    def obstacle(self) -> str | None:
-        """Why a run that began now would not be recorded, if so. It waits for the disk."""
+    def obstacle(self, policy_id: str | None = None) -> str | None:
+        """Why a run of that policy would not be recorded now, if so. It waits for the disk."""
         try:
-            self._require_room(max(map(len, self._policies.copy().values()), default=0))
+            self._require_room({policy_id: self._policies.get(policy_id, b"")} if policy_id else {})
             with tempfile.TemporaryFile(dir=self.folder) as file:
                 file.write(bytes(4096))
         except OSError as error:
@@ -128,9 +133,12 @@ class Recorder:
 
     def last_run(self, owner: str) -> dict[str, Any] | None:
         """What became of the last run that this owner began, if there has been one."""
-        if not (take := self._last_runs.get(owner)):
-            return None
-        return {"file": take.file, "lost": take.dropped + take.unwritten, "problem": take.problem}
+        if take := self._last_runs.get(owner):
+            lost = take.dropped + take.unwritten
+            return {"file": take.file, "lost": lost, "problem": take.problem}
+        if owner in self._unrecorded:
+            return {"file": None, "lost": None, "problem": "the disk could not take it at the time"}
+        return None
 
     def status(self) -> dict[str, Any]:
         file = self._newest.file if self._newest else None
@@ -162,9 +170,14 @@ class Recorder:
                 over = take.over  # read first: no tick follows it
                 self._write(take, [take.queue.popleft() for _ in range(len(take.queue))])
                 if not over:
-                    return
+                    break
                 self._finish(take)
                 self._takes.popleft()
+            for owner, take in self._last_runs.copy().items():
+                if take.file:
+                    self._unrecorded.discard(owner)
+                elif take.problem:
+                    self._unrecorded.add(owner)
 
     def close(self) -> None:
         self._end_take()
@@ -175,10 +188,10 @@ class Recorder:
         if self._take:
             self._take.over, self._take = True, None
 
-    def _begin(self, tick: Tick) -> _Take:
+    def _begin(self, tick: Tick, owners: list[str]) -> _Take:
         lead = tick.time - (self._before[0].tick if self._before else tick).time
         facts = {
-            "owner": tick.owner,
+            "owner": owners[-1] if owners else tick.owner,
             "policy_name": tick.policy_name,
             "run_name": tick.run_name if tick.mode.busy else None,  # or it names an earlier run
             "began": "; ".join(tick.events) or tick.mode,
@@ -213,7 +226,7 @@ class Recorder:
     def _look_ahead(self) -> None:
         """So that a full disk is seen before a run, and not only after it."""
         with contextlib.suppress(OSError):
-            self._failing = not self._has_room(0)
+            self._failing = room_in(self.folder) < 0
             if self._failing:
                 self._problem = f"{NEARLY_FULL}, in {self.folder}"
 
@@ -223,7 +236,7 @@ class Recorder:
         policies = {tick.policy: file for tick, file in batch if tick.policy and file}
         try:
             new = take.writer.unattached(policies) if take.writer else policies
-            self._require_room(sum(map(len, new.values())))
+            self._require_room(new)
             take.writer = take.writer or self._open(take)
             take.writer.write([tick for tick, _ in batch], new)
         except OSError as error:
@@ -235,13 +248,11 @@ class Recorder:
             self._failing = False
             self._written += len(batch)
 
-    def _require_room(self, size: int) -> None:
+    def _require_room(self, policies: dict[str, bytes]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        if not self._has_room(size):
+        new = (file for key, file in policies.items() if not shelf.holds(key, file, self.folder))
+        if room_in(self.folder) < sum(map(len, new)):
             raise OSError(errno.ENOSPC, NEARLY_FULL)
-
-    def _has_room(self, size: int) -> bool:
-        return room_in(self.folder) >= size
 
     def _open(self, take: _Take) -> Writer:
         stem = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(take.started))

@@ -13,6 +13,7 @@ import zstandard
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
+from mcap.records import Footer
 from zlib_ng import zlib_ng  # its checksum is several times faster than zlib's
 
 from controller.recording.signature import MAGIC
@@ -90,6 +91,17 @@ def _landmark(file: IO[bytes], start: int) -> int | None:
         if (found := _LANDMARK.search(block)) and found.start() < _BLOCK:
             return start + found.start()
         start += _BLOCK
+
+
+def summary_start(file: IO[bytes]) -> int:
+    """Where the summary begins, as the file's last record says."""
+    size = file.seek(0, io.SEEK_END)
+    for place in places(file, max(size - FOOTER_BYTES, 0)):
+        if place.opcode == Opcode.FOOTER:
+            start: int = parse(Footer, body(file, place)).summary_start
+            if 0 < start < size:
+                return start
+    raise Damaged
 
 
 def body(file: IO[bytes], place: Place, most: int = MAX_RECORD) -> bytes:

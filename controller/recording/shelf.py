@@ -1,7 +1,7 @@
 """Large policies, which a service keeps once beside its recordings and not inside each.
 
-A recording notes the id of each policy that was put on the shelf. `recordings get` attaches them
-to its copy, which then stands alone.
+A recording holds a note in the place of each policy that was put on the shelf. When it is fetched,
+`whole.py` puts the policy back, so that the copy stands alone.
 """
 
 import re
@@ -21,13 +21,20 @@ def path_of(policy_id: str, recordings: Path) -> Path:
     return recordings / FOLDER / (policy_id + POLICY_SUFFIX)
 
 
+def holds(policy_id: str, encoded: bytes, recordings: Path) -> bool:
+    try:
+        return path_of(policy_id, recordings).read_bytes() == encoded
+    except (OSError, ValueError):
+        return False
+
+
 def put(policy_id: str, encoded: bytes, recordings: Path) -> bool:
     """Whether the shelf now holds the policy, whole. If not, the recording must."""
     if len(encoded) < LARGE:
         return False
     try:
-        path = path_of(policy_id, recordings)
-        if not (path.is_file() and path.read_bytes() == encoded):
+        if not holds(policy_id, encoded, recordings):
+            path = path_of(policy_id, recordings)
             path.parent.mkdir(exist_ok=True)
             write_whole(path, encoded)
     except (OSError, ValueError):

@@ -10,7 +10,6 @@ from mcap import records as mcap
 
 from controller.loop.tick import Tick
 from controller.recording import schema, shelf
-from controller.recording.attaching import attachment
 from controller.recording.container import Container, Entry
 from sim.rig import Rig
 from sim.version import VERSION
@@ -71,6 +70,11 @@ class Writer:
         if self._shelving and shelf.put(policy_id, encoded, self._folder):
             return mcap.Metadata(schema.SHELVED, {"id": policy_id})
         return attachment(policy_id, encoded, at)
+
+
+def attachment(policy_id: str, encoded: bytes, time: int = 0) -> mcap.Attachment:
+    name = policy_id + schema.POLICY_SUFFIX
+    return mcap.Attachment(0, time, name, "application/vnd.msgpack", encoded)
 
 
 def save(

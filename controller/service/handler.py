@@ -12,7 +12,7 @@ from controller.loop import orders
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
 from controller.recording import library
-from controller.recording.recorder import Recorder
+from controller.recording.recorder import ANYONE, Recorder
 from controller.service import messages
 from controller.service.adoption import adopted
 from controller.service.history import History
@@ -63,11 +63,7 @@ class Handler:
             logging.getLogger(__name__).exception("a request failed")
             return {"ok": False, **refusal_of(Refused(f"the service failed: {error!r}"))}
         if reply is None or isinstance(request, orders.Routine | orders.Start):
-            asker: Reply = {"role": holder.role, "holder": holder.name}
-            asker |= {"last_recorded": self._recorder.last_run(holder.name)}
-            news = self._link.news
-            asker |= {"chosen_policy": news.chosen.get(holder.name, news.served)}
-            reply = {**self._status(), "telemetry": telemetry, **asker, **(reply or {})}
+            reply = self._status() | self._about(holder) | {"telemetry": telemetry} | (reply or {})
         return {"ok": True, **reply}
 
     async def deploy(
@@ -153,6 +149,7 @@ class Handler:
         """Give the run's first tick, and why it is not being recorded, if it is not."""
         async with AsyncExitStack() as turns:
             order: orders.Routine | orders.Start = request
+            policy_id = None
             if isinstance(request, messages.Start):
                 policy_id = request.policy_id
                 if request.policy is not None:  # the loop deploys it only if the run can begin
@@ -162,13 +159,14 @@ class Handler:
                     await self.deploy(policy, name, by, use="offer")
                     policy_id = policy.id
                 order = request.order(policy_id)
-            unrecorded = await self._why_unrecorded(request)
+            unrecorded = await self._why_unrecorded(request, policy_id or self._link.latest.policy)
             return await self._move(order, by, overtaken=self._stopped > asked), unrecorded
 
-    async def _why_unrecorded(self, request: orders.Request) -> str | None:
+    async def _why_unrecorded(self, request: orders.Request, policy_id: str | None) -> str | None:
         """A run is given a name so that it can be found again, so such a run is refused instead."""
         try:
-            cause = await asyncio.wait_for(asyncio.to_thread(self._recorder.obstacle), SLOWEST_DISK)
+            async with asyncio.timeout(SLOWEST_DISK):
+                cause = await asyncio.to_thread(self._recorder.obstacle, policy_id)
         except TimeoutError:
             cause = f"the disk does not answer, in {self._recorder.folder}"
         if cause and isinstance(request, messages.Start) and request.name and request.must_record:
@@ -208,6 +206,15 @@ class Handler:
         if self._link.silent:
             raise Refused(str(SILENT))
         return self._link.latest.values()
+
+    def _about(self, asker: Holder) -> Reply:
+        news, owner = self._link.news, asker.name if asker.role == "operate" else ANYONE
+        return {
+            "role": asker.role,
+            "holder": asker.name,
+            "chosen_policy": news.chosen.get(asker.name, news.served),
+            "last_recorded": self._recorder.last_run(owner),
+        }
 
     def _status(self) -> Reply:
         news, tick = self._link.news, self._link.latest

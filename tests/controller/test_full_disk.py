@@ -40,8 +40,8 @@ def cartpole(tmp_path, monkeypatch, capsys):
         ("keys new ann", 1, "ann.key"),
         ("keys new ann", 2, "ann.client"),
         ("rigs gym -o mine.toml", 0, "mine.toml"),
-        ("flash --sketch cart", 0, ".written"),
-        ("flash --sketch cart", 1, "core.c"),
+        ("flash --sketch cart", 0, "core.c"),
+        ("flash --sketch cart", 1, "core.h"),
     ],
 )
 def test_a_command_names_the_file_and_can_be_tried_again(cartpole, tmp_path, line, room, named):

@@ -164,6 +164,17 @@ def test_an_export_that_somebody_has_added_to_is_kept(folder, headings):
         run("export run.mcap -o run.csv")
 
 
+def test_a_header_is_replaced_only_until_somebody_edits_it(folder):
+    for _ in range(2):
+        run("export good.policy -o policy.h")
+    written = (header := folder / "policy.h").read_bytes()
+    for edited in (written.replace(b"DELAY ", b"DELAY 1 + ", 1), written + b"// mine\n"):
+        header.write_bytes(edited)
+        with pytest.raises(ValueError, match="edits of yours"):
+            run("export good.policy -o policy.h")
+        assert header.read_bytes() == edited
+
+
 def test_a_policy_is_saved_over_no_other_file(folder, trained):
     with pytest.raises(ValueError, match="not a policy file"):
         trained().save((folder / "run.mcap").rename("run"))

@@ -3,6 +3,7 @@ import pytest
 from controller.sketch import save_sketch
 from firmware_bridge.toolchain import FIRMWARE, sketch_files
 from harness.probing import built
+from sim.outputs import stamped
 
 
 def contents(folder):
@@ -20,7 +21,8 @@ def test_a_sketch_is_renewed_around_the_users_own_files(folder):
     (folder / "core.c").unlink()
     moved, other = folder.rename(folder.with_name("moved")), built("arduino")
     save_sketch(other, moved)
-    assert contents(moved) == sketch_files(other, moved) | {"notes.h": b"mine"}
+    files = {name: stamped(file, "flash") for name, file in sketch_files(other, moved).items()}
+    assert contents(moved) == files | {"notes.h": b"mine"}
 
 
 @pytest.mark.parametrize("name", ["cart.ino", "build.h", "core.c", "avr.c", "port.cpp"])

@@ -124,6 +124,13 @@ def test_an_emptied_image_in_the_cache_is_built_again(tmp_path, monkeypatch):
         image.write_text("")
 
 
+def test_an_image_is_built_though_the_cache_cannot_be_written(tmp_path, monkeypatch):
+    (home := tmp_path / "home").write_text("a file, since a folder's mode means nothing to root")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: home)
+    image = toolchain.cached("image", [], [], lambda path: path.write_text("firmware"))
+    assert image.read_text() == "firmware"
+
+
 @pytest.mark.parametrize(
     ("mishap", "words"),
     [

@@ -27,6 +27,7 @@ from policies.rules.kinds import KINDS, act
 from policies.rules.network import Network
 from sim.dynamics import State
 from sim.flaws import HOBBY
+from sim.outputs import stamped
 from sim.scales import scales_of
 from sim.world import World
 
@@ -245,7 +246,7 @@ def test_the_command_needs_no_compiler_and_replaces_only_its_own_header(trained,
     trained().save(source := tmp_path / "a.policy")
     (header := tmp_path / "policy.h").write_text("/* mine */")
     assert "left alone" in cartpole("export", source, "-o", header, code=2).stderr
-    header.write_text(header_of(SAMPLES["2-pump"], RIG).text)
+    header.write_bytes(stamped(header_of(SAMPLES["2-pump"], RIG).text.encode(), "export"))
     command = [sys.executable, "-m", "controller", "export", source, "-o", header]
     said = subprocess.check_output(command, env={**os.environ, "PATH": ""}, text=True)
     assert "at most 16 kB" in said and trained().id in header.read_text()

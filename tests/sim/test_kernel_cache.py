@@ -85,4 +85,4 @@ def test_no_untested_release_is_admitted_of_a_library_whose_insides_we_use(name)
     wanted = project["dependencies"] + project["optional-dependencies"]["gymnasium"]
     admitted = next(each for each in map(Requirement, wanted) if each.name == name).specifier
     assert version(name) in admitted
-    assert "<" in {bound.operator for bound in admitted}
+    assert "<=" in {bound.operator for bound in admitted}  # not even its next patch

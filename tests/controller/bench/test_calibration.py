@@ -173,7 +173,7 @@ def test_a_cart_encoder_that_dies_at_any_stage_is_named(tmp_path, seconds):
         (sketch(wired(cart__travel=81.4)), "centimetres, write 0.814"),
         (sketch(wired()).replace("0.846", "846"), "millimetres, write 0.846"),
         (sketch(wired()).replace("0.451", "451"), "cart.mass is in kg.* grams, write 0.451"),
-        ("cart = 3", "cart.mass .* is missing"),
+        ("cart = 3", "cart should be a table of keys"),
     ],
 )
 def test_a_file_that_yes_cannot_use_is_refused_before_the_port_is_opened(tmp_path, text, words):

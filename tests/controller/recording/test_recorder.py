@@ -138,6 +138,35 @@ def test_a_run_that_ends_in_the_tick_in_which_it_began_is_still_its_owners_last(
         rig.recorder.flush()
         files.append(rig.recorder.last_run(LOCAL)["file"])
     assert all(files) and files[0] != files[1]
+    assert [recording.about.owner for recording in rig.recordings()] == [LOCAL, LOCAL]
+
+
+@pytest.mark.parametrize("trouble", ["full", "gone"])
+def test_the_next_service_knows_that_the_last_run_was_not_recorded(
+    trained, tmp_path, monkeypatch, trouble
+):
+    def serve(ticks):
+        """Gives what a new service says of the last runs."""
+        rig = Watched(trained(), folder)
+        told = [rig.recorder.last_run(owner) for owner in (LOCAL, recorder.ANYONE, "ann")]
+        if ticks:
+            rig.start()
+            rig.run(ticks)
+        rig.recorder.close()
+        return [bool(run and run["problem"] and not run["file"]) for run in told]
+
+    folder = tmp_path / "recordings"
+    monkeypatch.setattr("platformdirs.user_state_path", lambda _: tmp_path / "state")
+    with monkeypatch.context() as patch:
+        patch.setattr(recorder, "room_in", lambda _: -1)
+        if trouble == "gone":
+            patch.setattr(recorder, "_prepared", lambda folder: folder)
+            folder.touch()
+        assert serve(10) == [False, False, False]
+    if trouble == "gone":
+        folder.unlink()
+    assert serve(0) == serve(10) == [True, True, False]
+    assert serve(0) == [False, False, False]
 
 
 def test_a_folder_that_was_removed_is_made_again(rig):

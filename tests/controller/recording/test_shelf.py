@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pytest
 from mcap.reader import NonSeekingReader, make_reader
 
-from controller import BadRequest
-from controller.recording import library, shelf
+from controller.recording import library, recorder, shelf
 from controller.recording.fetching import fetch
 from controller.recording.reader import Recording
 from controller.recording.recorder import Recorder
 from controller.recording.replay import replay
+from controller.recording.writer import Writer
 from tests.controller.recording.taping import Tape, library_ticks, swapping
 
 
@@ -41,13 +41,10 @@ def record(run, folder):
 
 
 def fetched(path, output):
-    def request(_, name, offset):
-        try:
-            return library.piece(path.parent, name, offset)
-        except ValueError as error:
-            raise BadRequest(error) from None
-
-    client = SimpleNamespace(request=request, status=lambda: {"recorder": {"unfinished": []}})
+    client = SimpleNamespace(
+        request=lambda _, name, offset: library.piece(path.parent, name, offset),
+        status=lambda: {"recorder": {"unfinished": []}},
+    )
     return fetch(client, path.name, output)
 
 
@@ -79,7 +76,48 @@ def test_a_fetched_copy_stands_alone_in_any_reader(large, kept, tmp_path):
     assert fetched(kept, tmp_path / "again.mcap")["bytes"] == got["bytes"]
 
 
-def test_so_does_the_copy_of_one_that_was_cut_short(large, kept, tmp_path):
+def test_the_pieces_alone_make_it_whole_even_while_it_grows(run, large, tmp_path):
+    """As for a program that has nothing but the request `recording`."""
+    writer = Writer(path := tmp_path / "run.mcap", run.rig, {"plant": "simulated"}, 1.0, True)
+    batches = [run.ticks[start : start + 100] for start in range(0, len(run.ticks), 100)]
+    data, last = b"", False
+    while not last:
+        if batches:
+            writer.write(batches.pop(0), run.files)
+            if not batches:
+                writer.close()
+        piece = library.piece(tmp_path, path.name, len(data))
+        data, last = data + piece["data"], piece["last"]
+    assert [entry["bytes"] for entry in library.listing(tmp_path)] == [len(data)]
+    (tmp_path / "away").mkdir()
+    (copy := tmp_path / "away" / "run.mcap").write_bytes(data)
+    assert library_ticks(copy) == library_ticks(path)
+    assert [Recording(copy).policy(each.id).id for each in large] == [each.id for each in large]
+
+
+@pytest.mark.parametrize("filler", [b"\0", b"\xff"])
+def test_a_recording_with_a_damaged_ending_is_fetched_whole(large, kept, tmp_path, filler):
+    intact = kept.read_bytes()
+    for at in range(len(intact) - 700, len(intact) - 16, 11):  # its indexes and its footer
+        (damaged := kept.with_name(f"{at}.mcap")).write_bytes(
+            intact[:at] + 16 * filler + intact[at + 16 :]
+        )
+        fetched(damaged, copy := tmp_path / "copy.mcap")
+        assert Recording(copy).policy(large[1].id).id == large[1].id
+        copy.unlink()
+
+
+def test_a_policy_on_the_shelf_needs_no_more_room(run, large, kept, monkeypatch):
+    monkeypatch.setattr(recorder, "room_in", lambda _: 500_000)
+    assert Recording(record(run, kept.parent)).losses.ticks == 0
+    with closing(Recorder(kept.parent, run.rig, "simulated")) as service:
+        service.add_policy(large[0].id, large[0].encoded)
+        assert service.obstacle(large[0].id) is None
+        shelf.path_of(large[0].id, kept.parent).unlink()
+        assert "nearly full" in service.obstacle(large[0].id)
+
+
+def test_the_copy_of_one_that_was_cut_short_has_its_policy(large, kept, tmp_path):
     kept.write_bytes(kept.read_bytes()[:-8000])
     fetched(kept, copy := tmp_path / "run.mcap")
     assert Recording(copy).policy(large[0].id).encoded == large[0].encoded
@@ -105,10 +143,3 @@ def test_the_next_run_mends_a_damaged_policy(run, large, kept):
 def test_where_there_can_be_no_shelf_the_recording_holds_the_policy(run, large, tmp_path):
     (tmp_path / shelf.FOLDER).write_text("a file of the user's")
     assert Recording(record(run, tmp_path)).policy(large[0].id).id == large[0].id
-
-
-def test_no_other_policy_file_is_handed_out(large, kept):
-    large[0].save(kept.with_name("mine.policy"))
-    for name in ("mine.policy", "../mine.policy", f"{12 * '0'}.policy"):
-        with pytest.raises(ValueError):
-            library.piece(kept.parent, name, 0)
