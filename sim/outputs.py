@@ -2,13 +2,15 @@
 
 import csv
 import hashlib
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from sim.storage import check_writable
+from sim.storage import check_writable, write_whole
 
 HEAD_BYTES = 8192  # enough of a file to tell its kind
+_STAMP = "replaces this file only while it is unedited"
 
 # Endings that promise a format. Any other, as in `lspi.v2`, promises nothing.
 _FORMATS = {
@@ -51,14 +53,28 @@ def check_ending(path: Path, what: str, endings: tuple[str, ...]) -> None:
 def stamped(source: bytes, command: str) -> bytes:
     """C source with a last line by which `is_unedited` can tell whether anyone has changed it."""
     digest = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
-    stamp = f"/* `cartpole {command}` replaces this file only while it is unedited: {digest} */\n"
-    return source + stamp.encode()
+    return source + f"/* `cartpole {command}` {_STAMP}: {digest} */\n".encode()
 
 
 def is_unedited(path: Path, command: str) -> bool:
     """Whether that command wrote the file, just as it is."""
     content = path.read_bytes().replace(b"\r\n", b"\n")  # git on Windows changes line endings
     return content == stamped(content[: -len(stamped(b"", command))], command)
+
+
+def is_stamped(path: Path) -> bool:
+    """Whether `is_unedited` can tell. Releases up to 0.2.0 wrote no stamp."""
+    return _STAMP.encode() in path.read_bytes()
+
+
+def keep_copy(path: Path) -> Path | None:
+    """Copy whatever the file holds to a free name beside it, which ends in `.bak`."""
+    if not holds_something(path):
+        return None
+    names = (f"{path.name}.{n}.bak" if n else f"{path.name}.bak" for n in itertools.count())
+    copy = next(free for free in map(path.with_name, names) if not free.exists())
+    write_whole(copy, path.read_bytes())
+    return copy
 
 
 def holds_something(path: Path) -> bool:

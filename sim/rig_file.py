@@ -1,13 +1,12 @@
 """Rigs as TOML files."""
 
-import itertools
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from sim.checked import check, suggest
-from sim.outputs import holds_something
+from sim.outputs import keep_copy
 from sim.rig import Rig
 from sim.storage import read_at_most, write_whole
 
@@ -102,11 +101,7 @@ def save_rig_text(path: Path, text: str, whole: bool = True) -> Path | None:
     """Write a rig file, sure to load if `whole`. Returns the copy of any that it replaced."""
     if whole:
         parse_rig(text, str(path))
-    copy = None
-    if holds_something(path):
-        names = (f"{path.name}.{n}.bak" if n else f"{path.name}.bak" for n in itertools.count())
-        copy = next(free for free in map(path.with_name, names) if not free.exists())
-        write_whole(copy, path.read_bytes())
+    copy = keep_copy(path)
     write_whole(path, text.encode())
     return copy
 

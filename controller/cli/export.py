@@ -53,14 +53,22 @@ def _export_policy(
     from policies.exchange.c_header.header import HEADER_FILE
     from policies.exchange.c_header.rules import avr_data_bytes
     from sim import load_rig
-    from sim.outputs import check_output, holds_something, is_unedited, stamped
+    from sim.outputs import (
+        check_output,
+        holds_something,
+        is_stamped,
+        is_unedited,
+        keep_copy,
+        stamped,
+    )
     from sim.storage import write_whole
 
     policy = load(file)
     check_output(output, HEADER_FILE)
-    if holds_something(output) and not is_unedited(output, "export"):
+    in_doubt = holds_something(output) and not is_unedited(output, "export")
+    if in_doubt and is_stamped(output):
         raise ValueError(
-            f"{output} may hold edits of yours, so it is left alone; move it, or name another"
+            f"{output} holds edits of yours, so it is left alone; move it, or name another output"
         )
     rig = load_rig(rig_name) if rig_name else policy.rig
     avr = AVRS.get(rig.board.chip) if rig.board else None
@@ -69,10 +77,12 @@ def _export_policy(
         header, bits, scores, original = export(
             policy, rig, room=room, force=force, progress=update
         )
+    copy = keep_copy(output) if in_doubt else None
     write_whole(output, stamped(header.text.encode(), "export"))
 
     values = {
         "file": str(output),
+        "backup": copy and str(copy),
         "policy": policy.id,
         "rig": rig.name,
         "bits": bits,
@@ -91,4 +101,4 @@ def _export_policy(
     narrow, whole = (each["spread"].rms_angle_deg for each in (scores, original))
     if bits and narrow and whole:
         rows["RMS angle"] = f"{narrow:.2f}° with spread; the whole table has {whole:.2f}°"
-    report(values, as_json, {**rows, "written to": output})
+    report(values, as_json, {**rows, "written to": output, "old one kept as": copy})

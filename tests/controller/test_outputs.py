@@ -166,13 +166,20 @@ def test_an_export_that_somebody_has_added_to_is_kept(folder, headings):
 
 def test_a_header_is_replaced_only_until_somebody_edits_it(folder):
     for _ in range(2):
-        run("export good.policy -o policy.h")
+        assert ".bak" not in run("export good.policy -o policy.h")
     written = (header := folder / "policy.h").read_bytes()
     for edited in (written.replace(b"DELAY ", b"DELAY 1 + ", 1), written + b"// mine\n"):
         header.write_bytes(edited)
         with pytest.raises(ValueError, match="edits of yours"):
             run("export good.policy -o policy.h")
         assert header.read_bytes() == edited
+
+
+def test_a_header_with_no_stamp_is_replaced_and_kept(folder):
+    (folder / "policy.h").write_text(old := "/* Written by `cartpole export` */\n// mine\n")
+    assert "policy.h.bak" in run("export good.policy -o policy.h")
+    assert "cartpole_step" in (folder / "policy.h").read_text(encoding="utf-8")
+    assert (folder / "policy.h.bak").read_text() == old
 
 
 def test_a_policy_is_saved_over_no_other_file(folder, trained):
