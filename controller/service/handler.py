@@ -198,6 +198,8 @@ class Handler:
     async def _stop(self, by: str) -> None:
         """Waits for nothing else. All who ask while one is on its way share it."""
         self._stopped = time.perf_counter()
+        if self._link.only_resetting and self._plant != "custom":  # a user's constructor may move
+            return
         if self._stopping is None or self._stopping.done():
             self._stopping = asyncio.create_task(self._link.ask(orders.Stop(), by))
         await asyncio.shield(self._stopping)

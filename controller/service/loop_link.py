@@ -62,6 +62,12 @@ class LoopLink:
         awaited = (order for order, answer in self._asked.values() if not answer.done())
         return bool(self.latest.fault) and any(isinstance(order, Reset) for order in awaited)
 
+    @property
+    def only_resetting(self) -> bool:
+        """No order waits behind that reset, so the loop will be idle after it, or still faulted."""
+        unanswered = (order for order, _ in self._asked.values())
+        return self.resetting and all(isinstance(order, Reset) for order in unanswered)
+
     def wait_for_plant(self) -> None:
         """Raise whatever kept the loop from opening its plant."""
         if (message := first_message(self._socket)) is None:

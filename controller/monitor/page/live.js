@@ -99,7 +99,8 @@ function showFreshness() {
 /** Why no ticks come: in a word, as a title, and at length. */
 function silence(age) {
   if (status?.resetting && !problem) {
-    return ["Resetting", "Connecting to the rig…", "that takes a few seconds, with the motor off"];
+    const motor = status.plant === "custom" ? "and your plant may move" : "with the motor off";
+    return ["Resetting", "Connecting to the rig…", `that takes a few seconds, ${motor}`];
   }
   const cause = problem ?? "what is shown may no longer be true";
   if (!Number.isFinite(age)) return ["Connecting", "Waiting for the service…", cause];

@@ -114,8 +114,10 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
         try:
             page.locator("#reset").dispatch_event("click")
             expect(page.locator("#connection")).to_have_text("Resetting")
+            page.click("#stop")
             page.wait_for_timeout(1000)
             assert "Connecting to the rig" in page.inner_text("#stale")
+            expect(page.locator("#unconfirmed")).to_be_hidden()
             assert service.client.status()["fault"] == "the loop stalled"
         finally:
             service.loop_process.resume()
