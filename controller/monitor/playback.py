@@ -10,6 +10,7 @@ from aiohttp import web
 from controller.monitor import view
 from controller.recording.reader import Recording
 from controller.recording.summary import summarise
+from sim.outputs import head_of
 
 MOST_WINDOWS = 10**9  # a tick's time is under 10¹⁰ s
 
@@ -24,7 +25,9 @@ class Playback:
         self._version.describe()  # an unusable file is refused before anything is served
 
     def attach(self, app: web.Application) -> None:
-        app.add_routes([web.get("/recording", self._describe), web.get("/window", self._window)])
+        app.router.add_get("/recording", self._describe)
+        app.router.add_get("/window", self._window)
+        app.router.add_get("/run", self._run)
 
     async def _describe(self, _: web.Request) -> web.Response:
         description = await asyncio.to_thread(lambda: self._latest().describe())
@@ -35,6 +38,12 @@ class Playback:
         if not 0 <= number < MOST_WINDOWS:
             raise ValueError("the recording has no such window")
         return web.json_response(await asyncio.to_thread(self._read, number), dumps=view.encode)
+
+    async def _run(self, _: web.Request) -> web.Response:
+        """The page asks each second, so a file that has only grown is not read through again."""
+        if await asyncio.to_thread(head_of, self._version.recording.path) != self._version.head:
+            await asyncio.to_thread(self._latest)
+        return web.json_response({"run": self._version.run})
 
     def _read(self, number: int) -> dict[str, Any]:
         frames = self._latest().frames(number)
@@ -52,6 +61,7 @@ class _Version:
 
     def __init__(self, path: Path) -> None:
         self.stamp = _stamp(path)
+        self.head = head_of(path) if self.stamp else b""
         self.recording = Recording(path)
         self.run = self.recording.about.started
         self._first_time = next(self.recording.ticks()).time

@@ -132,3 +132,4 @@ $("play").addEventListener("click", ({ detail }) => detail < 2 && play(!playing)
 onSpace(() => play(!playing));
 play(true);
 animate();
+windows.watch();

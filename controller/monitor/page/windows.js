@@ -3,6 +3,7 @@
 import { $, ask, sentence, setMessage, setText } from "./page.js";
 
 const RETRY = 1000; // ms
+const LOOK_AGAIN = 1000; // ms between two questions whether the file still holds this run
 const REPLACED = "#recorded-again"; // tells the page that is loaded anew why it was
 
 /** Whether this page was loaded because the file had been recorded again. */
@@ -20,10 +21,12 @@ export async function insist(path, query) {
       $("stale").hidden = false;
       setText($("stale-title"), "The recording cannot be fetched");
       setMessage($("stale-cause"), sentence(error.message));
-      await new Promise((resume) => setTimeout(resume, RETRY));
+      await pause(RETRY);
     }
   }
 }
+
+const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 export class Windows {
   kept = new Map(); // by number: a promise of its frames
@@ -51,7 +54,21 @@ export class Windows {
   /** Another run's frames never reach a page that gives this run's verdict. */
   async fetch(number) {
     const { run, frames } = await insist("/window", { number });
-    if (run === this.run) return frames;
+    await this.require(run);
+    return frames;
+  }
+
+  /** For ever. A page that is paused, or has all of a short run, fetches nothing else. */
+  async watch() {
+    for (;;) {
+      await pause(LOOK_AGAIN);
+      await this.require((await ask("/run").catch(() => this)).run);
+    }
+  }
+
+  /** If it is another run, the page is loaded anew, and this never resolves. */
+  async require(run) {
+    if (run === this.run) return;
     location.hash = REPLACED;
     location.reload();
     return new Promise(() => {});

@@ -84,13 +84,19 @@ def test_crowded_events_can_each_be_hit_and_those_left_out_are_counted(phone, mo
 
 
 def test_a_file_that_is_recorded_again_gets_its_own_verdict(page, monitor, trained, tmp_path):
-    path = balancing(trained(), 3000).save(tmp_path / "run.mcap")
+    path = balancing(trained(), 1500).save(tmp_path / "run.mcap")
+    page.route(re.compile(r"/run\?"), lambda route: route.abort())  # so that a window tells first
     page.goto(monitor(path))
-    expect(page.locator("#upright")).to_contain_text("60.0 s")
+    expect(page.locator("#upright")).to_contain_text("30.0 s")
     toppled(balancing(trained(), 100)).save(tmp_path / "new.mcap").replace(path)
     page.press("#scrubber", "End")
     expect(page.locator("#ending")).to_have_text("the pole fell")
     expect(page.locator("#answer")).to_contain_text("run.mcap was recorded again")
+
+    expect(page.locator("#tick")).to_contain_text("tick")  # it now has all of this short run
+    page.unroute_all()
+    balancing(trained(), 50).save(tmp_path / "new.mcap").replace(path)
+    expect(page.locator("#upright")).to_contain_text("1.0 s of 1.0 s")
 
 
 def test_with_a_dead_zone_the_command_is_that_of_the_export(trained, tmp_path):
