@@ -107,7 +107,8 @@ void find_hanging() {
   }
   hanging = (low + high) / 2;
   // A pole that is held up is still too. It would get the motor when it next came to hang.
-  if (cos(hanging * (TWO_PI / CARTPOLE_COUNTS_PER_TURN)) < 0.5) halt("the pole must hang, both at the reset and now");
+  const float turned = hanging * (TWO_PI / CARTPOLE_COUNTS_PER_TURN);
+  if (cos(turned) < 0.5) halt("the pole must hang, both at the reset and now");
 }
 
 // The estimator also infers the cart's speed from the motor and the pole. Without a count to show

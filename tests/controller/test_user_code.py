@@ -69,6 +69,7 @@ def test_a_checkout_beside_it_does_not_give_a_second_copy_of_ours(run, tmp_path)
     assert run({"mine.py": "import sim\ndef f(): return sim.Rig"}) is sim.Rig
 
 
-def test_imports_still_work_after_any_number_of_loads(run):
+def test_another_load_makes_no_import_deeper(run):
     files = {"mine.py": "from controller import K\ndef f(): return K", "controller.py": "K = 7"}
-    assert {run(files) for _ in range(sys.getrecursionlimit())} == {7}
+    first, second = ((run(files), builtins.__import__) for _ in range(2))
+    assert first == second
