@@ -34,10 +34,10 @@ class Pretence:
         page.route(re.compile(r"/\w+\?.*at="), lambda route: self.held.append(route))
         page.route_web_socket(re.compile("/news"), self._connected)
 
-    def show(self, **frame):
-        """Returns once the page has had ample time to act on it. Its clock must be running."""
+    def show(self, times=8, **frame):
+        """Sent once, it is drawn; eight times, answers have settled. The page's clock must run."""
         self.news["frames"], asked = [self._idle | frame], self._asked
-        self.wait_for(lambda: self._asked > asked + 8)
+        self.wait_for(lambda: self._asked > asked + times)
 
     def wait_for(self, condition):
         return eventually(lambda: self.page.wait_for_timeout(1) or condition())

@@ -33,7 +33,7 @@ def test_the_page_says_what_to_do_next_and_offers_only_that(page, pretend):
         ("custom", FAULT, "Reset then clears the fault", "Reset"),
     ):
         pretence.status["plant"] = plant
-        pretence.show(**frame)
+        pretence.show(times=1, **frame)
         assert advice in page.inner_text("#next")
         assert page.locator(".buttons :enabled").all_inner_texts() == offered.split()
         assert page.is_visible("#lane") == ("move the cart" in advice)
