@@ -14,7 +14,6 @@ from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots.pilot import Phase
 from controller.loop.pilots.policy import Deployed
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.homing import CHANGED
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Bench
@@ -26,7 +25,7 @@ from sim.arithmetic import wrap
 from sim.flaws import NO_FLAWS
 from sim.rig import Rig
 from sim.rig_file import load_rig
-from sim.watch import Errors
+from sim.watch import MEASURED
 
 _LABELLED = "angle", "counts_per_turn", "dead_arc"
 
@@ -74,7 +73,7 @@ class Cart:
             yield from plant.move_track(-half - x, half - x)
             yield from plant.configure(proven=True)
             yield from plant.finish_homing()
-            plant.errors = Errors(pole=CHANGED - 1)
+            plant.errors = MEASURED
             return "homed"
 
         self.loop.begin(Run(), Phase(Trigger.HOME, adopt()))

@@ -10,6 +10,7 @@ from sim.jit import compiled
 from sim.rig import Rig
 
 MARGIN = 0.05  # of half the travel, kept clear at each end
+UNSEEN = 0.2  # likewise with a stepper, whose count may be off by a slip too small for the watch
 BRAKING = 0.7  # of the motor's force, counted on for a stop
 BOARD_MARGIN = 0.011  # m that a board keeps clear at each end: a switch's inset, and 8 mm
 LOOKAHEAD = 0.012  # s for which a board takes a push to go on, and a belt to catch up
@@ -114,8 +115,10 @@ def sway(rig: Rig) -> float:
 
 def _edge(rig: Rig) -> float:
     """A board ramps a stepper down as the brake does, so it is enough to keep inside its margin."""
-    ramps = rig.board and actuator_of(rig).kinematic
-    return (1 - MARGIN) * rig.cart.travel / 2 - (BOARD_MARGIN if ramps else 0.0)
+    half = rig.cart.travel / 2
+    if rig.board and actuator_of(rig).kinematic:
+        return min((1 - MARGIN) * half - BOARD_MARGIN, (1 - UNSEEN) * half)
+    return (1 - MARGIN) * half
 
 
 def lever_of(rig: Rig) -> float:

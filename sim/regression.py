@@ -13,15 +13,18 @@ from sim.dynamics import Floats
 from sim.guard import lever_of
 from sim.residuals import MotorEquation, PoleEquation, Trace
 from sim.rig import Rig
+from sim.watch import SMOOTHING
 
 SWING_WINDOW = 0.3  # s: under half a swing of the shortest pole, 0.1 m, so it keeps the swing
-MOTOR_WINDOW = 0.06  # s: over one swing of the softest belt, 20 Hz, so it drops the ringing
 SLOPE = math.radians(0.5)  # of a track that was levelled with a spirit level
 
 
 class Measured(NamedTuple):
     value: float
     error: float  # the standard error
+
+    def over(self, unit: float) -> "Measured":
+        return Measured(self.value / unit, self.error / unit)
 
     def differs(self, expected: float, tolerance: float) -> bool:
         """Whether it is surely more than so many times greater or less."""
@@ -82,7 +85,7 @@ def motor_ratios(trace: Trace, rig: Rig) -> tuple[Measured, Measured]:
     table, known = _motor_table(trace, rig), residuals.motor_coefficients(rig)
     force, resistance = table[:, 1:3] @ known[:2], table[:, 3:5] @ known[2:]
     table = np.column_stack([table[:, 0], force, resistance, table[:, 5:]])
-    found, errors = _regress(table, MOTOR_WINDOW / trace.period)
+    found, errors = _regress(table, SMOOTHING / trace.period)
     return Measured(found[0], errors[0]), Measured(found[1], errors[1])
 
 
@@ -125,7 +128,7 @@ def _motor_table(trace: Trace, rig: Rig) -> Floats:
     driven = push, dead_zone, (1 - off) * drag, (1 - off) * friction
     effect = residuals.mass_acceleration(m, lever_of(rig))
     columns = [effect, *driven, off * drag, off * friction, *belt]
-    return trace.smoothed(columns, MOTOR_WINDOW, where=(m.x_dot != 0) | (m.x_ddot != 0))
+    return trace.smoothed(columns, SMOOTHING, where=(m.x_dot != 0) | (m.x_ddot != 0))
 
 
 def _regress(table: Floats, overlap: float) -> tuple[Floats, Floats]:

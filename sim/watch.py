@@ -40,6 +40,8 @@ class Errors(NamedTuple):
     pole: float = MODEL_ERROR
 
 
+UNKNOWN = 1.0  # no residual is larger than all its terms together
+MEASURED = Errors(pole=0.05)  # for a pole that was just timed: what a bent sensor may leave
 UNMEASURED = Errors(0.6, 0.6)  # for a file that may be wrong fourfold: (4 − 1) / (4 + 1)
 
 
@@ -135,6 +137,7 @@ class Watch:
         self._sent, self._seen = 0.0, 0  # seen: angles in a row
         self._lag = 0.0  # m/s by which a lag of half a tick may have set the witnesses apart
         self._upright_for = self._tapped_for = -math.inf  # s that each still counts for
+        self._stood = math.inf  # s since the pole was last seen down
 
     @property
     def suspicion(self) -> Finding | None:
@@ -207,6 +210,7 @@ class Watch:
             if self.cart.beyond(max(DISPUTE, self._weakness) + self._lag):
                 return MOTOR
         self._upright_for = SMOOTHING if abs(now.theta) < LOST else self._upright_for - period
+        self._stood = self._stood + period if self._upright_for >= 0 else 0.0
         self._tapped_for -= period
         frozen = abs(self.pole.unseen) > DISPUTE * SMOOTHING
         if frozen or (by_pole and not self._may_be_a_hand()):
@@ -225,7 +229,7 @@ class Watch:
 
         A stepper cannot vouch for it, so there one brief tap at a time is all that is forgiven.
         """
-        if self._upright_for < 0:
+        if self._stood < MEMORY:  # it is down, or only passing the top
             return False
         if not self._motor.kinematic:
             self._upright_for = SMOOTHING  # the pole may fall before its tally has faded

@@ -10,7 +10,7 @@ from controller.loop.pilots.pilot import Phase, Pilot, Senses
 from controller.loop.pilots.shake import Response, check_felt
 from controller.plants.serial import homing
 from controller.plants.serial.drive import Found, Move
-from controller.plants.serial.hardware import Track, hardware_of
+from controller.plants.serial.hardware import Track
 from controller.plants.serial.limits import drive_of, settings_of
 from controller.plants.serial.plant import SerialPlant
 from firmware_bridge.board import Board
@@ -62,9 +62,7 @@ def by_motor(board: Board, rig: Rig, shown: Track | None, tell: Tell) -> Rig:
         rig = _with_ends(stages, drive_of(rig).unleashed(), response)
 
     def trial(plant: SerialPlant, senses: Senses) -> Move[Callable[[], Rig]]:
-        per_metre, middle = hardware_of(rig).per_metre, plant.track.centre
-        left, right = sorted(homing.End((end - middle) / per_metre, 0) for end in plant.track[:2])
-        yield from homing.go_to_middle(plant, senses, response, left, right)
+        yield from homing.go_to_middle(plant, senses, response, doubt=0.0)
         senses.note = "measuring the motor"
         return (yield from drive_of(senses.rig).measure(senses, response))
 
@@ -88,7 +86,7 @@ def _with_ends(stages: Stages, rig: Rig, response: Response) -> Rig:
 
     def survey(plant: SerialPlant, senses: Senses) -> Move[Rig]:
         began, drive = senses.sample.time, drive_of(rig)
-        left, right = yield from homing.find_ends(senses, response, sides_known=False)
+        left, right = yield from homing.find_ends(plant, senses, response, sides_known=False)
         mirrored = homing.is_mirrored(left, right, rig)
         swing = yield from homing.find_zero(plant, senses, began)
         yield from plant.move_track(left.x, right.x)

@@ -105,7 +105,6 @@ class Loop:
         self._follow(phases[0].trigger)
         self._phases.extend(phases)
         self.run, self.runs = run, self.runs + 1
-        self.watch.errors = UNMEASURED if run.measures else self.plant.errors
 
     def carry_out(self, phase: Phase) -> Iterator[Tick]:
         """The ticks of a whole run, for a loop that takes no orders."""
@@ -170,9 +169,12 @@ class Loop:
 
     def _watched(self, drove: bool) -> Fault | None:
         """Whether a machine whose motor was on has disobeyed its equations."""
-        sample = self.senses.sample
+        sample, errors = self.senses.sample, self.senses.errors
+        if self.plant.homed:
+            errors = UNMEASURED if self.run.measures else self.plant.errors
+        self.watch.errors = errors or UNMEASURED
         finding = self.watch.update(sample.reading, blind=sample.blind or not drove)
-        if not (drove and self.plant.homed):
+        if not (drove and errors):
             self.watch.excuse()
         elif finding:
             return Fault(*finding, self.plant.recovery)
@@ -186,7 +188,7 @@ class Loop:
                 return float(next(self._phases[0].pilot))
             except StopIteration as end:
                 self._phases.popleft()
-                senses.note = None
+                senses.note = senses.errors = None
                 if self._phases:
                     trigger = self._phases[0].trigger
                     took_over = self.mode is Mode.WAITING and trigger is Trigger.DRIVE
@@ -209,7 +211,7 @@ class Loop:
         if self.mode.busy:
             self.run.ending = ending
         self.senses.target.forget()
-        self._pulse, self.senses.note = [], None
+        self._pulse, self.senses.note, self.senses.errors = [], None, None
         self.tell(ending)
         self._follow(trigger)
 

@@ -19,6 +19,7 @@ from sim.dynamics import State
 from sim.estimator import Reading
 from sim.residuals import Point, Trace
 from sim.rig import Rig
+from sim.watch import Errors
 
 Pilot = Generator[float, None, str]
 
@@ -55,6 +56,7 @@ class Senses:
     target: Target
     tick: int = 0
     note: str | None = None  # for the person at the rig, until the pilot ends or says another
+    errors: Errors | None = None  # with which a pilot has a cart watched before it is homed
     history: deque[tuple[float, float, float, float, bool]] = field(
         default_factory=lambda: deque(maxlen=HISTORY)
     )  # the time, x, theta and u of each sample, and whether it is sound

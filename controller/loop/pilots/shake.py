@@ -57,7 +57,7 @@ def shake(
         spare -= hardest
         # A drift may rob one way of some speed, and an end stop may halve the answer.
         needed = speed if spare and abs(answer) < speed else speed * 2 / 3
-        if min(both_ways, 2 * abs(answer)) >= needed:
+        if pushes >= 3 and min(both_ways, 2 * abs(answer)) >= needed:  # then no speed is stale
             break
         moves = abs(answer) > speed / 10
         if (moves and abs(senses.x - start) > rig.cart.travel / 4) or (

@@ -29,6 +29,7 @@ from sim.guard import lever_of
 from sim.regression import Measured
 from sim.residuals import Trace, motor_coefficients
 from sim.rig import LEAST_BRAKING, Rig
+from sim.scales import scales_of
 from sim.watch import STICTION
 
 MOST_LOST = 0.7  # of a full command, to stiction: the rest is needed to catch a pole
@@ -104,7 +105,7 @@ class DcDrive(Drive):
         while not (yield from self._roll(senses, response.effort, speed, arrived)):
             if side * (senses.x - furthest) > GIVE:
                 furthest, since = senses.x, senses.sample.time
-            elif senses.sample.time - since > math.pi * (self.rig.pole.length / 9.81) ** 0.5:
+            elif senses.sample.time - since > math.pi / scales_of(self.rig).omega:
                 return 0.0
         return None
 
@@ -116,7 +117,7 @@ class DcDrive(Drive):
         force, drag = regression.motor_ratios(trace, rig)
         ratios = {"motor.max_force": force, "cart.drag": drag}
         if share := regression.braking_share(trace, rig):
-            ratios["motor.braking"] = Measured(*(each / rig.motor.braking for each in share))
+            ratios["motor.braking"] = share.over(rig.motor.braking)
         return {
             k: Measured(v, math.hypot(error, SCATTER[k] * v)) for k, (v, error) in ratios.items()
         }

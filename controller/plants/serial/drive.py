@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, ClassVar, TypeVar
 
+from controller.errors import Fault
 from controller.loop.pilots.pilot import Senses
-from controller.loop.pilots.shake import CREEP, Response
+from controller.loop.pilots.shake import CALIBRATE, CREEP, Response, check_felt
 from firmware_bridge import wire
 from sim.regression import Measured
 from sim.rig import Rig
@@ -76,3 +77,11 @@ class Drive(ABC):
 def creep_of(response: Response) -> float:
     """The speed, by the count, that is a creep even if the pole is right and the count wrong."""
     return CREEP / max(abs(response.scale.value) - 2 * response.scale.error, 1.0)
+
+
+def check_pole(scale: Measured) -> None:
+    """Raise unless the pole answered the cart's motion about as the rig file says."""
+    check_felt(scale, f"if a part was changed, {CALIBRATE}")
+    if scale.value + 3 * scale.error < 0:
+        remedy = f"the motor's wires are swapped, or the angle sensor's; {CALIBRATE}"
+        raise Fault("the pole swings the wrong way", remedy)

@@ -13,12 +13,11 @@ from controller.loop.pilots.shake import (
     CREEP,
     SWING,
     Response,
-    check_felt,
     still_cart,
     wait_for_pole,
 )
 from controller.plants.serial.angle import check_dead_arc
-from controller.plants.serial.drive import Move, creep_of
+from controller.plants.serial.drive import Move, check_pole, creep_of
 from controller.plants.serial.faults import WATCH
 from controller.plants.serial.hardware import hardware_of
 from controller.plants.serial.limits import END_MARGIN, drive_of
@@ -29,8 +28,9 @@ from sim.arithmetic import clamp, sign
 from sim.dynamics import Floats
 from sim.regression import Measured, Swing, fit_swing
 from sim.rig import Rig
-from sim.watch import MODEL_ERROR, Errors
+from sim.watch import MEASURED, MODEL_ERROR, UNKNOWN, Errors
 
+HURRY = 3  # creeps: the speed on a part of the track that is known to be clear
 CHANGED = 1.05  # times its file's value, beyond which a figure is told: more than a tape errs by
 UNSAFE = 1.5  # and is refused: policies bear a third more force or less, and not twice as much
 
@@ -50,39 +50,33 @@ def home(plant: Link, senses: Senses) -> Pilot:
     if response.direction < 0:
         remedy = f"the motor's wires are swapped, or the cart encoder's; {CALIBRATE}"
         raise Fault("the cart runs the wrong way", remedy)
-    check_felt(response.scale, f"if a part was changed, {CALIBRATE}")
-    if response.scale.value < 0:
-        remedy = f"the angle sensor's wires are swapped, or the motor's; {CALIBRATE}"
-        raise Fault("the pole swings the wrong way", remedy)
+    check_pole(response.scale)
     began = senses.sample.time
-    left, right = yield from find_ends(senses, response, sides_known=True)
+    left, right = yield from find_ends(plant, senses, response, sides_known=True)
     if is_mirrored(left, right, rig):
         raise Fault("each limit switch is at the other end of the track", CALIBRATE)
-    travel = Measured((right.x - left.x) / rig.cart.travel, END_MARGIN / 3 / rig.cart.travel)
-    _refuse_unsafe({"cart.travel": travel}, rig)
-    yield from go_to_middle(plant, senses, response, left, right)
+    yield from plant.move_track(left.x, right.x)
+    travel = Measured(right.x - left.x, END_MARGIN / 3).over(rig.cart.travel)
+    length = (yield from find_zero(plant, senses, began)).length.over(rig.pole.length)
+    _refuse_unsafe({"cart.travel": travel, "pole.length": length}, rig)
+    yield from go_to_middle(plant, senses, response, abs(length.value - 1) + 3 * length.error)
     senses.note = "checking the motor"
     ratios = yield from drive.compare(senses, response)
-    length = (yield from find_zero(plant, senses, began)).length
-    ratios["pole.length"] = Measured(*(each / rig.pole.length for each in length))
+    length = (yield from find_zero(plant, senses, began)).length.over(rig.pole.length)
+    ratios |= {"cart.travel": travel, "pole.length": length}
     _refuse_unsafe(ratios, rig)
-    ratios["cart.travel"] = travel
-    plant.changed = {
-        k: round(float(r.value), 2) for k, r in ratios.items() if r.differs(1.0, CHANGED)
-    }
     _allow_for(plant, ratios)
-    yield from _go_near(senses, response, END_MARGIN * 2, CREEP)
+    yield from _go_to(senses, response, -sign(senses.x), 2 * END_MARGIN * sign(senses.x), CREEP)
     yield from plant.finish_homing()
     return "homed"
 
 
 def check_count(plant: Link, senses: Senses) -> Pilot:
     """Touch an end. If it is not where the count says, the cart was moved: find both again."""
-    rig, half = senses.rig, (plant.track.high - plant.track.low) / senses.rig.counts_per_metre / 2
+    rig, half = senses.rig, plant.half_travel
     senses.note, plant.homed = "checking the count at an end of the track", False
     try:
         yield from _wait_for_pole(plant, senses)
-        yield from drive_of(rig).calm(senses, CREEP)
         side = 1 if senses.x > 0 else -1
         ahead = hardware_of(rig).switches & _SWITCH_AT[side]
         end, ran_on = yield from _find_end(senses, Response(1, 0.0, 0.0), side, ahead)
@@ -116,19 +110,31 @@ def try_out(plant: Link, senses: Senses, calibrated: bool) -> Move[Response]:
     return response
 
 
-def find_ends(senses: Senses, response: Response, sides_known: bool) -> Move[tuple[End, End]]:
+def find_ends(
+    plant: Link, senses: Senses, response: Response, sides_known: bool
+) -> Move[tuple[End, End]]:
     """The end to which a negative command leads, and the other."""
-    fitted, ends = hardware_of(senses.rig).switches, dict[int, End]()
-    yield from drive_of(senses.rig).calm(senses, creep_of(response))
-    first = 1 if senses.sample.raw["flags"] & fitted == Flag.RIGHT else -1
-    for side, which in ((first, "first"), (-first, "other")):
+    fitted, travel = hardware_of(senses.rig).switches, senses.rig.cart.travel
+
+    def find(side: int, which: str) -> Move[tuple[End, float]]:
         senses.note = f"finding the {which} end"
         ahead = fitted & (~senses.sample.raw["flags"] | _SWITCH_AT[side] * sides_known)
-        end, ran_on = yield from _find_end(senses, response, side, ahead)
-        ends = {s: each._replace(x=each.x + ran_on) for s, each in ends.items()} | {side: end}
-    if ends[1].x - ends[-1].x < senses.rig.cart.travel / 10 and not ends[1].switches:
+        return _find_end(senses, response, side, ahead)
+
+    side, start = 1 if senses.sample.raw["flags"] & fitted == Flag.RIGHT else -1, senses.x
+    first, ran_on = yield from find(side, "first")
+    # The way that it came is clear, so it hurries back, as far as both count and file allow.
+    clear = min(side * (first.x - ran_on - start), travel)
+    if clear > HURRY * CREEP:  # else a second is not saved
+        yield from plant.guard(first.x, first.x - side * clear)
+        turn = first.x - side * clear * 3 / 4
+        yield from _go_to(senses, response, -side, turn, HURRY * creep_of(response))
+        yield from plant.configure(proven=True)
+    other, ran_on = yield from find(-side, "other")
+    left, right = (first._replace(x=first.x + ran_on), other)[::-side]
+    if right.x - left.x < travel / 10 and not right.switches:
         raise still_cart()
-    return ends[-1], ends[1]
+    return left, right
 
 
 def is_mirrored(left: End, right: End, rig: Rig) -> bool:
@@ -144,14 +150,16 @@ def is_mirrored(left: End, right: End, rig: Rig) -> bool:
     return bool(left.switches & Flag.RIGHT or right.switches & Flag.LEFT)
 
 
-def go_to_middle(
-    plant: Link, senses: Senses, response: Response, left: End, right: End
-) -> Move[None]:
-    """From here on x is from the centre, and the board guards the travel."""
-    yield from plant.move_track(left.x, right.x)
-    yield from plant.guard_travel(measured=False)
-    near = senses.rig.cart.travel / 8
-    yield from _go_near(senses, response, near, clamp(3 * near, CREEP, 3 * CREEP))
+def go_to_middle(plant: Link, senses: Senses, response: Response, doubt: float) -> Move[None]:
+    """From here on the board guards the travel, and the watch goes by the pole.
+
+    `doubt` is the share by which the pole's length may be wrong.
+    """
+    travel, side = senses.rig.cart.travel, -sign(senses.x)
+    yield from plant.guard(-plant.half_travel, plant.half_travel)
+    senses.errors = Errors(motor=UNKNOWN, pole=min(MODEL_ERROR + doubt, UNKNOWN))
+    senses.note, speed = "going to the middle", clamp(3 * travel / 8, CREEP, HURRY * CREEP)
+    yield from _go_to(senses, response, side, -side * travel / 8, speed)
 
 
 def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:
@@ -160,15 +168,19 @@ def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:
     trace = senses.trace(since)
     rough = fit_swing(trace, senses.rig.gravity).zero
     swing = fit_swing(trace.turned(-rough), senses.rig.gravity)
-    check_felt(swing.scale, f"if a part was changed, {CALIBRATE}")
+    check_pole(swing.scale)
     yield from plant.move_zero(rough + swing.zero)
     return swing
 
 
-def _go_near(senses: Senses, response: Response, near: float, speed: float) -> Move[None]:
-    senses.note, side, drive = "going to the middle", -sign(senses.x), drive_of(senses.rig)
-    creep = drive.creep(senses, response, side * speed, lambda: -side * senses.x < near)
-    if abs(senses.x) > near and (yield from creep) is not None:
+def _go_to(senses: Senses, response: Response, side: float, x: float, speed: float) -> Move[None]:
+    """Go that way until this x is reached, if it is not yet."""
+
+    def arrived() -> bool:
+        return side * (senses.x - x) >= 0
+
+    creep = drive_of(senses.rig).creep(senses, response, side * speed, arrived)
+    if not arrived() and (yield from creep) is not None:
         raise still_cart()
 
 
@@ -186,6 +198,7 @@ def _wait_for_pole(plant: Link, senses: Senses) -> Iterator[float]:
 
 def _find_end(senses: Senses, response: Response, side: int, ahead: int) -> Move[tuple[End, float]]:
     """Creep to one of these switches, or until blocked. Gives the count's slip too."""
+    yield from drive_of(senses.rig).calm(senses, creep_of(response))
     rig, start, began, switches = senses.rig, senses.x, senses.sample.time, 0
 
     def arrived() -> int:
@@ -222,9 +235,11 @@ def _refuse_unsafe(ratios: dict[str, Measured], rig: Rig) -> None:
 
 def _allow_for(plant: Link, ratios: dict[str, Measured]) -> None:
     """The watch and the board go by the machine that was found, and not only by its file."""
+    told = {key: ratio for key, ratio in ratios.items() if ratio.differs(1.0, CHANGED)}
+    plant.changed = {key: round(float(ratio.value), 2) for key, ratio in told.items()}
     motor = max(abs(plant.changed.get(key, 1) - 1) for key in ("motor.max_force", "cart.drag"))
     pole = abs(ratios["pole.length"].value - 1)
-    plant.errors = Errors(MODEL_ERROR + motor / 2, CHANGED - 1 + pole)
+    plant.errors = Errors(MODEL_ERROR + motor / 2, MEASURED.pole + pole)
     share, error = ratios.get("motor.braking", (1.0, 0.0))
     plant.braking = share if share + 2 * error < 1 else 1.0
 

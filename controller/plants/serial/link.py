@@ -70,6 +70,11 @@ class Link(Plant):
             self.close()
             raise
 
+    @property
+    def half_travel(self) -> float:
+        """In m, as it was found."""
+        return (self.track.high - self.track.low) / self._rig.counts_per_metre / 2
+
     def read(self) -> Sample:
         if not self.board.connected:
             self.board.host.sleep(self._rig.loop.period)
@@ -113,20 +118,19 @@ class Link(Plant):
 
     def move_track(self, left: float, right: float) -> Move[None]:
         """Take these x for the ends, and measure from halfway between them."""
-        centre = self.track.centre
-        low, high = sorted(centre + x * self._hardware.per_metre for x in (left, right))
-        yield from self._measure_from(self.track._replace(low=low, high=high))
+        yield from self._measure_from(self._between(left, right))
 
     def move_zero(self, too_much: float) -> Move[None]:
         hanging = self.track.hanging + too_much * self._hardware.per_radian
         yield from self._measure_from(self.track._replace(hanging=hanging))
 
-    def guard_travel(self, measured: bool) -> Move[None]:
-        travel = self._travel() if measured else travel_of(self._rig, self.track, measured)
+    def guard(self, left: float, right: float) -> Move[None]:
+        """Have the board allow more than a creep between these x, where the way is clear."""
+        travel = travel_of(self._rig, self._between(left, right), measured=False)
         yield from self._insist(travel, lambda report: report.flags & wire.Flag.HOMED)
 
     def finish_homing(self) -> Move[None]:
-        yield from self.guard_travel(measured=True)
+        yield from self._insist(self._travel(), lambda report: report.flags & wire.Flag.HOMED)
         self._counts_when_homed, self._travel_repeats = self.health(), wire.LATCH_AFTER
         self.homed = True
 
@@ -174,6 +178,10 @@ class Link(Plant):
     def _travel(self) -> wire.Travel:
         travel = travel_of(self._rig, self.track)
         return travel._replace(braking=travel.braking * max(self.braking, 0.0))
+
+    def _between(self, left: float, right: float) -> Track:
+        low, high = sorted(self.track.centre + x * self._hardware.per_metre for x in (left, right))
+        return self.track._replace(low=low, high=high)
 
     def _measure_from(self, track: Track) -> Move[None]:
         self.track, self._fresh = track, True

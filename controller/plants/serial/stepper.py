@@ -15,7 +15,7 @@ from controller.errors import Fault
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import CALIBRATE, CREEP, GROWTH, STROKE, Response
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.drive import Drive, Move
+from controller.plants.serial.drive import Drive, Move, check_pole
 from controller.plants.serial.hardware import pole_pull, spare_edges, too_fast
 from firmware_bridge import wire
 from sim import residuals
@@ -24,7 +24,7 @@ from sim.arithmetic import clamp
 from sim.regression import SWING_WINDOW, felt_scale
 from sim.rig import Rig
 from sim.scales import scales_of
-from sim.watch import Watch
+from sim.watch import MEASURED, Watch
 
 STEP_SHARE = 0.6  # of a board's time for edges, which its top step rate takes; measured on the chip
 FULL_STEPS = 5000  # a metre, with a 1.8° motor and the usual 20-tooth pulley: the coarsest there is
@@ -32,7 +32,9 @@ ROUNDS = 6  # of rocking: one each for an end stop, for late power and to agree,
 GENTLY = CREEP / (STROKE / 2)  # m/s², as in a shake
 CALM = math.radians(60)  # from side to side, within which the cosine is nearly 1
 ENOUGH = 8.0, 1.7  # m/s² and m/s, beyond which no policy gains anything
-MARGIN = 1.3  # from one trial to the next, and below the last: a hot motor loses a quarter
+FORCE_MARGIN = 2.0  # times what will be asked of it: the usual rule for sizing a stepper
+SPEED_MARGIN = 1.3  # likewise, and from one trial to the next
+RUNGS = 11  # trials, so that the first is at a creep
 
 
 class StepperDrive(Drive):
@@ -71,22 +73,22 @@ class StepperDrive(Drive):
 
         A rig file that is calibrated counts as the first time.
         """
-        speed = max(CREEP * FULL_STEPS / self.rig.counts_per_metre, CREEP / 8)
+        speed = CREEP * clamp(FULL_STEPS / self.rig.counts_per_metre, 1 / 8, 1.0)
         half_swing, last = math.pi / scales_of(self.rig).omega, 1.0 if calibrated else 0.0
         yield from senses.waiting(half_swing / 2)
         for _ in range(ROUNDS):
             began = senses.sample.time - half_swing / 2
-            for side in (-1, 1, 0):
-                yield from _go(senses, side * min(speed, CREEP), half_swing)
+            ramp = speed / min(GENTLY, self.rig.motor.max_acceleration)  # which turning takes more
+            for side, seconds in ((-1, half_swing), (1, half_swing + ramp), (0, half_swing)):
+                yield from _go(senses, side * speed, seconds)
             scale = felt_scale(senses.trace(began).hanging(), self.rig, half_swing)
             felt = abs(scale.value) > 4 * scale.error
             if felt and abs(scale.value - last) < abs(last) * (GROWTH - 1) + 2 * scale.error:
                 return Response(1, 0.0, 0.0, scale)
-            if (
-                scale.error > GROWTH - 1
-                and (abs(scale.value) + 3 * scale.error) * speed < CREEP / 2
-            ):
-                speed *= 2  # the pole's own swing drowned the answer
+            # Too small an answer is drowned by the pole's own swing. None may be a dead sensor.
+            answered = abs(scale.value) > 2 * scale.error or scale.error > GROWTH - 1
+            if answered and (abs(scale.value) + 3 * scale.error) * speed < CREEP / 2:
+                speed = min(2 * speed, CREEP)
             last = scale.value if felt else last
         raise Fault(
             "the pole does not feel the stepper's steps",
@@ -107,7 +109,7 @@ class StepperDrive(Drive):
         while not (stop or arrived()):
             yield _toward(senses, speed)
             if senses.sample.time - checked > STROKE:
-                checked, stop = senses.sample.time, _blocked_at(senses, began, response)
+                checked, stop = senses.sample.time, _blocked_at(senses, began, response, speed)
         yield from _go(senses, 0.0, abs(speed) / GENTLY + 2 * self.rig.loop.period)
         if not stop:
             return None
@@ -115,38 +117,33 @@ class StepperDrive(Drive):
         return senses.x - stop[1]
 
     def unleashed(self) -> Rig:
-        hardest = MARGIN * ENOUGH[0] + self._pull
-        return _limited(self.rig, hardest, min(ENOUGH[1], fastest_stepping(self.rig)))
+        rig = self.rig
+        pull = pole_pull(rig) / (rig.cart.mass + rig.pole.mass)  # which no trial has
+        hardest, fastest = FORCE_MARGIN * ENOUGH[0] + pull, SPEED_MARGIN * ENOUGH[1]
+        return _limited(rig, hardest, min(fastest, fastest_stepping(rig)))
 
     def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
-        """Dash ever harder at a low speed, and then ever faster, until steps are lost."""
-        motor, room = self.rig.motor, self.rig.cart.travel / 3
-        hardest, fastest = 0.0, min(2 * CREEP, motor.max_speed)
-        for acceleration in _rising(GENTLY, motor.max_acceleration):
-            if not (yield from _keeps_step(senses, acceleration, fastest)):
+        """Dash ever faster and harder, until steps are lost or any policy would have enough."""
+        motor, room, kept = self.rig.motor, self.rig.cart.travel / 3, None
+        senses.errors = None  # lost steps are no fault here, and each trial has a watch of its own
+        for rungs_left in reversed(range(RUNGS)):
+            share = SPEED_MARGIN**-rungs_left  # of the speed; a slow cart needs its force more
+            acceleration = math.sqrt(share) * motor.max_acceleration
+            half = acceleration * STROKE / 2  # a dash covers speed² / acceleration + speed · STROKE
+            fits = math.sqrt(half**2 + acceleration * room) - half
+            speed = min(share * SPEED_MARGIN * ENOUGH[1], fits)
+            if not (yield from _keeps_step(senses, acceleration, min(speed, motor.max_speed))):
+                # Unless the motor or the sensor has failed, a gentle move is felt as before.
+                yield from self.calm(senses, CREEP)
+                check_pole((yield from self.try_out(senses, 0.0, calibrated=True)).scale)
                 break
-            hardest = acceleration
-        if not hardest:
+            kept = math.sqrt(share) * ENOUGH[0], min(speed / SPEED_MARGIN, motor.max_speed)
+        if not kept:
             raise RuntimeError(
-                f"the stepper loses steps even at {GENTLY:.1f} m/s²; see that the cart runs "
+                f"the stepper loses steps even at {acceleration:.1f} m/s²; see that the cart runs "
                 "freely, and raise the driver's current or the supply's voltage"
             )
-        # A stepper is weaker the faster it runs, so one that has lost steps needs some to spare.
-        hardest = hardest if hardest == motor.max_acceleration else hardest / MARGIN
-        half = hardest * STROKE / 2  # a dash covers speed² / acceleration + speed · STROKE
-        fits = math.sqrt(half**2 + hardest * room) - half
-        for speed in _rising(fastest, max(min(motor.max_speed, fits), fastest)):
-            if not (yield from _keeps_step(senses, hardest, speed)):
-                break
-            fastest = speed
-        # The pull of a whirling pole was not there in the trials, but it must not take it all.
-        safe = min(max((hardest - self._pull) / MARGIN, hardest / 2.5), ENOUGH[0])
-        slower = 1.0 if fastest == motor.max_speed else math.sqrt(MARGIN)
-        return functools.partial(_limited, self.rig, safe, fastest / slower)
-
-    @property
-    def _pull(self) -> float:
-        return pole_pull(self.rig) / (self.rig.cart.mass + self.rig.pole.mass)
+        return functools.partial(_limited, self.rig, *kept)
 
 
 def fastest_stepping(rig: Rig) -> float:
@@ -160,11 +157,6 @@ def fastest_stepping(rig: Rig) -> float:
 def _limited(rig: Rig, acceleration: float, speed: float) -> Rig:
     limits = {"motor.max_acceleration": acceleration, "motor.max_speed": speed}
     return rig.changed({key: math.floor(100 * value + 1e-9) / 100 for key, value in limits.items()})
-
-
-def _rising(first: float, last: float) -> Iterator[float]:
-    yield from itertools.takewhile(last.__gt__, (first * MARGIN**n for n in itertools.count()))
-    yield last
 
 
 def _steps_speed(senses: Senses) -> float:
@@ -197,7 +189,9 @@ def _calm(senses: Senses, speed: float, about: float, within: float) -> Iterator
     yield from _go(senses, 0.0, abs(_steps_speed(senses)) / GENTLY)
 
 
-def _blocked_at(senses: Senses, began: float, response: Response) -> tuple[float, float] | None:
+def _blocked_at(
+    senses: Senses, began: float, response: Response, speed: float
+) -> tuple[float, float] | None:
     """The time and the count, if any, from which a standing cart explains the pole far better."""
     rig, now = senses.rig, senses.sample.time
     trace = senses.trace(max(now - 4 * SWING_WINDOW, began - SWING_WINDOW) - SWING_WINDOW / 10)
@@ -215,7 +209,8 @@ def _blocked_at(senses: Senses, began: float, response: Response) -> tuple[float
     unknown, _ = np.linalg.qr(table[:, :3])  # the pole's own swing, whatever its length and zero
     misses = np.sum((table[:, 3:] - unknown @ (unknown.T @ table[:, 3:])) ** 2, axis=0)
     best = int(np.argmin(misses))
-    jolt = coupling * CREEP / period * np.linalg.norm(residuals.window_of(SWING_WINDOW, period))
+    smoothing = np.linalg.norm(residuals.window_of(SWING_WINDOW, period))
+    jolt = coupling * max(abs(speed), CREEP) / period * smoothing
     # The last moment that was tried may have a better one after it.
     if misses[0] - misses[best] < max(misses[best], (jolt / 3) ** 2) or best == len(stops):
         return None
@@ -225,7 +220,8 @@ def _blocked_at(senses: Senses, began: float, response: Response) -> tuple[float
 def _keeps_step(senses: Senses, acceleration: float, speed: float) -> Move[bool]:
     """Dash across the middle, with two jerks at top speed, which are the hardest to follow."""
     rig, watch = senses.rig, Watch(senses.rig)
-    yield from _calm(senses, 2 * CREEP, about=0.0, within=2 * CALM)
+    watch.errors = MEASURED
+    yield from _calm(senses, 2 * CREEP, about=0.0, within=CALM)
     side, ramp = -math.copysign(1.0, senses.x), speed / acceleration + rig.loop.period
     jerk = (0.0, rig.loop.period), (side * speed, 2 * rig.loop.period)
     legs = (side * speed, ramp), *jerk, *jerk, (0.0, ramp + STROKE)
