@@ -101,6 +101,11 @@ class Senses:
                 break
             self.history[-age] = (*row[:4], False)
 
+    def turn_history(self, angle: float) -> None:
+        """Add this to each angle so far, as a new zero would have."""
+        turned = [(time, x, theta + angle, u, sound) for time, x, theta, u, sound in self.history]
+        self.history = deque(turned, HISTORY)
+
     def waiting(self, seconds: float) -> Iterator[float]:
         """A pilot that sends 0 for so long."""
         return (0.0 for _ in self.lasting(seconds))

@@ -169,6 +169,7 @@ def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:
     rough = fit_swing(trace, senses.rig.gravity).zero
     swing = fit_swing(trace.turned(-rough), senses.rig.gravity)
     check_pole(swing.scale)
+    senses.turn_history(-rough - swing.zero)
     yield from plant.move_zero(rough + swing.zero)
     return swing
 
