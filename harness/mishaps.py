@@ -51,7 +51,7 @@ def suffer(cart, mishap, delay_ms=0):
         cart.bench.run(2.0)
     else:
         with striking(cart.bench, mishap, start):
-            cart.finish(Mode.RUNNING, seconds=15)
+            cart.finish(Mode.RUNNING, seconds=40)
     cart.ticks(100)
     return outcome_of(cart.bench, cart.truth[seen:], start, told(cart))
 

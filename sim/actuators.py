@@ -7,6 +7,7 @@ from typing import Protocol
 from sim.arithmetic import clamp, shrunk, sign
 from sim.rig import Rig
 
+STICTION = 1.5  # times the sliding friction, unless the rig says more: usual for a dry slide
 IMMOVABLE = 1e9  # kg: a cart that the pole cannot shake
 
 
@@ -21,6 +22,7 @@ class Actuator(Protocol):
     force: float  # N at u = 1, standing still
     drag: float  # N·s/m
     friction: float  # N
+    breakaway: float  # N that may be needed to set a standing cart going
     speed_limit: float  # m/s that is never passed, whatever the command
     acceleration: float  # m/s² at u = 1, standing still
     slowing: float  # 1/s: the deceleration that drag gives for each m/s
@@ -58,6 +60,7 @@ class DcMotor:
     def __init__(self, rig: Rig) -> None:
         self.mass, self.force = rig.cart.mass + rig.pole.mass, rig.motor.max_force
         self.drag, self.friction, self.speed_limit = rig.cart.drag, rig.cart.friction, math.inf
+        self.breakaway = max(STICTION * self.friction, rig.cart.stiction)
         self.acceleration = self.force / self.mass
         self.slowing = self.drag / self.mass
         self.dead_band = self.friction / self.force
@@ -92,7 +95,8 @@ class Stepper:
     `sim.drivetrain` has the true motor, which loses steps when it is asked for too much.
     """
 
-    mass, drag, friction, slowing, dead_band = IMMOVABLE, 0.0, 0.0, 0.0, 0.0
+    mass = IMMOVABLE
+    drag = friction = breakaway = slowing = dead_band = 0.0
     kinematic = True
     more_effort = (
         "raise the driver's current or lighten the cart, and then raise motor.max_acceleration, "

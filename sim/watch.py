@@ -14,7 +14,7 @@ import numpy as np
 
 from sim import residuals
 from sim.actuators import actuator_of
-from sim.arithmetic import shrunk
+from sim.arithmetic import shrunk, wrap
 from sim.estimator import Reading
 from sim.guard import guard_of
 from sim.residuals import Point
@@ -28,7 +28,6 @@ MODEL_ERROR = 0.15  # of each term. A rig file that is so far off still balances
 LEAN_ERROR = math.radians(2)  # of the angle's zero and of the track's slope, as the guide allows
 DISPUTE = 0.12  # m/s: a little under a creep, so that a cart which stalls in one is noticed
 WEAKEST = 0.3  # of its force, which the motor alone may lack: the dead zone of a poor driver
-STICTION = 1.5  # times the sliding friction, unless the rig says more: usual for a dry slide
 SIGMAS = 5  # normal noise passes this once in a day of ticks
 FLICKER = 1.5  # counts: an encoder with one dead channel still moves by one
 
@@ -56,8 +55,8 @@ COUNT = Finding(
 )
 MOTOR = Finding(
     "the cart did not move as its motor drove it",
-    "look for a motor that has no power or has its wires swapped, a cart encoder or a belt that "
-    "does not follow the cart, or a rig file that does not fit the machine",
+    "look for a motor that has no power or has its wires swapped, or a rig file that does not fit "
+    "the machine",
 )
 POLE = Finding(
     "the pole did not move as its cart shoved it",
@@ -65,9 +64,14 @@ POLE = Finding(
     "that slips",
 )
 STEPS = Finding(
+    "the pole did not move as the steps say",
+    "look for lost steps (from a stepper that lacks power), a belt that slips, or a motor that has "
+    "its wires swapped",
+)
+UNFELT = Finding(
     "the pole did not feel the steps that were sent",
-    "look for a stepper that lost steps (driven too hard, without power, or with its wires "
-    "swapped), a belt that slips, or a pole that is held or whose angle sensor is dead",
+    "look for lost steps (from a stepper that lacks power), an angle sensor that is dead, or a "
+    "pole that is held",
 )
 
 
@@ -93,6 +97,8 @@ class Tally:
         """`fading` is in 1/s, `blur` is the m/s that noise may feign, and `count` a sensor's."""
         self.speed = 0.0  # m/s
         self.unseen = 0.0  # m that its part has gone, by the equation, since its count changed
+        self.stands = False  # its count has not changed at all since the last tick
+        self._last = math.nan
         self._period, self._kept, self._blur = period, math.exp(-fading * period), blur
         self._flicker, self._low, self._high = FLICKER * count, -math.inf, math.inf
 
@@ -101,6 +107,7 @@ class Tally:
         speed = self._kept * self.speed - residual * self._period
         self.speed = shrunk(speed, allowance * self._period)
         self.unseen += self.beyond(0.0) * self._period
+        self.stands, self._last = position == self._last, position
         self._low, self._high = min(self._low, position), max(self._high, position)
         if self._high - self._low > self._flicker:
             self._low = self._high = position
@@ -150,6 +157,12 @@ class Watch:
 
     def update(self, reading: Reading, blind: bool = False) -> Finding | None:
         """What is wrong, if anything. An angle that is a guess, or in a hand, is `blind`."""
+        if reading.missed == 1 and self._points and not reading.fresh:  # guess the one between
+            x, theta, _ = self._points[-1]
+            between = Reading(
+                (x + reading.x) / 2, theta + wrap(reading.theta - theta) / 2, reading.u
+            )
+            return self.update(between, blind) or self.update(reading._replace(missed=0), blind)
         if reading.missed or reading.fresh:
             self._points.clear()
             self._rows.clear()
@@ -173,7 +186,7 @@ class Watch:
         free = m._replace(theta_ddot=fall + shove + damping + friction)
         pull = residuals.mass_acceleration(free, self._guard.lever) - m.x_ddot
         driven = push + dead_zone + drag + sliding
-        grip = max(STICTION * motor.friction, self._rig.cart.stiction / self._motor.mass)
+        grip = self._motor.breakaway / self._motor.mass
         unsure = grip * (1 - abs(m.sliding) + self.errors.motor)
         if driven * m.x_dot < 0 and m.sent * m.x_dot >= 0:  # a lossy driver brakes less
             unsure += min(2 * motor.dead_zone, abs(driven))
@@ -204,17 +217,21 @@ class Watch:
         period, kinematic = self._rig.loop.period, self._motor.kinematic
         by_pole = self.pole.beyond(DISPUTE + self._lag * min(self.errors.pole / MODEL_ERROR, 1.0))
         if not kinematic:  # else the count is the sum of the commands, and always agrees with them
-            both = self.cart.beyond(DISPUTE / 2) * by_pole * math.cos(now.theta) > 0
-            if both or self._runs_unseen(now.x):
+            by_motor = self.cart.beyond(DISPUTE / 2) * math.cos(
+                now.theta
+            )  # as the pole would feel it
+            if by_motor * by_pole > 0 or self._runs_unseen(now.x):
                 return COUNT
             if self.cart.beyond(max(DISPUTE, self._weakness) + self._lag):
-                return MOTOR
+                # A pole near the horizontal feels little, so it cannot vouch for the count.
+                vouches = abs(math.cos(now.theta)) > 1 / 2 and by_motor * self.pole.beyond(0.0) <= 0
+                return MOTOR if vouches and not self.cart.stands else COUNT
         self._upright_for = SMOOTHING if abs(now.theta) < LOST else self._upright_for - period
         self._stood = self._stood + period if self._upright_for >= 0 else 0.0
         self._tapped_for -= period
         frozen = abs(self.pole.unseen) > DISPUTE * SMOOTHING
         if frozen or (by_pole and not self._may_be_a_hand()):
-            return STEPS if kinematic else POLE
+            return POLE if not kinematic else UNFELT if frozen or self.pole.stands else STEPS
         return None
 
     def _runs_unseen(self, x: float) -> bool:

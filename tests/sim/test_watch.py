@@ -81,6 +81,31 @@ def test_only_a_standing_pole_may_be_tapped(name, theta, forgiven):
     assert any(findings) != forgiven
 
 
+def test_a_stepper_is_forgiven_no_tap_on_a_pole_that_only_passes_the_top():
+    rig = sim.load_rig("nema17")
+    world, watcher = World(rig, State(0, 0, -1.5, 8.5)), watch.Watch(rig)
+    while world.state.theta < -0.2:
+        assert not watcher.update(Reading(world.state.x, world.state.theta, 0.0))
+        world.advance(0.0, rig.loop.period)
+    world.state = world.state._replace(theta_dot=world.state.theta_dot - 0.8 / rig.pole.length)
+    findings = []
+    for _ in range(6):
+        findings.append(watcher.update(Reading(world.state.x, world.state.theta, 0.0)))
+        world.advance(0.0, rig.loop.period)
+    assert watch.STEPS in findings
+
+
+@pytest.mark.parametrize(("driven", "finding"), [(1, None), (-1, watch.MOTOR)])
+def test_a_link_that_loses_every_fifth_reading_does_not_blind_it(driven, finding):
+    world, watcher, found = World(RIG, HANGING, SOFT), watch.Watch(RIG), None
+    for n in range(200):
+        x, _, theta, _ = world.sensed()
+        if n % 5 != 4:
+            found = found or watcher.update(Reading(x, theta, steps(n), missed=int(n % 5 == 0)))
+        world.advance(driven * steps(n), RIG.loop.period)
+    assert found == finding
+
+
 def test_the_fits_find_the_true_machine_through_a_soft_belt():
     trace = traced(World(RIG, flaws=SOFT), map(steps, range(400)))
     swing = regression.fit_swing(trace.turned(0.01), RIG.gravity)

@@ -16,7 +16,6 @@ from sim.actuators import actuator_of
 from sim.dynamics import Floats
 from sim.regression import Measured, felt_scale
 from sim.rig import Rig
-from sim.watch import STICTION
 
 CREEP = 0.155  # m/s. With a quarter more, a blow against an end is still under 0.2, and harmless
 STROKE = 0.12  # s of one push: long beside a belt's ringing, and short beside a pole's swing
@@ -116,8 +115,7 @@ def wait_for_pole(senses: Senses, calm: Callable[[Floats], object]) -> Iterator[
 def homing_effort(rig: Rig) -> float:
     """The most that the driver is sent in a shake: by the model, a growth or two too much."""
     motor = actuator_of(rig)
-    sticking = max(STICTION * motor.dead_band, rig.cart.stiction / motor.force)
-    needed = GROWTH * sticking + motor.command(2 * CREEP / STROKE, CREEP)
+    needed = GROWTH * motor.breakaway / motor.force + motor.command(2 * CREEP / STROKE, CREEP)
     return min(GROWTH * motor.compensated(needed), 1.0)
 
 

@@ -23,14 +23,13 @@ from controller.plants.serial.drive import Drive, Move
 from controller.plants.serial.hardware import hardware_of, pole_pull, spare_edges, too_fast
 from firmware_bridge import wire
 from sim import regression
-from sim.actuators import actuator_of
+from sim.actuators import STICTION, actuator_of
 from sim.arithmetic import clamp
 from sim.guard import lever_of
 from sim.regression import Measured
 from sim.residuals import Trace, motor_coefficients
 from sim.rig import LEAST_BRAKING, Rig
 from sim.scales import scales_of
-from sim.watch import STICTION
 
 MOST_LOST = 0.7  # of a full command, to stiction: the rest is needed to catch a pole
 GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and not the cart
@@ -70,7 +69,7 @@ class DcDrive(Drive):
         rig, hardware, motor = self.rig, hardware_of(self.rig), actuator_of(self.rig)
         push, _, drag, friction = motor_coefficients(rig)
         full, period = abs(hardware.full_duty), rig.loop.period
-        holding = max(STICTION * rig.cart.friction, GROWTH * rig.cart.stiction) + pole_pull(rig)
+        holding = max(motor.breakaway, GROWTH * rig.cart.stiction) + pole_pull(rig)
         # The change of speed that takes the cart beyond its belt's give, before the board judges.
         change = GIVE * (1 / (STALL_TICKS * period) + drag / 2)
         return ends._replace(
@@ -127,11 +126,8 @@ class DcDrive(Drive):
         return functools.partial(_fitted, self.rig, trace, response.stuck)
 
     def _dash(self, senses: Senses, response: Response) -> Move[Trace]:
-        began, countable_speed = (
-            senses.sample.time,
-            spare_edges(self.rig) / self.rig.counts_per_metre,
-        )
-        yield from dashes(senses, response, countable_speed / 2)
+        began = senses.sample.time
+        yield from dashes(senses, response, spare_edges(self.rig) / self.rig.counts_per_metre / 2)
         return senses.trace(began)
 
     def _roll(

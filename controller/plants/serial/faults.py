@@ -32,8 +32,8 @@ _LATCHED: dict[int, tuple[str, str]] = {
     wire.Fault.RIGHT_SWITCH: ("the right limit switch opened", _SWITCH),
     wire.Fault.TRAVEL: (
         "the board braked, or the cart could not have stopped within its travel",
-        "look for a motor with no power or with its wires swapped, a belt that slips, or a hand on "
-        "the cart; if this recurs, calibrate and train again",
+        "look for a motor with no power or with its wires swapped, or a belt that slips; if "
+        "this recurs, calibrate and train again",
     ),
     wire.Fault.CART_ENCODER: (
         "the cart's encoder did not count while the motor drove",

@@ -24,7 +24,8 @@ from controller.plants.serial.limits import END_MARGIN, drive_of
 from controller.plants.serial.link import Link
 from firmware_bridge.wire import Flag
 from sim.actuators import actuator_of
-from sim.arithmetic import clamp, sign
+from sim.arithmetic import sign
+from sim.drivetrain import RAIL_SHARE
 from sim.dynamics import Floats
 from sim.regression import Measured, Swing, fit_swing
 from sim.rig import Rig
@@ -128,7 +129,7 @@ def find_ends(
     if clear > HURRY * CREEP:  # else a second is not saved
         yield from plant.guard(first.x, first.x - side * clear)
         turn = first.x - side * clear * 3 / 4
-        yield from _go_to(senses, response, -side, turn, HURRY * creep_of(response))
+        yield from _go_to(senses, response, -side, turn, _haste(senses.rig) * creep_of(response))
         yield from plant.configure(proven=True)
     other, ran_on = yield from find(-side, "other")
     left, right = (first._replace(x=first.x + ran_on), other)[::-side]
@@ -158,8 +159,8 @@ def go_to_middle(plant: Link, senses: Senses, response: Response, doubt: float) 
     travel, side = senses.rig.cart.travel, -sign(senses.x)
     yield from plant.guard(-plant.half_travel, plant.half_travel)
     senses.errors = Errors(motor=UNKNOWN, pole=min(MODEL_ERROR + doubt, UNKNOWN))
-    senses.note, speed = "going to the middle", clamp(3 * travel / 8, CREEP, HURRY * CREEP)
-    yield from _go_to(senses, response, side, -side * travel / 8, speed)
+    senses.note = "going to the middle"
+    yield from _go_to(senses, response, side, -side * travel / 8, _haste(senses.rig) * CREEP)
 
 
 def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:
@@ -172,6 +173,12 @@ def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:
     senses.turn_history(-rough - swing.zero)
     yield from plant.move_zero(rough + swing.zero)
     return swing
+
+
+def _haste(rig: Rig) -> float:
+    """A speed in creeps. With no power, the cart would slow to one in a quarter of the travel."""
+    coasting = actuator_of(rig).coasting(HURRY * CREEP) * max(rig.motor.braking / RAIL_SHARE, 1.0)
+    return min(1 + rig.cart.travel / 4 / coasting / CREEP, HURRY)
 
 
 def _go_to(senses: Senses, response: Response, side: float, x: float, speed: float) -> Move[None]:

@@ -21,6 +21,7 @@ from firmware_bridge import wire
 from sim import residuals
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp
+from sim.feasibility import hindrances
 from sim.regression import SWING_WINDOW, felt_scale
 from sim.rig import Rig
 from sim.scales import scales_of
@@ -47,10 +48,12 @@ class StepperDrive(Drive):
     def check(self) -> None:
         rig = self.rig
         if rig.motor.max_speed > (most := fastest_stepping(rig)):
+            slower = _limited(rig, rig.motor.max_acceleration, max(most, 0.01))
+            lower = "" if hindrances(slower) else f"lower it to {slower.motor.max_speed:g}, or "
             raise ValueError(
                 f"motor.max_speed is {rig.motor.max_speed * rig.counts_per_metre:,.0f} steps a "
-                f"second, and the board can make {most * rig.counts_per_metre:,.0f}; lower it to "
-                f"{math.floor(100 * most) / 100:g}, or set fewer microsteps and {CALIBRATE}"
+                f"second, and the board can make {most * rig.counts_per_metre:,.0f}; {lower}set "
+                f"fewer microsteps and {CALIBRATE}"
             )
 
     def settings(self, usual: wire.Configure) -> wire.Configure:

@@ -39,6 +39,31 @@ def test_it_homes_gently_within_30_s_from_an_end_with_the_pole_swinging(
     assert abs(wrap(reading.theta - truth.theta)) < math.radians(0.3)
 
 
+def test_the_longest_track_is_homed_within_30_s_from_the_wrong_end(tmp_path):
+    rig = wired("quanser-ip02", cart__travel=2.0, board__switches="none")
+    with bench_of(rig, tmp_path, x=1.0) as bench, cart_on(bench, rig) as cart:
+        connected = bench.time
+        assert cart.home() == "homed"
+        assert bench.time - connected < 30
+        assert cart.machine.world.impact < 0.2
+
+
+@pytest.mark.parametrize("name", ["quanser-ip02", "nema17"])
+@pytest.mark.parametrize(
+    ("mishap", "words"), [(Mishap.BELT_SLIP, "belt"), (Mishap.POLE_ENCODER, "angle sensor")]
+)
+def test_what_fails_after_both_ends_are_found_does_not_end_homed(tmp_path, name, mishap, words):
+    rig = wired(name)
+    with bench_of(rig, tmp_path, x=-0.35) as bench, cart_on(bench, rig) as cart:
+        cart.orders.home()
+        while cart.ticks(1)[0].note != "going to the middle":
+            pass
+        cart.ticks(25)
+        bench.inject(mishap)
+        cart.finish(Mode.HOMING)
+        assert words in str(cart.loop.fault)
+
+
 def test_homing_again_forgets_the_old_travel(tmp_path):
     rig = wired(**SHORT)
     with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
