@@ -122,13 +122,18 @@ def _coasts(trace: Trace, rig: Rig) -> Iterator[tuple[float, Measured]]:
 def _motor_table(trace: Trace, rig: Rig) -> Floats:
     """Ẍ and the equation's terms. Then columns for a coast, and for a belt's stretch and play."""
     m, sent = trace.motion, trace.points.sent
-    push, dead_zone, drag, friction = residuals.motor_terms(m)
+    # Friction turns round at the instant at which the cart does, which may be within a period.
+    turning = np.clip(m.x_dot / np.maximum(abs(m.x_ddot) * trace.period, 1e-9), -1, 1)
+    sliding = turning * (2 - abs(turning))  # its mean, weighted as a second difference weights it
+    push, dead_zone, drag, friction = residuals.motor_terms(m._replace(sliding=sliding))
     off = ((sent[1:-1] == 0) * 1.0 + (sent[2:] == 0)) / 2
     belt = np.diff(sent, 2), np.diff(np.sign(sent), 2)
     driven = push, dead_zone, (1 - off) * drag, (1 - off) * friction
     effect = residuals.mass_acceleration(m, lever_of(rig))
     columns = [effect, *driven, off * drag, off * friction, *belt]
-    return trace.smoothed(columns, SMOOTHING, where=(m.x_dot != 0) | (m.x_ddot != 0))
+    moving = (m.x_dot != 0) | (m.x_ddot != 0)
+    may_stick = (off > 0) & (abs(m.x_dot) < 2 * abs(m.x_ddot) * trace.period)
+    return trace.smoothed(columns, SMOOTHING, where=moving & ~may_stick)
 
 
 def _regress(table: Floats, overlap: float) -> tuple[Floats, Floats]:

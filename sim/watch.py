@@ -217,9 +217,7 @@ class Watch:
         period, kinematic = self._rig.loop.period, self._motor.kinematic
         by_pole = self.pole.beyond(DISPUTE + self._lag * min(self.errors.pole / MODEL_ERROR, 1.0))
         if not kinematic:  # else the count is the sum of the commands, and always agrees with them
-            by_motor = self.cart.beyond(DISPUTE / 2) * math.cos(
-                now.theta
-            )  # as the pole would feel it
+            by_motor = self.cart.beyond(DISPUTE / 2) * math.cos(now.theta)  # as the pole feels it
             if by_motor * by_pole > 0 or self._runs_unseen(now.x):
                 return COUNT
             if self.cart.beyond(max(DISPUTE, self._weakness) + self._lag):

@@ -72,8 +72,8 @@ def shake(
         if pushes > 1 and not moves:
             stuck = effort
         if not hardest:  # more slowly, the nearer it is to the speed
-            growth = max(1 - abs(answer) / speed, 1 / 3) * ((GROWTH - 1) * effort + STEP)
-            effort = min(effort + growth, most)
+            short = max(1 - max(abs(answer), abs(reached[-1])) / speed, 1 / 3)
+            effort = min(effort + short * ((GROWTH - 1) * effort + STEP), most)
         brief = abs(answer) > speed / 4 and -side * math.copysign(1.0, answer) * drift > speed
     yield from [-side * effort] * (ticks // 2)
     return Response(1 if answer > 0 else -1, effort, stuck)
