@@ -130,10 +130,9 @@ def _motor_table(trace: Trace, rig: Rig) -> Floats:
     belt = np.diff(sent, 2), np.diff(np.sign(sent), 2)
     driven = push, dead_zone, (1 - off) * drag, (1 - off) * friction
     effect = residuals.mass_acceleration(m, lever_of(rig))
-    columns = [effect, *driven, off * drag, off * friction, *belt]
-    moving = (m.x_dot != 0) | (m.x_ddot != 0)
-    may_stick = (off > 0) & (abs(m.x_dot) < 2 * abs(m.x_ddot) * trace.period)
-    return trace.smoothed(columns, SMOOTHING, where=moving & ~may_stick)
+    # A cart may stick as it turns, so a row counts for less the nearer it is to that instant.
+    columns = abs(turning) * np.array([effect, *driven, off * drag, off * friction, *belt])
+    return trace.smoothed(list(columns), SMOOTHING, where=(m.x_dot != 0) | (m.x_ddot != 0))
 
 
 def _regress(table: Floats, overlap: float) -> tuple[Floats, Floats]:
@@ -146,5 +145,6 @@ def _regress(table: Floats, overlap: float) -> tuple[Floats, Floats]:
         return np.zeros(causes.shape[1]), np.full(causes.shape[1], math.inf)
     inverse = np.linalg.pinv(causes.T @ causes, hermitian=True)
     found = inverse @ causes.T @ effect
-    variances = np.var(effect - causes @ found) * max(overlap / 2, 1.0) * np.diag(inverse)
+    scatter = np.var(effect - causes @ found) + np.finfo(float).eps  # rounding proves nothing
+    variances = scatter * max(overlap / 2, 1.0) * np.diag(inverse)
     return found, np.where(causes.any(axis=0), np.sqrt(abs(variances)), math.inf)

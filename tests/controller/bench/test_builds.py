@@ -67,7 +67,7 @@ def test_a_stepper_that_is_described_at_the_prompt_is_given_limits_that_it_keeps
     assert rig.board.motor_direction == -1
     assert rig.pole.length == pytest.approx(true.pole.length, rel=0.01)
     at_top_speed = 22.0 * (1 - rig.motor.max_speed / 1.8) / 0.47  # m/s², all that the motor has
-    assert at_top_speed / 4 < rig.motor.max_acceleration < at_top_speed
+    assert at_top_speed / 6 < rig.motor.max_acceleration < at_top_speed / 2  # twice is in hand
     assert rig.encoders.angle_noise == pytest.approx(math.radians(0.1), rel=0.25)
     assert rig.encoders.bend_at(math.pi) == pytest.approx(HOBBY.bend_at(0.0), abs=math.radians(0.3))
 
@@ -223,7 +223,7 @@ def test_an_interview_flashes_the_board_and_keeps_the_answers_if_that_fails(tmp_
         (wired("nema17", board__chip="arduino"), "can make 8,000"),
         (wired("quanser-ip02", board__chip="arduino"), "keep up with 32,000"),
     ],
-    ids=["avr steps", "arduino steps", "arduino edges"],
+    ids=["avr steps", "too fine to lower", "arduino steps", "arduino edges"],
 )
 def test_a_rig_is_held_to_its_boards_rates(rig, words):
     with pytest.raises(ValueError, match=words):

@@ -39,6 +39,15 @@ def test_it_homes_gently_within_30_s_from_an_end_with_the_pole_swinging(
     assert abs(wrap(reading.theta - truth.theta)) < math.radians(0.3)
 
 
+def test_the_longest_track_is_homed_within_30_s_from_the_wrong_end(tmp_path):
+    rig = wired("quanser-ip02", cart__travel=2.0, board__switches="none")
+    with bench_of(rig, tmp_path, x=1.0) as bench, cart_on(bench, rig) as cart:
+        connected = bench.time
+        assert cart.home() == "homed"
+        assert bench.time - connected < 30
+        assert cart.machine.world.impact < 0.2
+
+
 @pytest.mark.parametrize("name", ["quanser-ip02", "nema17"])
 @pytest.mark.parametrize(
     ("mishap", "words"), [(Mishap.BELT_SLIP, "belt"), (Mishap.POLE_ENCODER, "angle sensor")]
