@@ -370,6 +370,7 @@ static bool configure(const struct configure *config)
         return false;
     if (config->session == core.report.session) /* a repeat must not clear a fault */
         return true;
+    core.report.flags &= (uint8_t)~HOMED; /* so a switch on which the cart stands is no fault */
     if (STEPPER && core.stepper.speed != 0) { /* it must stop by the ramp that it has room for */
         stop();
         return true;
@@ -378,7 +379,6 @@ static bool configure(const struct configure *config)
     core.homing.doubted = false;
     proven = 0;
     core.report.session = config->session;
-    core.report.flags &= (uint8_t)~HOMED;
     core.report.fault = FAULT_NONE;
     stop();
     return true;

@@ -161,6 +161,16 @@ def test_every_stop_of_a_stepper_is_a_ramp(cause):
     assert taken[-1] - taken[0] == pytest.approx(40_000 * late + 40_000**2 / 400_000, abs=200)
 
 
+def test_a_stepper_that_has_not_quite_stopped_on_a_switch_may_be_homed_again():
+    build = built(driver="step-dir")
+    probe = homed(build, FAR)
+    probe.tick(Mode.HOMING, -100, times=5)
+    probe.pins.pressed = Flag.RIGHT
+    probe.tick(Mode.HOMING, -100)
+    probe.send(settings_for(build)._replace(session=2))
+    assert not probe.tick(times=5).fault
+
+
 @pytest.mark.parametrize("duty", [800, -800, 30])
 def test_a_stepper_ramps_down_where_it_could_just_stop(duty):
     probe = homed(built(driver="step-dir"))

@@ -114,9 +114,10 @@ class DcDrive(Drive):
             raise Fault(cause, CALIBRATE)
         trace, rig = (yield from self._dash(senses, response)), self.rig
         force, drag = regression.motor_ratios(trace, rig)
-        ratios = {"motor.max_force": force, "cart.drag": drag}
-        if share := regression.braking_share(trace, rig):
-            ratios["motor.braking"] = share.over(rig.motor.braking)
+        # A rolling cart meets no more than a driven one, even if it stops too soon to be seen.
+        coasted = regression.braking_share(trace, rig) or drag.over(1 / rig.motor.braking)
+        braking = min(coasted, drag).over(rig.motor.braking)
+        ratios = {"motor.max_force": force, "cart.drag": drag, "motor.braking": braking}
         return {
             k: Measured(v, math.hypot(error, SCATTER[k] * v)) for k, (v, error) in ratios.items()
         }

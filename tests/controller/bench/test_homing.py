@@ -235,3 +235,11 @@ def test_every_shipped_rig_with_encoders_is_accepted(tmp_path):
     rigs = [wired(name) for name in SHIPPED if load_rig(name).encoders]
     assert len(rigs) >= 2
     assert all(SerialPlant(rig, str(tmp_path / "absent")).read().fault for rig in rigs)
+
+
+def test_a_cart_that_stops_too_soon_to_be_seen_rolling_is_judged_by_its_drag(tmp_path):
+    told = wired(cart__mass=2.2, cart__drag=70.0, cart__friction=20.0, motor__max_force=70.0)
+    told = told.changed({"loop.period": 0.03})
+    true = told.changed({"cart.mass": 6.0, "cart.drag": 40.0, "motor.max_force": 140.0})
+    with bench_of(true, tmp_path) as bench, cart_on(bench, told) as cart:
+        assert "motor.braking is 0." in cart.home()
