@@ -11,6 +11,7 @@ Q-learning. Each time the pole must be up when the task asks, and stay so for 5 
 import argparse
 import math
 import random
+import re
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -45,12 +46,14 @@ class Plan(NamedTuple):
     builds: bool
     swing_up: bool
     algorithm: str = "lspi"
+    track: float = 1.0  # times the length that was drawn
 
 
 def bring_up(seed: int, plan: Plan, folder: Path, figures: dict[str, float]) -> None:
     """Fills in the figures as far as it gets."""
     rng, flaws = random.Random(seed), plan.flaws
     true, path = (random_build if plan.builds else random_rig)(rng), folder / "rig.toml"
+    true = true.changed({"cart.travel": plan.track * true.cart.travel})
     path.write_text(sketch(true))
     x = true.cart.travel * rng.choice((0, -0.5, 0.5, rng.uniform(-0.5, 0.5)))
     with bench_of(true, folder, x, rng.choice((0, 0, 20)), seed, flaws) as bench:
@@ -138,10 +141,10 @@ def remedied(seed: int, plan: Plan, why: str) -> Iterator[str]:
     """Whether the rig passes once its builder has done as the message says."""
     mended = {flaw: 0.0 for words, flaw in REMEDIES.items() if words in why}
     algorithm = "q-learning" if "try q-learning" in why else plan.algorithm
-    if remedy := " and ".join(
-        [*(f"no {flaw}" for flaw in mended), *{algorithm} - {plan.algorithm}]
-    ):
-        plan = Plan(plan.flaws.model_copy(update=mended), plan.builds, False, algorithm)
+    track = 2.0 if re.search("lengthen the track|longer track", why) else 1.0
+    remedies = [*(f"no {flaw}" for flaw in mended), *{algorithm} - {plan.algorithm}]
+    if remedy := " and ".join(remedies + ["twice the track"] * (track > 1)):
+        plan = Plan(plan.flaws.model_copy(update=mended), plan.builds, False, algorithm, track)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 bring_up(seed, plan, Path(folder), {})

@@ -229,7 +229,9 @@ class Watch:
         self._tapped_for -= period
         frozen = abs(self.pole.unseen) > DISPUTE * SMOOTHING
         if frozen or (by_pole and not self._may_be_a_hand()):
-            return POLE if not kinematic else UNFELT if frozen or self.pole.stands else STEPS
+            if kinematic:
+                return UNFELT if frozen or self.pole.stands else STEPS
+            return COUNT if self.cart.stands and not self.pole.stands and now.u else POLE
         return None
 
     def _runs_unseen(self, x: float) -> bool:

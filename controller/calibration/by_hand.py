@@ -133,8 +133,8 @@ def _with_track(rig: Rig, hanging: float, slides: list[Reports]) -> tuple[Rig, T
     return rig, Track(min(left.x, right.x), max(left.x, right.x), hanging)
 
 
-def check_tape(scale: Measured, rig: Rig, tolerance: float = TAPE) -> None:
-    if scale.differs(1.0, tolerance):
+def check_tape(scale: Measured, rig: Rig) -> None:
+    if scale.differs(1.0, TAPE):
         raise Badly(
             f"by the pole's swing the cart went {scale.value * rig.cart.travel:.3g} m from end to "
             f"end, and cart.travel says {rig.cart.travel:g} m; if nothing stopped it short, "

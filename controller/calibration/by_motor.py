@@ -17,7 +17,6 @@ from firmware_bridge.board import Board
 from sim.estimator import Estimator
 from sim.regression import Measured
 from sim.rig import Rig
-from sim.watch import MODEL_ERROR
 
 SWITCH_INSET = 0.002  # m from its end stop, at which a switch ends a creep; the guide allows 5 mm
 
@@ -30,6 +29,7 @@ class Stages:
         self._advice = "" if shown else ". If a part was changed, leave out --yes"
 
     def run(self, rig: Rig, move: Callable[[SerialPlant, Senses], Move[Found]]) -> Found:
+        self._board.read()  # raises if it has been reset, and so has lost the counts of the ends
         settings = settings_of(rig)._replace(rightward=0, proven=self._proven)
         plant = SerialPlant(rig, self._board, settings._replace(homing_duty=settings.max_duty))
         plant.track, found, told = self.track, [], None
@@ -93,7 +93,7 @@ def _with_ends(stages: Stages, rig: Rig, response: Response) -> Rig:
         insets = 0 if drive.counts_the_cart else bool(left.switches) + bool(right.switches)
         counted = (right.x - left.x) / (rig.cart.travel - SWITCH_INSET * insets)
         by_pole = Measured(abs(swing.scale.value) * counted, swing.scale.error * counted)
-        check_tape(by_pole, rig, 1 + MODEL_ERROR)  # a belt's stretch counts as motion
+        check_tape(by_pole, rig)
         found = rig.changed({drive.scale_key: round(rig.counts_per_metre * counted)})
         if swing.length.differs(rig.pole.length, 1.0):
             found = with_length(found, swing.length.value)

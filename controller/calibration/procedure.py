@@ -38,14 +38,13 @@ def calibrate(path: Path, board: Board, person: Person, ask: bool = True) -> Cal
     try:
         with contextlib.closing(board):
             rig = _measured(board, person, draft, ask)
+        changes = draft.changes | _changes(rig, draft)
+        rig = rig.changed({key: value for key, value in changes.items() if value is not None})
+        check_rig(rig)
     except BaseException:
         if draft.answers:
             person.tell(f"Your answers are saved in {draft.save_unfinished()}.")
         raise
-    changes = draft.changes | _changes(rig, draft)
-    check_rig(
-        rig := rig.changed({key: value for key, value in changes.items() if value is not None})
-    )
     return Calibrated(rig, update_rig_file(path, changes))
 
 

@@ -51,9 +51,9 @@ class DcDrive(Drive):
         rig = self.rig
         if not (rig.cart.drag or rig.cart.friction):
             raise ValueError(f"with no drag or friction, {rig.name} could not brake; {CALIBRATE}")
-        if (share := rig.cart.stiction / rig.motor.max_force) > MOST_LOST:
+        if (share := max(rig.cart.stiction, rig.cart.friction) / rig.motor.max_force) > MOST_LOST:
             raise ValueError(
-                f"stiction takes {share:.0%} of the motor's force, so a stuck cart could not be "
+                f"friction takes {share:.0%} of the motor's force, so a stuck cart could not be "
                 f"told from a dead encoder; free the cart, and {CALIBRATE}"
             )
         if (duty := countable(rig).max_duty) < rig.max_duty:

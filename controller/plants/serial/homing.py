@@ -77,7 +77,7 @@ def check_count(plant: Link, senses: Senses) -> Pilot:
     rig, half = senses.rig, plant.half_travel
     senses.note, plant.homed = "checking the count at an end of the track", False
     try:
-        yield from _wait_for_pole(plant, senses)
+        yield from wait_for_pole(senses, calm=lambda theta: np.cos(theta).max() < 0)
         side = 1 if senses.x > 0 else -1
         ahead = hardware_of(rig).switches & _SWITCH_AT[side]
         end, ran_on = yield from _find_end(senses, Response(1, 0.0, 0.0), side, ahead)
@@ -85,7 +85,7 @@ def check_count(plant: Link, senses: Senses) -> Pilot:
         plant.homed = True  # if this is stopped, the next run checks again
     if abs(side * (end.x - ran_on) - half) > END_MARGIN:
         return (yield from home(plant, senses))
-    yield from plant.move_track(left=ran_on - half, right=ran_on + half)
+    yield from plant.move_track(*sorted((end.x, end.x - 2 * side * half)))
     yield from plant.finish_homing()
     return "the count is right"
 
@@ -93,7 +93,7 @@ def check_count(plant: Link, senses: Senses) -> Pilot:
 def try_out(plant: Link, senses: Senses, calibrated: bool) -> Move[Response]:
     """Prove the driver, shake the cart, and find roughly where the pole hangs."""
     drive = drive_of(senses.rig)
-    yield from _wait_for_pole(plant, senses)
+    yield from _wait_for_pole(senses)
     senses.note, began = "shaking the cart", senses.sample.time
     opened = senses.sample.raw["flags"]
     yield from plant.configure(proven=False)
@@ -192,12 +192,10 @@ def _go_to(senses: Senses, response: Response, side: float, x: float, speed: flo
         raise still_cart()
 
 
-def _wait_for_pole(plant: Link, senses: Senses) -> Iterator[float]:
-    """Until it stays below the horizontal, where it can tell which way the cart goes."""
+def _wait_for_pole(senses: Senses) -> Iterator[float]:
+    """Until it stays below the horizontal. Its zero is not trusted, so its swing must show that."""
 
     def hangs(theta: Floats) -> bool:
-        if plant.track.has_ends:  # then its zero is known too
-            return bool(np.cos(theta).max() < 0)
         seen = len(theta) * senses.rig.loop.period  # a slow look may be at a pole near the top
         return seen > (SWING / 5 if np.ptp(theta) < 1 else SWING / 2)
 
@@ -237,7 +235,7 @@ def _refuse_unsafe(ratios: dict[str, Measured], rig: Rig) -> None:
             raise Fault(
                 f"the machine's {key} is {ratio.value:.2f} times its rig file's",
                 "look for something in the cart's way, a motor that lacks power, or a cart encoder "
-                f"or belt that fails; if a part was changed, {CALIBRATE}",
+                f"or belt that fails; if the file is wrong, correct it and {CALIBRATE}",
             )
 
 

@@ -46,14 +46,14 @@ class StepperDrive(Drive):
     counts_the_cart = False
 
     def check(self) -> None:
-        rig = self.rig
-        if rig.motor.max_speed > (most := fastest_stepping(rig)):
+        rig, steps = self.rig, self.rig.counts_per_metre
+        if (speed := rig.motor.max_speed) > (most := fastest_stepping(rig)):
             slower = _limited(rig, rig.motor.max_acceleration, max(most, 0.01))
-            lower = "" if hindrances(slower) else f"lower it to {slower.motor.max_speed:g}, or "
+            lower = f"lower motor.max_speed to {slower.motor.max_speed:g}, or "
             raise ValueError(
-                f"motor.max_speed is {rig.motor.max_speed * rig.counts_per_metre:,.0f} steps a "
-                f"second, and the board can make {most * rig.counts_per_metre:,.0f}; {lower}set "
-                f"fewer microsteps and {CALIBRATE}"
+                f"with this motor.steps_per_metre, {speed:g} m/s is {speed * steps:,.0f} steps a "
+                f"second, and the board can make {most * steps:,.0f}; "
+                f"{'' if hindrances(slower) else lower}set fewer microsteps and {CALIBRATE}"
             )
 
     def settings(self, usual: wire.Configure) -> wire.Configure:

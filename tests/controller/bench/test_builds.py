@@ -218,7 +218,7 @@ def test_an_interview_flashes_the_board_and_keeps_the_answers_if_that_fails(tmp_
 @pytest.mark.parametrize(
     ("rig", "words"),
     [
-        (wired("nema17", motor__steps_per_metre=80_000), "can make 40,000; lower it to 0.5"),
+        (wired("nema17", motor__steps_per_metre=80_000), "40,000; lower motor.max_speed to 0.5"),
         (wired("nema17", motor__steps_per_metre=400_000), "can make 40,000; set fewer microsteps"),
         (wired("nema17", board__chip="arduino"), "can make 8,000"),
         (wired("quanser-ip02", board__chip="arduino"), "keep up with 32,000"),

@@ -190,3 +190,16 @@ def test_watching_shows_counts_and_switches_with_the_motor_off(tmp_path):
     assert (seen[0].left, seen[0].right, seen[0].emergency_stop) == ("open", "closed", "closed")
     poles = [inputs.pole for inputs in seen]
     assert max(poles) - min(poles) == pytest.approx(20 / 360 * 4000, rel=0.1)
+
+
+def test_a_board_that_is_reset_as_the_power_comes_on_does_not_go_by_the_hands_counts(tmp_path):
+    class Unlucky(Builder):
+        def wait(self, request):
+            if "power on" in request:
+                bench.inject(Mishap.RESET)
+                bench.run(2.0)
+
+    (path := tmp_path / "rig.toml").write_text(sketch(wired()))
+    with bench_of(wired(), tmp_path, x=0.4) as bench, pytest.raises(OSError, match="reset"):
+        calibrate(path, Board(str(bench.cable.link), lockstep(bench)), Unlucky(bench))
+    assert not bench.machine.world.impact

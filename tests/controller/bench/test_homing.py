@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+import policies
 from controller.errors import Fault
 from controller.loop.modes import Mode
 from controller.loop.pilots import shake
@@ -243,3 +244,23 @@ def test_a_cart_that_stops_too_soon_to_be_seen_rolling_is_judged_by_its_drag(tmp
     true = told.changed({"cart.mass": 6.0, "cart.drag": 40.0, "motor.max_force": 140.0})
     with bench_of(true, tmp_path) as bench, cart_on(bench, told) as cart:
         assert "motor.braking is 0." in cart.home()
+
+
+def test_a_zero_that_has_gone_stale_does_not_stand_in_the_way_of_homing(tmp_path):
+    rig = wired(**SHORT)
+    with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
+        cart.skip_homing()
+        upside_down = cart.plant.track.hanging + rig.encoders.counts_per_turn / 2
+        cart.plant.track = cart.plant.track._replace(hanging=upside_down)
+        assert cart.home() == "homed"
+        assert abs(wrap(cart.loop.senses.sample.reading.theta - cart.truth[-1].theta)) < 0.02
+
+
+def test_a_small_error_in_a_steppers_count_is_put_right_at_a_switch(tmp_path):
+    rig = wired("nema17", **SHORT)
+    with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
+        cart.home()
+        track, off = cart.plant.track, 0.005 * rig.counts_per_metre
+        cart.plant.track = track._replace(low=track.low + off, high=track.high + off)
+        cart.start(policies.train("lqr", rig))
+        assert cart.plant.track.centre == pytest.approx(track.centre, abs=off / 3)
