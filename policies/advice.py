@@ -27,10 +27,7 @@ def remedies(job: Job[Any], diverged: bool = False, lost_the_best: bool = False)
         found.append("try the default settings, with no --set or --preset, if you have not")
     if job.logs:
         return found + _for_recordings(job)
-    if has_a_cause:
-        return found
-    rig_too = f"if that fails too, it may be that {feasibility.likeliest_hindrance(job.rig)}"
-    return [*found, _for_no_known_cause(job, defaults), *[rig_too] * (job.task == "balance")]
+    return found if has_a_cause else [*found, _for_no_known_cause(job, defaults)]
 
 
 def _for_recordings(job: Job[Any]) -> list[str]:

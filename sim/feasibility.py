@@ -29,10 +29,6 @@ def hindrances(rig: Rig) -> list[str]:
     return [reason for difficulty, reason in _difficulties(rig) if difficulty > 0.4]
 
 
-def likeliest_hindrance(rig: Rig) -> str:
-    return max(_difficulties(rig))[1]
-
-
 def require(rig: Rig) -> None:
     """Raise if no policy could balance the rig."""
     if reasons := [reason for difficulty, reason in _difficulties(rig) if difficulty >= 1]:

@@ -45,6 +45,7 @@ class DcDrive(Drive):
         "cart.drag": 0.0, "cart.friction": 0.0, "cart.stiction": 0.0,
         "motor.max_force": 1.0, "motor.dead_zone": 0.0, "motor.braking": 1.0,
     }  # fmt: skip
+    witness = "cart encoder"
     counts_the_cart = True
 
     def check(self) -> None:

@@ -18,6 +18,7 @@ Move = Generator[float, None, Found]  # a pilot that returns what it found
 class Drive(ABC):
     scale_key: ClassVar[str]  # of the rig file, for the counts in a metre
     guesses: ClassVar[dict[str, Any]]  # stand for the keys that calibration has yet to measure
+    witness: ClassVar[str]  # the sensor that shows whether the cart moves
     counts_the_cart: ClassVar[bool]  # and not merely the steps that were sent to it
 
     def __init__(self, rig: Rig) -> None:

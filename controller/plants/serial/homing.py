@@ -13,7 +13,6 @@ from controller.loop.pilots.shake import (
     CREEP,
     SWING,
     Response,
-    still_cart,
     wait_for_pole,
 )
 from controller.plants.serial.angle import check_dead_arc
@@ -134,7 +133,7 @@ def find_ends(
     other, ran_on = yield from find(-side, "other")
     left, right = (first._replace(x=first.x + ran_on), other)[::-side]
     if right.x - left.x < travel / 10 and not right.switches:
-        raise still_cart()
+        raise _blocked(senses.rig)
     return left, right
 
 
@@ -145,8 +144,8 @@ def is_mirrored(left: End, right: End, rig: Rig) -> bool:
     for flag in hardware_of(rig).switches & ~(left.switches | right.switches):
         raise Fault(
             f"the cart stopped before {_NAMES[flag]} opened",
-            f"look for something in its way, a motor or a cart encoder that has lost power, or a "
-            f"switch that does not work under {WATCH}; if there is none, say so in board.switches",
+            f"{_blocked(rig).remedy}; or try the switch under {WATCH}, and if there is none, say "
+            "so in board.switches",
         )
     return bool(left.switches & Flag.RIGHT or right.switches & Flag.LEFT)
 
@@ -189,7 +188,7 @@ def _go_to(senses: Senses, response: Response, side: float, x: float, speed: flo
 
     creep = drive_of(senses.rig).creep(senses, response, side * speed, arrived)
     if not arrived() and (yield from creep) is not None:
-        raise still_cart()
+        raise _blocked(senses.rig)
 
 
 def _wait_for_pole(senses: Senses) -> Iterator[float]:
@@ -248,6 +247,13 @@ def _allow_for(plant: Link, ratios: dict[str, Measured]) -> None:
     plant.errors = Errors(MODEL_ERROR + motor / 2, MEASURED.pole + pole)
     share, error = ratios.get("motor.braking", (1.0, 0.0))
     plant.braking = share if share + 2 * error < 1 else 1.0
+
+
+def _blocked(rig: Rig) -> Fault:
+    return Fault(
+        "the cart stopped where the track should be clear",
+        f"look for something in its way, a motor with no power, or a dead {drive_of(rig).witness}",
+    )
 
 
 def _stays_open(switch: Flag) -> Fault:

@@ -43,6 +43,7 @@ class StepperDrive(Drive):
     guesses: ClassVar = {
         "motor.kind": "stepper", "motor.max_acceleration": 1.0, "motor.max_speed": CREEP,
     }  # fmt: skip
+    witness = "angle sensor"
     counts_the_cart = False
 
     def check(self) -> None:

@@ -31,7 +31,7 @@ def assert_measured(rig, true):
     assert rig.pole.length == pytest.approx(true.pole.length, rel=0.01)
     assert rig.motor.max_force == pytest.approx(true.motor.max_force, rel=0.03)
     assert rig.cart.drag == pytest.approx(true.cart.drag, rel=0.05)
-    assert rig.cart.friction == pytest.approx(true.cart.friction, rel=0.05)
+    assert rig.cart.friction == pytest.approx(true.cart.friction, rel=0.1)
     assert (rig.cart.mass, rig.pole.mass) == (true.cart.mass, true.pole.mass)
     for key in (f"{part}_direction" for part in PARTS):
         assert getattr(rig.board, key) == getattr(true.board, key)

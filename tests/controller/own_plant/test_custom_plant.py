@@ -267,8 +267,8 @@ def test_the_directions_are_tried_at_first_and_after_a_reset_only(script, loop_o
     ("tried", "x", "seconds", "cause"),
     [
         (False, 0.2, 5, "count stands still"),
-        (True, 0.2, 1, "did not move as its motor drove it"),
-        (True, 0.42, 1, "did not move as its motor drove it"),
+        (True, 0.2, 1, "count is not what its motor and its pole say"),
+        (True, 0.42, 1, "count is not what its motor and its pole say"),
     ],
 )
 def test_a_cart_that_does_not_follow_its_motor_is_not_driven_for_long(
