@@ -95,7 +95,8 @@ def braking_share(trace: Trace, rig: Rig) -> Measured | None:
     A driver that drops some voltage brakes less than a driven cart's drag says, and least when the
     cart is slow. So the worst coast counts: that of each way, since a slope cancels between them.
     """
-    worst = dict(sorted(_coasts(trace, rig), key=lambda coast: -sum(coast[1])))
+    telling = [coast for coast in _coasts(trace, rig) if coast[1].error < 1]
+    worst = dict(sorted(telling, key=lambda coast: -max(coast[1].value, 0.0) - coast[1].error))
     if not worst:
         return None
     share, error = np.mean(list(worst.values()), axis=0).tolist()

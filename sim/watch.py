@@ -180,6 +180,8 @@ class Watch:
         (motor, pole), length = self._coefficients, self._rig.pole.length
         before, now, after = self._points
         m = residuals.motion_at(before, now, after, self._rig.loop.period)
+        # A count that only inches may be the belt's give, while the cart sticks.
+        m = m._replace(sliding=m.sliding * min(abs(m.x_dot) / (DISPUTE / 2), 1.0))
         fall, shove, damping, friction = np.multiply(pole, residuals.pole_terms(m))
         push, dead_zone, drag, sliding = np.multiply(motor, residuals.motor_terms(m))
         # The pole pulls as its own equation says, so a hand on it does not count against the motor.

@@ -13,6 +13,7 @@
 #define DEBOUNCE_US 600 /* past any glitch of 0.5 ms, however an interrupt delays the reading */
 #define WATCH_MS 4      /* between two checks of the stopping distance */
 #define WATCH_S (WATCH_MS / 1000.0f)
+#define REFUSALS 12 /* checks, which outlast the rattle of a belt */
 #define TRUST 0.25f /* in the counts' speed, at each check */
 #define CREEP_MS 8   /* over which the speed is taken while homing */
 #define UPWARD 1
@@ -37,6 +38,7 @@ static struct {
     struct {
         uint32_t cart;
         float lean, speed; /* counts from the cart to the centre of mass, and its counts/s */
+        uint8_t barred, refusals; /* the way in which there is no room to push, and how often */
         bool blind;
     } watched; /* as it was WATCH_MS ago */
     struct {
@@ -129,8 +131,11 @@ static uint8_t way_of(int16_t duty)
  * milliseconds of full power, and can never give more than was asked for. */
 static void drive_dc_motor(void)
 {
-    int16_t duty = core.report.duty = may_drive(asked_duty()) ? asked_duty() : 0;
+    int16_t duty = may_drive(asked_duty()) && !(core.watched.barred & way_of(asked_duty()))
+                       ? asked_duty()
+                       : 0;
 
+    core.report.duty = duty;
     if (core.active.mode == MODE_HOMING && core.homing.barred & way_of(duty))
         duty = 0;
     if (!is_proven())
@@ -275,27 +280,40 @@ static bool can_stop(float speed, int32_t counts)
     return speed * fabsf(speed) <= (float)counts * core.travel.braking * slowing;
 }
 
+/* In counts/s, what this duty adds from one check to the next. */
+static float push_of(int16_t duty)
+{
+    return core.travel.thrust * WATCH_S * (duty - clamp(duty, core.travel.dead_zone));
+}
+
 /* The place where the cart would stop gets nearer to an end only if it is pushed that way, or if
- * it gathers speed that way all the same, as when the motor's wires are swapped. */
+ * it gathers speed that way all the same, as when the motor's wires are swapped. A push is refused
+ * at once, but is a fault only if that lasts: for a moment, a rattling belt feigns speed. */
 static void watch_travel(void)
 {
     const float before = core.watched.speed;
     const float moved = (int16_t)(core.report.cart - core.watched.cart);
-    const int16_t duty = core.report.duty - clamp(core.report.duty, core.travel.dead_zone);
-    const float push = core.travel.thrust * WATCH_S * duty; /* counts/s */
+    const bool homed = core.report.flags & HOMED;
+    const int16_t duty = homed && core.active.mode == MODE_DRIVING ? asked_duty() : 0;
 
     core.watched.cart = core.report.cart;
-    if (!(core.report.flags & HOMED))
-        return;
-    follow_centre_of_mass(moved, push);
-    if (core.active.mode != MODE_DRIVING || core.report.duty == 0)
-        return;
-    const float speed = core.watched.speed + 2 * push; /* for its age, and the wait ahead */
-    const bool upward = (core.report.duty > 0) == (core.travel.thrust > 0);
+    if (homed)
+        follow_centre_of_mass(moved, push_of(core.report.duty));
+    const float speed = core.watched.speed + 2 * push_of(duty); /* for its age, and the wait ahead */
+    const bool upward = (duty > 0) == (core.travel.thrust > 0);
     const float onward = upward ? speed : -speed;
-    const bool astray = onward < 0 && fabsf(core.watched.speed) > fabsf(before);
-    if (astray ? !can_stop(-onward, room(!upward)) : !can_stop(onward, room(upward)))
+    const bool astray = core.report.duty && onward < 0 && fabsf(core.watched.speed) > fabsf(before);
+    const bool cramped = duty && !(astray ? can_stop(-onward, room(!upward))
+                                          : can_stop(onward, room(upward)));
+
+    core.watched.barred = cramped ? way_of(duty) : 0;
+    if (cramped && (astray || core.watched.refusals == REFUSALS))
         enforce(FAULT_TRAVEL);
+    else if (cramped)
+        core.watched.refusals++;
+    else if (core.watched.refusals)
+        core.watched.refusals--;
+    drive_dc_motor();
 }
 
 /* While homing, a cart may be faster than a creep only where the board knows that it has room to

@@ -219,7 +219,7 @@ def test_it_brakes_where_the_cart_could_just_stop(speed, repeated):
     probe.drive_until_braked(10 * speed, *repeated)
     rest = abs(probe.pins.cart + 1000 * speed / TRAVEL.drag)  # exact, for drag alone
     assert TRAVEL.high - 12 * abs(speed) < rest < TRAVEL.high
-    assert probe.tick().fault == Fault.TRAVEL
+    assert probe.tick(Mode.DRIVING, 10 * speed, times=4).fault == Fault.TRAVEL
 
 
 @pytest.mark.parametrize("turning", [4, -4])
@@ -239,13 +239,16 @@ def test_a_cart_beyond_its_limit_may_be_driven_back():
     probe = homed()
     probe.send(TRAVEL._replace(high=-1000))
     assert probe.tick(Mode.DRIVING, -50, times=5).duty == -50
-    assert probe.tick(Mode.DRIVING, 50, times=2).fault == Fault.TRAVEL
+    refused = probe.tick(Mode.DRIVING, 50, times=2)
+    assert (refused.duty, refused.fault) == (0, Fault.NONE)
+    assert probe.tick(Mode.DRIVING, -50, times=9).duty == -50  # a moment of that is no fault
+    assert probe.tick(Mode.DRIVING, 50, times=5).fault == Fault.TRAVEL
 
 
 def test_a_stopping_distance_that_is_not_a_number_brakes():
     probe = homed()
     probe.send(TRAVEL._replace(drag=math.nan))
-    assert probe.tick(Mode.DRIVING, 100, times=2).fault == Fault.TRAVEL
+    assert probe.tick(Mode.DRIVING, 100, times=5).fault == Fault.TRAVEL
 
 
 def test_a_standing_count_is_a_fault_only_under_a_push_that_must_move_the_cart():

@@ -29,7 +29,7 @@ from sim.watch import MEASURED, Watch
 
 STEP_SHARE = 0.6  # of a board's time for edges, which its top step rate takes; measured on the chip
 FULL_STEPS = 5000  # a metre, with a 1.8° motor and the usual 20-tooth pulley: the coarsest there is
-ROUNDS = 6  # of rocking: one each for an end stop, for late power and to agree, and as many again
+ROUNDS = 10  # of rocking: two each for an end stop, late power and agreeing, and four to speed up
 GENTLY = CREEP / (STROKE / 2)  # m/s², as in a shake
 CALM = math.radians(60)  # from side to side, within which the cosine is nearly 1
 ENOUGH = 8.0, 1.7  # m/s² and m/s, beyond which no policy gains anything
@@ -79,11 +79,12 @@ class StepperDrive(Drive):
         """
         speed = CREEP * clamp(FULL_STEPS / self.rig.counts_per_metre, 1 / 8, 1.0)
         half_swing, last = math.pi / scales_of(self.rig).omega, 1.0 if calibrated else 0.0
+        most, out = [math.inf], -1  # the most that the scale can be, by each round; the way out
         yield from senses.waiting(half_swing / 2)
         for _ in range(ROUNDS):
             began = senses.sample.time - half_swing / 2
             ramp = speed / min(GENTLY, self.rig.motor.max_acceleration)  # which turning takes more
-            for side, seconds in ((-1, half_swing), (1, half_swing + ramp), (0, half_swing)):
+            for side, seconds in ((out, half_swing), (-out, half_swing + ramp), (0, half_swing)):
                 yield from _go(senses, side * speed, seconds)
             scale = felt_scale(senses.trace(began).hanging(), self.rig, half_swing)
             felt = abs(scale.value) > 4 * scale.error
@@ -91,9 +92,10 @@ class StepperDrive(Drive):
                 return Response(1, 0.0, 0.0, scale)
             # Too small an answer is drowned by the pole's own swing. None may be a dead sensor.
             answered = abs(scale.value) > 2 * scale.error or scale.error > GROWTH - 1
-            if answered and (abs(scale.value) + 3 * scale.error) * speed < CREEP / 2:
+            most.append(abs(scale.value) + 3 * scale.error if answered else math.inf)
+            if max(most[-2:]) * speed < CREEP / 2:  # an end stop may have cut one round short
                 speed = min(2 * speed, CREEP)
-            last = scale.value if felt else last
+            last, out = (scale.value, out) if felt else (last, -out)  # a stop may be in the way
         raise Fault(
             "the pole does not feel the stepper's steps",
             "look for a motor with no power, a driver that is not enabled, or an angle sensor that "

@@ -228,3 +228,13 @@ def test_an_interview_flashes_the_board_and_keeps_the_answers_if_that_fails(tmp_
 def test_a_rig_is_held_to_its_boards_rates(rig, words):
     with pytest.raises(ValueError, match=words):
         check_rig(rig)
+
+
+@pytest.mark.parametrize("steps", [5000, 25_000])
+def test_a_stepper_that_stands_against_an_end_stop_finds_its_scale_gently(tmp_path, steps):
+    true = STEPPER.changed({"motor.steps_per_metre": steps})
+    (path := tmp_path / "rig.toml").write_text(sketch(true))
+    with bench_of(true, tmp_path, x=-true.cart.travel / 2, flaws=HOBBY) as bench:
+        rig = calibrated(bench, path).rig
+    assert rig.motor.steps_per_metre == pytest.approx(steps, rel=0.02)
+    assert bench.machine.world.impact < 0.2
