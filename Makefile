@@ -9,7 +9,7 @@ DEBIAN := gcc libc6-dev gcc-avr avr-libc avrdude libsimavr-dev libelf-dev \
 # The tests start the command hundreds of times, which is slow without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-windows test-arm lint bench soak fuzz tools
+.PHONY: demo test trials test-windows test-arm lint bench soak fuzz tools
 
 demo: .venv/.installed
 	$(BIN)/cartpole demo
@@ -17,7 +17,10 @@ demo: .venv/.installed
 # BLAS's idle threads would spin for a third of the time that each short command takes.
 test:
 	@$(MAKE) --no-print-directory --jobs 2 lint tools
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal -m "not trial"
+
+trials: .venv/.installed-dev tools
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 -m trial
 
 # Each keeps what it fetches in build/. TESTS=... runs other tests there.
 test-windows: DEBIAN := wine wine64 gcc-mingw-w64-x86-64-win32

@@ -110,6 +110,7 @@ def test_the_command_draws_each_format_and_replaces_only_its_own(trained, tmp_pa
         comparison.save(tmp_path / "report.pdf")
 
 
+@pytest.mark.trial
 def test_the_notebook_runs(short_folder):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     nbclient.execute(notebook, cwd=str(short_folder), timeout=280)

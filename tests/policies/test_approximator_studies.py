@@ -48,6 +48,7 @@ def test_the_sarsa_verdicts_follow_the_data():
     assert alike[1] is alike[-1] is None
 
 
+@pytest.mark.trial
 def test_the_studies_run_on_the_real_learners(tmp_path):
     found = conduct(["actor-critic"], tmp_path, 2, Workers(1), {"episodes": 700})
     arms = found["actor-critic"]["arms"]

@@ -201,6 +201,7 @@ def test_a_stepper_that_is_told_to_stop_is_ramped_to_rest(trained):
     assert max(speeds) > 0.3 and abs(speeds[-1]) < 1e-4
 
 
+@pytest.mark.trial
 def test_a_learned_swing_up_fits_a_megabyte_and_keeps_its_score(trained):
     policy = trained("q-learning", "pendule-pi", "swing-up")
     header = export(policy, episodes=128).header

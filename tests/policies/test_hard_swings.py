@@ -36,6 +36,7 @@ def rounds_for(rig):
 
 
 @pytest.mark.skipif(not HEAVY_CART.is_file(), reason=f"there is no {HEAVY_CART}")
+@pytest.mark.trial
 def test_a_heavy_cart_on_a_short_track_trains_on_until_it_swings_up():
     job = make_job("q-learning", sim.load_rig(HEAVY_CART), task="swing-up")
     policy = training.run(job, enough=0.97)

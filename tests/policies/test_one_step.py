@@ -34,6 +34,7 @@ def mdp_of(rig, preset=None, **settings):
     ("algorithm", "rig"),
     [("actor-critic", "gym"), ("actor-critic", "quanser-ip02"), ("sarsa", "kim")],
 )
+@pytest.mark.trial
 def test_the_defaults_balance_rigs_that_differ_from_their_file(algorithm, rig):
     policy = policies.train(algorithm, sim.load_rig(rig))
     assert policy.evaluation.success_rate >= 0.95
@@ -104,6 +105,7 @@ def test_a_step_lasts_as_long_on_a_rig_with_a_shorter_period():
 
 
 @pytest.mark.parametrize("algorithm", BOTH)
+@pytest.mark.trial
 def test_encoders_and_delay_bear_on_learning_except_under_the_reports_preset(algorithm):
     rig = sim.load_rig("pendule-pi")
     others = rig.changed({"encoders.counts_per_turn": 600}), rig.changed({"loop.delay": 2})

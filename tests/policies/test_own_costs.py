@@ -94,6 +94,7 @@ def test_a_reward_is_ordinary_python():
     assert gains_of("lspi", RIG, reward=written_otherwise) == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.trial
 def test_q_learning_takes_the_cart_where_the_reward_is():
     """Under a cost at every step, which falling would end."""
     rig, places = sim.load_rig("nema17"), []

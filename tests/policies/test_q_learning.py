@@ -106,6 +106,7 @@ def test_halting_counts_episodes_one_at_a_time_whatever_the_worlds():
     assert one.any() and np.array_equal(one, many)
 
 
+@pytest.mark.trial
 def test_the_defaults_balance_rigs_that_differ_from_the_file(trained):
     assert policies.evaluate(trained("q-learning"), episodes=256, spread=0.15).success_rate >= 0.98
 

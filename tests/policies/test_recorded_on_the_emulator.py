@@ -1,6 +1,7 @@
 """`start --explore`, `train lspi --from` and `deploy`, through the real firmware."""
 
 import numpy as np
+import pytest
 
 import policies
 from controller.loop.modes import Mode
@@ -21,6 +22,7 @@ def rms_under(policy, cart):
     return np.sqrt(np.mean([(s.x**2, s.theta**2) for s in cart.truth[seen:]], axis=0))
 
 
+@pytest.mark.trial
 def test_two_minutes_of_exploring_give_a_better_policy_than_the_wrong_file_did(tmp_path):
     first, recording = policies.train("lspi", WRONG), tmp_path / "explored.mcap"
     with bench_of(TRUE, tmp_path) as bench, cart_on(bench, WRONG) as cart:

@@ -84,6 +84,7 @@ def cluster_of_two():
                 worker.wait()
 
 
+@pytest.mark.trial
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
     batch = [run_of(seed, iterations=100) for seed in range(24)]
     local = run_all(batch, tmp_path / "local", Workers(2))

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.parametrize("rig", ["pendule-pi", "quanser-ip02"])
 both = pytest.mark.parametrize("algorithm", ["q-learning", "lqr"])
 
 
+@pytest.mark.trial
 def test_the_learned_swing_is_sure_still_and_no_slower_than_a_good_baseline(trained, rig):
     learned, baseline = (
         policies.evaluate(trained(algorithm, rig, "swing-up"), episodes=256, spread=0.15)

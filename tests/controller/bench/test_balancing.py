@@ -38,6 +38,7 @@ def perturbed(rig, heavy, light):
     ("algorithm", "true"),
     [("lspi", perturbed(RIG, 0.85, 1.15)), ("q-learning", perturbed(RIG, 1.15, 0.85))],
 )
+@pytest.mark.trial
 def test_one_policy_file_balances_both_plants_with_every_parameter_15_percent_off(
     tmp_path, trained, algorithm, true
 ):

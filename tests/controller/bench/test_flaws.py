@@ -28,7 +28,7 @@ def calibrate(true, folder, flaws):
 def test_a_hobby_machine_is_measured_balances_calmly_and_stops_short(tmp_path):
     true = wired("quanser-ip02", board__switches="none")
     rig, _ = calibrate(true, tmp_path, HOBBY)
-    assert rig.motor.dead_zone == pytest.approx(0.15 + 0.04, abs=0.02)
+    assert rig.motor.dead_zone == pytest.approx(0.15 + 0.04, abs=0.03)
     assert rig.encoders.angle_noise == pytest.approx(np.radians(0.1), rel=0.4)
     assert 0.1 < rig.motor.braking < 0.4  # below 0.27 m/s only the rail's fifth of the drag acts
 

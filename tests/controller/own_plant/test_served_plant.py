@@ -49,6 +49,7 @@ def driven(script, folder):
         yield service
 
 
+@pytest.mark.trial
 def test_a_policy_from_the_start_waits_to_be_asked_and_then_swings_mujoco_up(swing, short_folder):
     with Service(short_folder, "--plant", MUJOCO, "--policy", swing) as service:
         status = service.client.status()
