@@ -211,7 +211,8 @@ def _find_end(senses: Senses, response: Response, side: int, ahead: int) -> Move
         if abs(senses.x - start) > 2 * rig.cart.travel:
             raise Fault(
                 f"the cart found no end of its {rig.cart.travel:g} m in twice that way",
-                "look for a belt that slips, an angle sensor that is dead, or a wrong cart.travel",
+                "look for a belt that slips, an angle sensor that is dead, or a rig file that has "
+                "the wrong cart.travel or pole",
             )
         switches = senses.sample.raw["flags"] & hardware_of(rig).switches
         return switches & ahead
