@@ -38,7 +38,7 @@ static struct {
     struct {
         uint32_t cart;
         float lean, speed; /* counts from the cart to the centre of mass, and its counts/s */
-        uint8_t barred, refusals; /* the way in which there is no room to push, and how often */
+        uint8_t barred, refusals; /* the ways with no room for a push, and how often of late */
         bool blind;
     } watched; /* as it was WATCH_MS ago */
     struct {
@@ -294,7 +294,8 @@ static void watch_travel(void)
     const float before = core.watched.speed;
     const float moved = (int16_t)(core.report.cart - core.watched.cart);
     const bool homed = core.report.flags & HOMED;
-    const int16_t duty = homed && core.active.mode == MODE_DRIVING ? asked_duty() : 0;
+    const bool driving = homed && core.active.mode == MODE_DRIVING;
+    const int16_t duty = driving && may_drive(asked_duty()) ? asked_duty() : 0;
 
     core.watched.cart = core.report.cart;
     if (homed)
@@ -306,7 +307,9 @@ static void watch_travel(void)
     const bool cramped = duty && !(astray ? can_stop(-onward, room(!upward))
                                           : can_stop(onward, room(upward)));
 
-    core.watched.barred = cramped ? way_of(duty) : 0;
+    /* A way stays barred until a push that way has been found to fit. */
+    core.watched.barred &= driving ? (uint8_t)~way_of(duty) : 0;
+    core.watched.barred |= cramped ? way_of(duty) : 0;
     if (cramped && (astray || core.watched.refusals == REFUSALS))
         enforce(FAULT_TRAVEL);
     else if (cramped)

@@ -245,6 +245,14 @@ def test_a_cart_beyond_its_limit_may_be_driven_back():
     assert probe.tick(Mode.DRIVING, 50, times=5).fault == Fault.TRAVEL
 
 
+def test_a_push_that_comes_and_goes_cannot_edge_a_cart_past_its_limit():
+    probe = homed()
+    probe.send(TRAVEL._replace(high=-1000))
+    probe.tick(Mode.DRIVING, 50, times=2)
+    probe.tick(Mode.DRIVING, 0, times=2)
+    assert not any(probe.tick(Mode.DRIVING, duty).duty for duty in 5 * [50, 0, 0])
+
+
 def test_a_stopping_distance_that_is_not_a_number_brakes():
     probe = homed()
     probe.send(TRAVEL._replace(drag=math.nan))
