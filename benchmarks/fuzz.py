@@ -34,7 +34,7 @@ from policies.policy import decode, load
 from policies.rules import kinds
 from sim import feasibility, lanes
 from sim.dynamics import State
-from sim.identify.columns import read_logs
+from sim.logs import read_logs
 from sim.rig_file import SHIPPED, parse_rig, rig_text
 
 SAMPLES = [load(path) for path in sorted(Path("tests/policies/samples").glob("*.policy"))]

@@ -15,7 +15,7 @@ from harness.synthetic import random_rig, ratios, stepped
 from sim import load_rig
 from sim.flaws import HOBBY
 from sim.identify import fit
-from sim.identify.columns import read_logs
+from sim.logs import read_logs
 
 START = load_rig("quanser-ip02")
 ABSOLUTE = ("dead_band", "delay")  # these may be zero, so their errors are not relative

@@ -12,9 +12,9 @@ from controller.recording.signature import is_recording
 from sim.actuators import actuator_of
 from sim.figure_file import check_figure
 from sim.identify import Fit
-from sim.identify.columns import read_logs, without_unwanted
 from sim.identify.fitting import MAX_LOGS
 from sim.log import AngleZero, Log
+from sim.logs import read_logs, without_unwanted
 from sim.outputs import check_ending, holds_something
 from sim.regression import braking_share
 from sim.residuals import Point, Trace

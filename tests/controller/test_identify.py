@@ -24,7 +24,7 @@ from harness.synthetic import random_rig, stepped
 from sim import load_rig
 from sim.flaws import Flaws
 from sim.identify import fit
-from sim.identify.columns import read_logs
+from sim.logs import read_logs
 from sim.rig_file import format_rig, parse_rig, rig_text
 from sim.world import World
 

@@ -6,7 +6,7 @@ import pytest
 
 from sim import load_rig
 from sim.identify import fit
-from sim.identify.columns import read_logs
+from sim.logs import read_logs
 
 FOLDER = Path(__file__).parents[4] / "shared" / "cases" / "logs"
 

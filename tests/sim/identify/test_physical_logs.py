@@ -8,7 +8,7 @@ import pytest
 import policies
 from sim import load_rig
 from sim.identify import fit
-from sim.identify.columns import read_logs
+from sim.logs import read_logs
 
 FOLDER = Path(__file__).parents[4] / "shared" / "recordings" / "pendule-pi"
 CART = {"position": "position", "command": "pwm:255"}

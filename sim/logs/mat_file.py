@@ -13,7 +13,7 @@ from joblib.externals import loky
 from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
 
-from sim.identify.table import check_unpacked
+from sim.logs.table import check_unpacked
 
 ARRAY_BYTES = 250  # of memory for each cell, and each field of a structure, besides its numbers
 MAX_DIMENSIONS = 32  # as in scipy

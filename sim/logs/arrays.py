@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sim.dynamics import Floats
-from sim.identify.table import check_file, check_unpacked
+from sim.logs.table import check_file, check_unpacked
 
 ENDINGS = (".mat", ".npz", ".npy")
 MAX_COLUMNS = 100  # a wider matrix is no log
@@ -64,7 +64,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _load_mat(path: Path) -> object:
-    from sim.identify.mat_file import load_mat  # slow to load
+    from sim.logs.mat_file import load_mat  # slow to load
 
     return load_mat(path)
 

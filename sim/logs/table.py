@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from sim.dynamics import Floats
-from sim.identify.cells import (
+from sim.logs.cells import (
     Parser,
     labelled,
     looks_numeric,
@@ -21,7 +21,7 @@ from sim.identify.cells import (
     number_parser,
     time_parser,
 )
-from sim.identify.units import QUANTITIES
+from sim.logs.units import QUANTITIES
 
 MAX_BYTES = 500_000_000
 MAX_PREAMBLE = 1000  # lines above the header

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from sim.identify.units import QUANTITIES
+from sim.logs.units import QUANTITIES
 
 Parser = Callable[[str], float]
 

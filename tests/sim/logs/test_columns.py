@@ -4,8 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from sim.identify import table
-from sim.identify.columns import read_logs
+from sim.logs import read_logs, table
 
 ROWS = [(1000 * k, k / 8 - 1.5, 90.5 - k, 51 * (k % 3 - 1)) for k in range(30)]
 CLEAN = "stamp,cart,pole,pwm\n" + "".join(f"{t},{x},{a},{u}\n" for t, x, a, u in ROWS)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from sim.identify.columns import read_logs
+from sim.logs import read_logs
 
 TIME, ANGLE = np.arange(50.0), np.linspace(-1, 1, 50)
 BY_NUMBER = {"time": "1", "angle": "2"}
@@ -40,7 +40,7 @@ def test_vectors_matrices_and_structures_give_columns(tmp_path, name, contents, 
 
 
 def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("sim.identify.table.MAX_BYTES", 50_000)
+    monkeypatch.setattr("sim.logs.table.MAX_BYTES", 50_000)
     savemat(tmp_path / "log.mat", {"run": {"t": np.zeros(10_000)}}, do_compression=True)
     np.savez_compressed(tmp_path / "log.npz", t=np.zeros(10_000))
     np.savez(tmp_path / "bytes.npz", t=np.zeros(5000, "i1"), theta=np.zeros(5000, "i1"))
@@ -124,7 +124,7 @@ def test_a_false_size_is_refused_however_deep_it_lies(tmp_path):
     )
     script = """if True:
         import pathlib, resource
-        from sim.identify.arrays import open_arrays
+        from sim.logs.arrays import open_arrays
         resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
         for path in pathlib.Path(input()).iterdir():
             try:

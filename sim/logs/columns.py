@@ -9,10 +9,10 @@ import numpy as np
 
 from sim.checked import suggest
 from sim.dynamics import Floats
-from sim.identify.arrays import ENDINGS, Arrays, open_arrays
-from sim.identify.table import Table, check_file, open_table
-from sim.identify.units import QUANTITIES
 from sim.log import AngleZero, Log
+from sim.logs.arrays import ENDINGS, Arrays, open_arrays
+from sim.logs.table import Table, check_file, open_table
+from sim.logs.units import QUANTITIES
 
 OURS = {"time", "x", "theta", "u", "tick", "command", "mode", "homed"}  # in `cartpole export`
 NONE = "none"  # in place of a column: leave that quantity out
