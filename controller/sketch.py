@@ -4,8 +4,8 @@ from pathlib import Path
 
 from firmware_bridge.build import Build
 from firmware_bridge.toolchain import SOURCE_NAMES, sketch_files, sketch_name
-from sim.outputs import holds_something, is_unedited, stamped
-from sim.storage import write_whole
+from sim.files.outputs import holds_something, is_unedited, stamped
+from sim.files.storage import write_whole
 
 
 def save_sketch(build: Build, folder: Path) -> Path:

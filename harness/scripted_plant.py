@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import sim
-from sim.storage import write_whole
+from sim.files.storage import write_whole
 
 FOLDER = Path(__file__).parent
 CUE = FOLDER / "cue"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from policies.policy import POLICY_FILE, Policy, load
 from policies.training import passes
-from sim.outputs import check_output, holds_something
+from sim.files.outputs import check_output, holds_something
 
 
 class Destination:

@@ -40,7 +40,9 @@ def fingerprint(content: dict[str, Any]) -> str:
 
 
 def read(path: str | Path) -> bytes:
-    from sim.storage import read_at_most  # here, since a client loads this module to say `stop`
+    from sim.files.storage import (
+        read_at_most,  # here, since a client loads this module to say `stop`
+    )
 
     return read_at_most(path, MAX_BYTES, "policy file")
 

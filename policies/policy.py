@@ -15,9 +15,9 @@ from policies.features.base import Features, Rule
 from policies.rules import kinds
 from sim.checked import Checked, check
 from sim.dynamics import Floats, State, as_state
-from sim.outputs import Kind, check_output, head_of
+from sim.files.outputs import Kind, check_output, head_of
+from sim.files.storage import write_whole
 from sim.rig import Rig
-from sim.storage import write_whole
 from sim.tasks import TaskName
 from sim.version import VERSION
 

@@ -21,7 +21,7 @@ import platformdirs
 from numba.core import serialize
 from numba.core.compiler import CompileResult
 
-from sim.storage import write_whole
+from sim.files.storage import write_whole
 
 
 class KernelCache:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sim.checked import check, suggest
-from sim.outputs import keep_copy
+from sim.files.outputs import keep_copy
+from sim.files.storage import read_at_most, write_whole
 from sim.rig import Rig
-from sim.storage import read_at_most, write_whole
 
 DEFAULT = "pendule-pi"
 MAX_BYTES = 64_000

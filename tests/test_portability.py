@@ -20,8 +20,8 @@ from controller.plants.simulated import instant_loop
 from controller.service.loop_link import LoopLink
 from firmware_bridge.port import device_name
 from harness.running import WINDOWS, cartpole
+from sim.files.storage import write_whole
 from sim.flaws import Flaws
-from sim.storage import write_whole
 
 MACOS_BUFFER = 8192  # bytes
 

@@ -10,12 +10,13 @@ import numpy as np
 from controller import recording
 from controller.recording.signature import is_recording
 from sim.actuators import actuator_of
-from sim.figure_file import check_figure
+from sim.files.figure_file import check_figure
+from sim.files.outputs import check_ending, holds_something
+from sim.files.storage import check_writable
 from sim.identify import Fit
 from sim.identify.fitting import MAX_LOGS
 from sim.log import AngleZero, Log
 from sim.logs import read_logs, without_unwanted
-from sim.outputs import check_ending, holds_something
 from sim.regression import braking_share
 from sim.residuals import Point, Trace
 from sim.rig import LEAST_BRAKING, Rig
@@ -30,7 +31,6 @@ from sim.rig_file import (
     save_rig_text,
     updated_rig_text,
 )
-from sim.storage import check_writable
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def command(
     from controller.calibration.procedure import calibrate
     from controller.calibration.verdict import verdict
     from firmware_bridge.board import Board
-    from sim.outputs import check_ending
+    from sim.files.outputs import check_ending
     from sim.rig_file import RIG_ENDINGS
 
     check_ending(rig, "a rig file", RIG_ENDINGS)

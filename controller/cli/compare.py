@@ -35,7 +35,7 @@ def command(
     from controller.comparison.comparing import compare
     from controller.user_code import printing_aside
     from sim import load_rig
-    from sim.figure_file import check_figure
+    from sim.files.figure_file import check_figure
 
     check_figure(output, "compare")
     named = {Path(entry).name: entry for entry in entries}

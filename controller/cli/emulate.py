@@ -7,7 +7,7 @@ import typer
 
 from controller.cli.options import FlawSpecs, RigName, Seed
 from controller.cli.output import announce_compiling, tell
-from sim.outputs import Kind, check_output, head_of
+from sim.files.outputs import Kind, check_output, head_of
 
 
 def command(

@@ -36,7 +36,7 @@ def command(
     from controller import user_code
     from policies import Policy, evaluation, load
     from policies.rollout import Conditions
-    from sim.outputs import check_output
+    from sim.files.outputs import check_output
     from sim.rig_file import DEFAULT, load_rig
 
     with user_code.printing_aside(), progress("Evaluating") as update:

@@ -53,7 +53,7 @@ def _export_policy(
     from policies.exchange.c_header.header import HEADER_FILE
     from policies.exchange.c_header.rules import avr_data_bytes
     from sim import load_rig
-    from sim.outputs import (
+    from sim.files.outputs import (
         check_output,
         holds_something,
         is_stamped,
@@ -61,7 +61,7 @@ def _export_policy(
         keep_copy,
         stamped,
     )
-    from sim.storage import write_whole
+    from sim.files.storage import write_whole
 
     policy = load(file)
     check_output(output, HEADER_FILE)

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 
 from controller.client import Client
 from controller.launching import Launcher
+from sim.files.storage import write_whole
 from sim.rig import Rig, board_of
 from sim.rig_file import load_rig, rig_text, updated_rig_text
-from sim.storage import write_whole
 
 
 class Lab:

@@ -8,9 +8,9 @@ import sim
 from controller.cli.options import Json, RigName
 from controller.cli.output import announce_compiling, report
 from sim.dynamics import Floats
-from sim.outputs import Kind, check_output
+from sim.files.outputs import Kind, check_output
+from sim.files.storage import drafting
 from sim.rig_file import DEFAULT
-from sim.storage import drafting
 
 STATE = "x", "x_dot", "theta", "theta_dot"
 VARIABLES = {"A", "B", "A_continuous", "B_continuous", "period", "delay"}

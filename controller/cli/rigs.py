@@ -52,8 +52,8 @@ def command(
 
 def _write(path: Path, text: str) -> None:
     """Over no other rig file, since its numbers may have been measured."""
-    from sim.outputs import Kind, check_output
-    from sim.storage import write_whole
+    from sim.files.outputs import Kind, check_output
+    from sim.files.storage import write_whole
 
     content = text.encode()
     check_output(

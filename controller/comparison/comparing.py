@@ -19,7 +19,7 @@ from policies import evaluation
 from policies.policy import Policy, load
 from policies.python_controller import PythonController
 from policies.rollout import Progress
-from sim.figure_file import save_figure
+from sim.files.figure_file import save_figure
 from sim.rig import Rig
 from sim.rig_file import DEFAULT, load_rig
 

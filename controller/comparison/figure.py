@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from controller.comparison.trial import Trace
-from sim.figure_file import one_line
+from sim.files.figure_file import one_line
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and dashes for a grey print.
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#777777"

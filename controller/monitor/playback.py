@@ -10,7 +10,7 @@ from aiohttp import web
 from controller.monitor import view
 from controller.recording.reader import Recording
 from controller.recording.summary import summarise
-from sim.outputs import head_of
+from sim.files.outputs import head_of
 
 MOST_WINDOWS = 10**9  # a tick's time is under 10¹⁰ s
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
 from controller.recording.reader import Recording
-from sim.figure_file import check_animation, one_line, save_animation
+from sim.files.figure_file import check_animation, one_line, save_animation
 
 SECONDS, MAX_SECONDS = 10.0, 30.0  # every frame is held in memory
 FRAME = 0.04  # s

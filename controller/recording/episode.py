@@ -18,10 +18,10 @@ from policies.policy import Policy
 from policies.python_controller import Act, PythonController
 from policies.rollout import Conditions, push_interval
 from sim import dynamics, tasks
-from sim.outputs import Kind, check_output
+from sim.files.outputs import Kind, check_output
+from sim.files.storage import drafting
 from sim.rig import Rig
 from sim.rng import Rng, seeded, within
-from sim.storage import drafting
 from sim.world import World
 
 EPISODE = "episode"

@@ -14,8 +14,8 @@ import numpy as np
 
 from controller.loop.tick import Tick
 from controller.recording.reader import Recording
-from sim.outputs import Kind, check_output, head_of, headings_of
-from sim.storage import drafting
+from sim.files.outputs import Kind, check_output, head_of, headings_of
+from sim.files.storage import drafting
 
 _STATE = "time", "x", "x_dot", "theta", "theta_dot", "u", "tick", "command"
 _LOOP = (

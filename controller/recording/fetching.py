@@ -9,8 +9,8 @@ from controller.client import Client
 from controller.loop.modes import Mode
 from controller.recording.last_run import last_run
 from controller.recording.signature import SUFFIX
-from sim.outputs import check_ending, head_of, holds_something
-from sim.storage import drafting
+from sim.files.outputs import check_ending, head_of, holds_something
+from sim.files.storage import drafting
 
 SETTLING = 10.0  # s to wait for the file of a run that has just ended
 OPENING = 4096  # bytes, which hold the rig and the instant at which the run began

@@ -15,7 +15,7 @@ import policies
 from controller.loop.modes import Mode
 from controller.recording.reader import Recording
 from controller.recording.signature import is_recording
-from sim.figure_file import check_figure, one_line, save_figure
+from sim.files.figure_file import check_figure, one_line, save_figure
 
 BUCKETS = 8000  # at most, along the time axis
 MARKED_EVENTS = 12  # the last so many

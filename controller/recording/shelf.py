@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from controller.recording.schema import POLICY_SUFFIX
-from sim.storage import write_whole
+from sim.files.storage import write_whole
 
 FOLDER = "recorded-policies"
 LARGE = 100_000  # bytes, as ten seconds of ticks take. A smaller policy is simply attached

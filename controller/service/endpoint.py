@@ -21,7 +21,7 @@ from controller.loop.loop import LOCAL
 from controller.service import messages
 from controller.service.keys import Holder, Keyring, new_pair
 from controller.service.tethers import Send
-from sim.storage import write_whole
+from sim.files.storage import write_whole
 
 Answer = Callable[[str, list[memoryview], Holder, Send], Awaitable[dict[str, Any]]]
 

@@ -11,8 +11,8 @@ import platformdirs
 import zmq
 
 from controller.key_file import load_key
-from sim.outputs import Kind, check_output, holds_something
-from sim.storage import naming
+from sim.files.outputs import Kind, check_output, holds_something
+from sim.files.storage import naming
 
 ROLES = ("watch", "operate")
 

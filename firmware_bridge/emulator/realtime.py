@@ -14,8 +14,8 @@ from typing import NamedTuple, TextIO
 from firmware_bridge.emulator.bench import STEP, Bench, Mishap
 from firmware_bridge.emulator.machine import Truth
 from sim.checked import suggest
+from sim.files.storage import naming
 from sim.rig import Rig
-from sim.storage import naming
 
 CATCH_UP = 0.004  # s; more lag is written off, or a burst would make the host seem late
 # s after each step, even a late one. At real-time priority, an emulator that never slept would

@@ -24,7 +24,7 @@ from policies.exchange.tracing import (
 )
 from policies.rules.graph import Graph
 from sim.dynamics import Floats
-from sim.storage import read_at_most
+from sim.files.storage import read_at_most
 
 MAX_BYTES = 64_000_000  # of the file, and of all the tensors that are read from beside it
 MAX_NODES = 10_000

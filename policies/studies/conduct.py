@@ -16,9 +16,9 @@ from policies.studies.tables import markdown, write_csv
 from sim import Rig, load_rig
 from sim.checked import suggest
 from sim.dynamics import Floats
-from sim.figure_file import check_figure
-from sim.outputs import Kind, check_output, head_of, headings_of
-from sim.storage import write_whole
+from sim.files.figure_file import check_figure
+from sim.files.outputs import Kind, check_output, head_of, headings_of
+from sim.files.storage import write_whole
 
 STUDIES = thesis.STUDIES | q_tables.STUDIES | approximators.STUDIES | sim_to_real.STUDIES
 

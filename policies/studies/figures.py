@@ -8,7 +8,7 @@ import numpy as np
 
 from policies.studies.study import Axes, Data, Figure
 from sim.dynamics import Floats
-from sim.figure_file import save_figure
+from sim.files.figure_file import save_figure
 
 
 def curves(

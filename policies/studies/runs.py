@@ -20,8 +20,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from policies.algorithms.learner import Job
+from sim.files.storage import write_whole
 from sim.kernel_cache import source_digest
-from sim.storage import write_whole
 
 MAX_RUNS = 100_000
 CONNECT_SECONDS = 10

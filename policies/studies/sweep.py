@@ -14,7 +14,7 @@ from policies.studies.ranking import Interval, mean_of, places, share_of
 from policies.studies.runs import Result, StudyRun, Workers
 from policies.studies.tables import write_csv
 from sim import Rig, feasibility
-from sim.outputs import Kind, check_output, headings_of
+from sim.files.outputs import Kind, check_output, headings_of
 from sim.tasks import task_of
 
 EPISODES = 500

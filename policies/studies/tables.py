@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from sim.storage import write_whole
+from sim.files.storage import write_whole
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sim.figure_file import save_figure
+from sim.files.figure_file import save_figure
 from sim.identify.result import Fit, Prediction
 
 SHOWN = 14  # stretches of each quantity, at most

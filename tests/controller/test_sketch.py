@@ -3,7 +3,7 @@ import pytest
 from controller.sketch import save_sketch
 from firmware_bridge.toolchain import FIRMWARE, sketch_files
 from harness.probing import built
-from sim.outputs import stamped
+from sim.files.outputs import stamped
 
 
 def contents(folder):

@@ -26,8 +26,8 @@ from policies.rules.graph import Graph, Layer, Op
 from policies.rules.kinds import KINDS, act
 from policies.rules.network import Network
 from sim.dynamics import State
+from sim.files.outputs import stamped
 from sim.flaws import HOBBY
-from sim.outputs import stamped
 from sim.scales import scales_of
 from sim.world import World
 

@@ -10,8 +10,8 @@ from policies.policy import Policy
 from policies.runner import SPEED_CORRECTION, as_sensed
 from sim import estimator, takeover
 from sim.dynamics import physics_of, stepping_of
+from sim.files.outputs import Kind, head_of
 from sim.guard import guard_of
-from sim.outputs import Kind, head_of
 from sim.rig import FALLEN, Rig, board_of
 from sim.scales import scales_of
 from sim.sensors import resolution_of

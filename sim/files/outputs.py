@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from sim.storage import check_writable, write_whole
+from sim.files.storage import check_writable, write_whole
 
 HEAD_BYTES = 8192  # enough of a file to tell its kind
 _STAMP = "replaces this file only while it is unedited"

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sim.outputs import Kind, check_output, head_of
-from sim.storage import drafting
+from sim.files.outputs import Kind, check_output, head_of
+from sim.files.storage import drafting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,0 +1,1 @@
+"""Users' files: reading them, writing them safely, and saving figures."""
