@@ -134,10 +134,10 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         if self._run and tick["flight"] == self._run.number:  # or the counts are of another run
             self._counted = tick
         now, first = self._counted, self._first
-        drivers = {who: now["drivers"][who] - first["drivers"][who] for who in now["drivers"]}
+        commanded = {who: now["drivers"][who] - first["drivers"][who] for who in now["drivers"]}
         return {key: tick[key] for key in _IN_INFO} | {
-            "drivers": drivers,
-            "agent_share": drivers["agent"] / max(sum(drivers.values()), 1),
+            "drivers": commanded,
+            "agent_share": commanded["agent"] / max(sum(commanded.values()), 1),
             "overridden": now["overridden"] - first["overridden"],
         }
 

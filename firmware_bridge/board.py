@@ -144,7 +144,7 @@ class Board:
                 remedy = f"check the USB cable and the board's power, and {_NO_MONITOR}"
                 raise self._lost("has gone silent", remedy)
 
-    def answer(self, mode: wire.Mode, duty: int) -> None:
+    def answer(self, mode: wire.BoardMode, duty: int) -> None:
         self.send(wire.Command(self.report.sequence, mode, duty))
         self._answered = True
 

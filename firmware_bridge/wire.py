@@ -24,7 +24,7 @@ class Driver(IntEnum):
     STEP_DIR = 4
 
 
-class Mode(IntEnum):
+class BoardMode(IntEnum):
     OFF = 0
     WAITING = 1
     HOMING = 2
@@ -51,7 +51,7 @@ class Flag(IntFlag):
     NO_MAGNET = 32
 
 
-class Fault(IntEnum):
+class FaultCode(IntEnum):
     NONE = 0
     SILENCE = 1
     LEFT_SWITCH = 2

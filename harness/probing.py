@@ -5,7 +5,7 @@ import math
 from firmware_bridge import wire
 from firmware_bridge.build import GENERIC, build_of
 from firmware_bridge.emulator.chip import Chip
-from firmware_bridge.wire import Driver, Flag, Mode
+from firmware_bridge.wire import BoardMode, Driver, Flag
 
 SETTINGS = wire.Configure(
     wire.VERSION, 1, 20, Driver.PWM_DIR, Flag.LEFT | Flag.RIGHT, 1, 600, 200, 1e6, 1
@@ -72,21 +72,23 @@ class Probe:
 
     def outputs_while_homing(self, duty, milliseconds=80):
         """Those of each millisecond, once this duty has taken effect."""
-        self.tick(Mode.HOMING, duty, times=2)
-        self.send(wire.Command(self.report.sequence, Mode.HOMING, duty))
+        self.tick(BoardMode.HOMING, duty, times=2)
+        self.send(wire.Command(self.report.sequence, BoardMode.HOMING, duty))
         outputs = []
         for _ in range(milliseconds):
             for report in self.millisecond():
-                self.send(wire.Command(report.sequence, Mode.HOMING, duty))
+                self.send(wire.Command(report.sequence, BoardMode.HOMING, duty))
             outputs.append(self.outputs)
         self.tick()
         return outputs
 
     def drive_until_braked(self, duty, *with_each_command):
-        self.tick(Mode.DRIVING, duty)
+        self.tick(BoardMode.DRIVING, duty)
         while self.outputs != (0, 0):
             for report in self.millisecond():
-                self.send(wire.Command(report.sequence, Mode.DRIVING, duty), *with_each_command)
+                self.send(
+                    wire.Command(report.sequence, BoardMode.DRIVING, duty), *with_each_command
+                )
 
 
 def searching(**changes):

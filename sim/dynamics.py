@@ -213,7 +213,7 @@ def substep(p: Physics, stepping: Stepping, s: State, u: float) -> State:
     sin, cos = sin_cos(s.theta)
     end, direction = slide(p, stepping, s, u, sin, cos)
     end = settle(p, stepping, s.x_dot, end, direction, cos)
-    return rub(p, stepping, end, cos) if p.pivot_friction else end
+    return apply_pivot_friction(p, stepping, end, cos) if p.pivot_friction else end
 
 
 @inline
@@ -244,7 +244,7 @@ def settle(
 
 
 @inline
-def rub(p: Physics, stepping: Stepping, s: State, cos: float) -> State:
+def apply_pivot_friction(p: Physics, stepping: Stepping, s: State, cos: float) -> State:
     """Add a substep of the pivot's dry friction, which may stop the pole but never turns it."""
     recoil = p.moment * cos / p.mass if s.x_dot else 0.0  # m/rad by which a free cart gives way
     most = p.pivot_friction * stepping.dt / (p.inertia - recoil * p.moment * cos)

@@ -169,7 +169,7 @@ def advance(states: Record, physics: Record, stepping: Stepping, u: Floats, coun
             put_state(states, i, dynamics.settle(p, stepping, speed[i], s, direction[i], cos[i]))
         for i in range(count if physics.pivot_friction[0] else 0):
             p, s = physics_in(physics, i), state_in(states, i)
-            put_state(states, i, dynamics.rub(p, stepping, s, cos[i]))
+            put_state(states, i, dynamics.apply_pivot_friction(p, stepping, s, cos[i]))
 
 
 @inline

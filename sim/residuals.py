@@ -113,7 +113,7 @@ def window_of(seconds: float, period: float) -> Floats:
 
 
 class Trace(NamedTuple):
-    """A stretch of readings, one for each tick."""
+    """A segment of readings, one for each tick."""
 
     points: Point
     sound: Any  # False where a reading is missing, or the angle sensor was blind

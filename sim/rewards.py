@@ -62,9 +62,8 @@ class BoundedCost(NamedTuple):
 
     def earned(self, step: Transition) -> float:
         scales, s = self.scales, step.after
-        cost = _unrest(scales, s, step.u / self.effort) + 10 * _trespass(
-            scales, self.brake, s, CLEAR
-        )
+        cost = _state_cost(scales, s, step.u / self.effort)
+        cost += 10 * _track_penalty(scales, self.brake, s, CLEAR)
         return -300.0 if step.failed else -cost  # failing is worse than any way of going on
 
 
@@ -78,9 +77,8 @@ class SwingCost(NamedTuple):
 
     def earned(self, step: Transition) -> float:
         scales, s = self.scales, step.after
-        cost = _unrest(scales, s, step.u / self.effort) + 4 * _trespass(
-            scales, self.brake, s, SWING_CLEAR
-        )
+        cost = _state_cost(scales, s, step.u / self.effort)
+        cost += 4 * _track_penalty(scales, self.brake, s, SWING_CLEAR)
         cost += 3 * abs(1 - _swing_size(scales, s)) + 3 * min(abs(s.theta), 1.0)
         return -900.0 if step.failed else -cost  # failing is worse than hanging for ever
 
@@ -92,16 +90,16 @@ class Penalties(NamedTuple):
     scales: Scales
     brake: Brake
     clear: float  # the share of the track that costs nothing
-    trespassing: float
+    track_weight: float
     failing: float
 
     def earned(self, step: Transition) -> float:
-        cost = self.trespassing * _trespass(self.scales, self.brake, step.after, self.clear)
+        cost = self.track_weight * _track_penalty(self.scales, self.brake, step.after, self.clear)
         return -self.failing if step.failed else -cost
 
 
 @inline
-def _unrest(scales: Scales, s: State, effort: float) -> float:
+def _state_cost(scales: Scales, s: State, effort: float) -> float:
     """A regulator's cost near upright, which levels off at 1."""
     ahead = swing_lead(scales, s)
     lean = abs(s.theta) * scales.length / scales.catch  # a square would not mind a small one
@@ -111,7 +109,7 @@ def _unrest(scales: Scales, s: State, effort: float) -> float:
 
 
 @inline
-def _trespass(scales: Scales, brake: Brake, s: State, clear: float) -> float:
+def _track_penalty(scales: Scales, brake: Brake, s: State, clear: float) -> float:
     """0 if the cart can stop within the share `clear` of the track, 1 at the end, 2 at most."""
     rest = s.x + brake.stopping_distance(s.x_dot)
     return clamp((max(abs(s.x), abs(rest)) / scales.half_travel - clear) / (1 - clear), 0.0, 2.0)

@@ -179,7 +179,9 @@ class Pins(Checked):
     ] = ()
 
 
-class Board(Checked):
+class Wiring(Checked):
+    """The table `[board]`: the chip, and what is wired to it."""
+
     chip: Annotated[_Chip, _ANY_CASE, _unsaid_at("uno")] = Field(
         default="uno", description="arduino is any other board that the Arduino IDE builds for"
     )
@@ -205,7 +207,7 @@ class Rig(Checked):
     motor: Motor
     encoders: Encoders | None = None
     loop: Timing = Timing()
-    board: Board | None = None
+    board: Wiring | None = None
 
     @field_validator("format")
     @classmethod
@@ -266,9 +268,9 @@ class Rig(Checked):
         return check(Rig, with_keys(values, changes))
 
 
-def board_of(rig: Rig) -> Board:
+def board_of(rig: Rig) -> Wiring:
     """The rig's `[board]`, or for an emulator the simplest that suits its motor."""
-    return rig.board or Board(driver="step-dir" if rig.motor.kind == "stepper" else "pwm-dir")
+    return rig.board or Wiring(driver="step-dir" if rig.motor.kind == "stepper" else "pwm-dir")
 
 
 def with_keys(tables: dict[str, Any], dotted: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from firmware_bridge.emulator.bench import Mishap
 from policies.algorithms import sarsa
 from policies.algorithms.learner import ALGORITHMS, make_job
 from sim import flaws
-from sim.rig import Board, Pins, Rig
+from sim.rig import Pins, Rig, Wiring
 from sim.rig_file import SHIPPED
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -121,7 +121,7 @@ def test_pins():
         pins = dict(zip(names(wires), usual.split(";")[0].split(", "), strict=False))
         shown.setdefault(driver.strip("`"), {}).update(dict.fromkeys(names(wires)) | pins)
     assert set().union(*shown.values()) == Pins.model_fields.keys()
-    for driver in choices(Board.model_fields["driver"]):
+    for driver in choices(Wiring.model_fields["driver"]):
         for angle in ("quadrature", "analog"):
             usual = build.usual_pins("uno", driver, angle, "both")
             assert usual.items() <= (shown[""] | shown.get(driver, {})).items()

@@ -64,7 +64,7 @@ class Helper:
         board, reports, ticks = self._board, [], round(PATIENCE / self._rig.loop.period)
         for tick in range(1, ticks):
             reports.append(board.read())
-            board.answer(wire.Mode.WAITING, ask)
+            board.answer(wire.BoardMode.WAITING, ask)
             if tick % (ticks // 100) == 0 and done(reports):
                 board.send(wire.Stop())
                 return reports

@@ -5,7 +5,7 @@ import typer
 
 from controller.cli.options import Json, Key, ServiceAddress
 from controller.cli.output import progress, report, tell
-from controller.cli.wording import driver_rows
+from controller.cli.wording import commander_rows
 from controller.client import Client, Reply
 
 
@@ -41,7 +41,7 @@ def command(
             except ControllerFailed as error:
                 raise RuntimeError(f"{error}. The motor is off") from None
         status = client.status()
-    report(status, as_json, {"ended": status["outcome"], **driver_rows(status)})
+    report(status, as_json, {"ended": status["outcome"], **commander_rows(status)})
     if status["fault"]:
         raise RuntimeError(f"fault: {status['fault']}; {status['remedy']}")
     if not (status["succeeded"] or status["stopped_by"]):

@@ -6,7 +6,7 @@ import typer
 from controller.cli.options import Json
 from controller.cli.output import progress, report, tell
 
-_TRIALS = {"plain": "successes", "spread": "with spread", "pushed": "and pushes"}
+_CHECKS = {"plain": "successes", "spread": "with spread", "pushed": "and pushes"}
 
 
 def command(
@@ -95,7 +95,7 @@ def _export_policy(
     parts = f": {header.data_bytes:,} bytes for {stored}, and up to {header.code_bytes:,} for code"
     flash = f"at most {header.flash_bytes / 1000:,.0f} kB" + (parts if header.data_bytes else "")
     rows = {"policy": f"{policy.id}, {policy.task} on {rig.name}", "flash": flash}
-    for name, label in _TRIALS.items():
+    for name, label in _CHECKS.items():
         before = f"; the whole table has {original[name].success_rate:.1%}" if bits else ""
         rows[label] = f"{scores[name].success_rate:.1%} of {scores[name].episodes:,}{before}"
     narrow, whole = (each["spread"].rms_angle_deg for each in (scores, original))

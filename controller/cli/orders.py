@@ -75,8 +75,8 @@ def start(
         )
     note = f": {status['note']}" if status["note"] else ""
     run = f"The run {status['run_name']}" if status["run_name"] else "The run"
-    driver = f"{run} is driven by {status['policy_name']} ({status['policy']})."
-    report(status, as_json, f"{driver}\nThe mode is {status['mode']}{note}.")
+    driven = f"{run} is driven by {status['policy_name']} ({status['policy']})."
+    report(status, as_json, f"{driven}\nThe mode is {status['mode']}{note}.")
 
 
 def reset(address: ServiceAddress = None, key: Key = None, as_json: Json = False) -> None:

@@ -8,7 +8,7 @@ import typer
 
 from controller.cli.options import Json
 from controller.cli.output import announce_compiling, report
-from controller.cli.wording import Values, driver_rows, policy_rows
+from controller.cli.wording import Values, commander_rows, policy_rows
 from controller.recording.signature import is_recording
 
 
@@ -96,7 +96,7 @@ def recording_rows(run: Values) -> dict[str, object]:
         "name": run["run_name"],
         "started": started + (f", by {run['owner']}" if run["owner"] else ""),
         "rig": f"{run['rig']}, {run['plant']}, at {1 / run['period']:g} Hz",
-        **driver_rows(run),
+        **commander_rows(run),
         "length": f"{run['seconds']:,.1f} s, of which {run['running_s']:,.1f} s running",
         "upright": f"{run['upright_s']:,.1f} s",
         "RMS angle": None if angle is None else f"{angle:.2f}° while upright",

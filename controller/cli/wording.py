@@ -6,7 +6,7 @@ from typing import Any
 
 Values = Mapping[str, Any]
 
-DRIVER_NAMES = {"policy": "the policy", "agent": "the agent", "fallback": "the fallback policy"}
+COMMANDER_NAMES = {"policy": "the policy", "agent": "the agent", "fallback": "the fallback policy"}
 
 
 def evaluation_rows(result: Values, task: str) -> dict[str, object]:
@@ -34,7 +34,7 @@ def policy_rows(policy: Values) -> dict[str, object]:
     }
 
 
-def driver_rows(run: Values) -> dict[str, object]:
+def commander_rows(run: Values) -> dict[str, object]:
     """Who drove, from a status or from a recording's summary."""
     if not (total := sum(run["drivers"].values())):
         return {}
@@ -44,8 +44,8 @@ def driver_rows(run: Values) -> dict[str, object]:
         percent = 100 if ticks == total else min(max(100 * ticks / total, 0.1), 99.9)
         return f"{percent:.3g}%" if percent >= 10 else f"{percent:.1f}%"
 
-    drivers = sorted(run["drivers"].items(), key=lambda item: -item[1])
-    shares = ", ".join(f"{DRIVER_NAMES[who]} {share(n)} ({n:,})" for who, n in drivers if n)
+    counts = sorted(run["drivers"].items(), key=lambda item: -item[1])
+    shares = ", ".join(f"{COMMANDER_NAMES[who]} {share(n)} ({n:,})" for who, n in counts if n)
     policies = (f"{p['name']} ({p['id']}) {share(p['ticks'])}" for p in run["policies"])
     overridden = run["overridden"]
     return {
@@ -71,8 +71,8 @@ def status_rows(status: Values) -> dict[str, object]:
         "note": status["note"],
         "run name": status["run_name"],
         "last run": status["outcome"],
-        "driving": DRIVER_NAMES.get(status["driver"]),
-        **driver_rows(status),
+        "driving": COMMANDER_NAMES.get(status["driver"]),
+        **commander_rows(status),
         "rig": f"{status['rig']}, {status['plant']}" + ("" if status["homed"] else ", not homed"),
         "changed": changes_in(status) or None,
         "policy": f"{status['policy_name']} ({status['policy']})" if status["policy"] else "none",

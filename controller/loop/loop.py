@@ -14,7 +14,7 @@ from controller.loop.pilots.policy import Slots
 from controller.loop.pilots.pulse import pulse
 from controller.loop.pilots.target import Target, seen_from
 from controller.loop.plant import Plant
-from controller.loop.tick import DRIVERS, Tick, TickSample, driver_of
+from controller.loop.tick import COMMANDERS, Tick, TickSample, commander_of
 from sim.actuators import actuator_of
 from sim.dynamics import State
 from sim.estimator import Estimator
@@ -35,7 +35,7 @@ class Run:
     agent: Agent | None = None
     task: str | None = None  # if a policy or an agent drives it, so it can be moved and pushed
     measures: bool = False  # it is to measure the rig, whose file may be far off
-    drivers: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DRIVERS, 0))  # ticks
+    commanded: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COMMANDERS, 0))  # ticks
     overridden: int = 0  # those of them in which the guard braked instead of obeying
     ending: Event | None = None
 
@@ -226,8 +226,8 @@ class Loop:
         events, tap, self._events, self._tap = self._events, self._tap, [], None
         if senses.tick > 1:  # a board has been reporting while the loop was getting ready
             self._missed += sample.reading.missed
-        if driver := driver_of(senses.acting, in_agents_run=run.agent is not None):
-            run.drivers[driver] += 1
+        if commander := commander_of(senses.acting, in_agents_run=run.agent is not None):
+            run.commanded[commander] += 1
             run.overridden += braked
         awaits = "agent" if run.agent and not run.agent.joined else "pole"
         expected = None
@@ -270,7 +270,7 @@ class Loop:
             previous_policy=previous.id if previous else None,
             owner=run.owner if busy else None,
             run_name=run.name or None,
-            drivers=dict(run.drivers),
+            drivers=dict(run.commanded),
             overridden=run.overridden,
             unanswered=run.agent.unanswered if run.agent else 0,
             agent_state=expected,

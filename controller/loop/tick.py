@@ -12,7 +12,8 @@ from msgspec.structs import asdict
 from controller.loop.events import Event
 from controller.loop.modes import Mode
 
-DRIVERS = ("policy", "agent", "fallback")  # the fallback is the policy, covering for a late agent
+# Who may be in command. The fallback is the policy, covering for a late agent.
+COMMANDERS = ("policy", "agent", "fallback")
 
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Four = tuple[float, float, float, float]
@@ -74,7 +75,8 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def driver(self) -> str | None:
-        return driver_of(self.acting, in_agents_run=self.agent_state is not None)
+        """The commander, under the name that the protocol gives it."""
+        return commander_of(self.acting, in_agents_run=self.agent_state is not None)
 
     @property
     def events(self) -> list[str]:
@@ -103,6 +105,6 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
         return values
 
 
-def driver_of(acting: str | None, in_agents_run: bool) -> str | None:
+def commander_of(acting: str | None, in_agents_run: bool) -> str | None:
     """`acting` says whose command it was. In an agent's run, a policy acts only as the fallback."""
     return "fallback" if acting == "policy" and in_agents_run else acting

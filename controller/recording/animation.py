@@ -1,4 +1,4 @@
-"""A stretch of a recording as a GIF that plays in real time."""
+"""A segment of a recording as a GIF that plays in real time."""
 
 import itertools
 import math

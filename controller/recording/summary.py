@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from controller.loop.modes import Mode
-from controller.loop.tick import DRIVERS, Tick
+from controller.loop.tick import COMMANDERS, Tick
 from controller.recording.reader import Recording
 from sim.rig import FALLEN
 
@@ -46,7 +46,7 @@ class _Tally:
         self.squares = self.farthest = 0.0
         self.late, self.compute = _Durations(), _Durations()
         self.modes: Counter[Mode] = Counter()
-        self.drivers = dict.fromkeys(DRIVERS, 0)
+        self.commanded = dict.fromkeys(COMMANDERS, 0)
         self.policies: dict[str, dict[str, Any]] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
         self._add(itertools.chain([self.first], ticks))
@@ -79,12 +79,12 @@ class _Tally:
         self._count(last, alike)
 
     def _count(self, tick: Tick, count: int) -> None:
-        """So many ticks in a row had this one's mode and driver, which seldom change."""
+        """So many ticks in a row had this one's mode and commander, which seldom change."""
         self.last = tick
         self.modes[tick.mode] += count
         self.braked += count if tick.braked and tick.mode is Mode.RUNNING else 0
-        if tick.driver in self.drivers:
-            self.drivers[tick.driver] += count
+        if tick.driver in self.commanded:
+            self.commanded[tick.driver] += count
             self.overridden += count if tick.braked else 0
         if tick.acting == "policy" and tick.policy:
             total = count + self.policies.get(tick.policy, {}).get("ticks", 0)
@@ -130,7 +130,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "ending": tally.ending(),
         "fault": last.fault,
         "remedy": last.remedy,
-        "drivers": tally.drivers,
+        "drivers": tally.commanded,
         "overridden": tally.overridden,
         "policies": [{"id": key, **share} for key, share in tally.policies.items()],
         "events": list(tally.events),

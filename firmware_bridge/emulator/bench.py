@@ -10,7 +10,7 @@ from firmware_bridge.emulator.cable import DAMAGES, Adapter, Cable, Line
 from firmware_bridge.emulator.chip import Chip, SensorHealth
 from firmware_bridge.emulator.hand import Hand
 from firmware_bridge.emulator.machine import Machine, Truth
-from firmware_bridge.wire import Ask, Command, Decoder, Flag, Mode
+from firmware_bridge.wire import Ask, BoardMode, Command, Decoder, Flag
 from sim.dynamics import State
 from sim.flaws import NO_FLAWS, Flaws
 from sim.rig import Rig, board_of
@@ -173,7 +173,7 @@ class Bench:
         """The person cannot read the computer's screen, and goes by what the board is told."""
         for message in self._overheard.feed(heard) if heard else ():
             if isinstance(message, Command):
-                asks = message.mode == Mode.WAITING and message.duty in list(Ask)
+                asks = message.mode == BoardMode.WAITING and message.duty in list(Ask)
                 self.machine.hand.hear(Ask(message.duty) if asks else None)
 
     def _reset(self) -> None:

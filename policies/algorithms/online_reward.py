@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from policies.algorithms.mdp import MDP, Worlds
-from policies.algorithms.own_reward import RewardFunction, Survey, rewards_of
+from policies.algorithms.own_reward import RewardFunction, RewardSample, rewards_of
 from sim.dynamics import State
 from sim.jit import kernel
 from sim.rewards import CLEAR, SWING_CLEAR, Penalties
@@ -19,9 +19,9 @@ from sim.rng import Rng, seeded
 from sim.scales import Scales
 from sim.starts import Starts
 
-SURVEYED = 4000  # starts
+SAMPLED = 4000  # starts
 WORST = 3.0  # typical costs. A few far larger ones would drown the rest in the tiles' errors
-TRESPASSING = 10.0  # typical costs, at an end of the track
+TRACK_WEIGHT = 10.0  # typical costs, at an end of the track
 
 
 class OnlineReward(NamedTuple):
@@ -32,12 +32,12 @@ class OnlineReward(NamedTuple):
     @classmethod
     def of(cls, function: RewardFunction, mdp: MDP, actions: Sequence[float]) -> "OnlineReward":
         rng = seeded(0)
-        states = np.array([_start(mdp.starts, rng) for _ in range(SURVEYED)])
-        survey = Survey.of(function, states, np.resize(actions, SURVEYED))
+        states = np.array([_start(mdp.starts, rng) for _ in range(SAMPLED)])
+        sample = RewardSample.of(function, states, np.resize(actions, SAMPLED))
         if mdp.task.swing_up:
-            survey.require_symmetry("a swing-up's tiles are mirrored")
-        best = max(survey.at_rest, survey.rewards.max())
-        costs = best - survey.rewards[survey.rewards < best]
+            sample.require_symmetry("a swing-up's tiles are mirrored")
+        best = max(sample.at_rest, sample.rewards.max())
+        costs = best - sample.rewards[sample.rewards < best]
         return cls(function, best, float(np.median(costs)) if costs.size else 1.0)
 
     def step(self, worlds: Worlds) -> bool:
@@ -56,7 +56,7 @@ def penalties(mdp: MDP, scales: Scales, gamma: float) -> Penalties:
     """The MDP's part of the reward. It keeps the cart out of the guard's braking zone."""
     horizon = 1 / (1 - gamma) if gamma < 1 else mdp.task.steps / mdp.hold
     clear = SWING_CLEAR if mdp.task.swing_up else CLEAR
-    return Penalties(scales, mdp.chain.guard.brake, clear, TRESPASSING, failing=WORST * horizon)
+    return Penalties(scales, mdp.chain.guard.brake, clear, TRACK_WEIGHT, failing=WORST * horizon)
 
 
 @kernel

@@ -36,7 +36,7 @@ def rewards_of(function: RewardFunction, states: Floats, commands: Floats) -> Fl
     return np.array(rewards)
 
 
-class Survey(NamedTuple):
+class RewardSample(NamedTuple):
     """What a reward is like over the states that a learner will meet."""
 
     at_rest: float  # upright, at the centre
@@ -44,7 +44,7 @@ class Survey(NamedTuple):
     lopsided: bool  # it tells a state from its mirror image
 
     @classmethod
-    def of(cls, function: RewardFunction, states: Floats, commands: Floats) -> "Survey":
+    def of(cls, function: RewardFunction, states: Floats, commands: Floats) -> "RewardSample":
         """It raises ValueError for a reward from which no policy could learn to balance."""
         (at_rest,) = rewards_of(function, np.zeros((1, 4)), np.zeros(1))
         rewards, mirrored = (rewards_of(function, s * states, s * commands) for s in (1, -1))

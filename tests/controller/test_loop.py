@@ -236,7 +236,7 @@ def test_each_tick_counts_who_has_driven_the_run():
     assert (tick.drivers, tick.run_name) == ({"policy": 50, "agent": 0, "fallback": 0}, None)
 
 
-def test_ticks_in_which_the_guard_overrode_the_driver_are_counted():
+def test_ticks_in_which_the_guard_overrode_the_command_are_counted():
     bench = Bench()
     bench.start_agent("swing-up")
     for _ in range(200):

@@ -8,7 +8,7 @@ from firmware_bridge.chips import ARDUINO_LIMITS
 from firmware_bridge.emulator.chip import SensorHealth
 from firmware_bridge.emulator.images import ON_A_MEGA, build_sketch, stand_in
 from firmware_bridge.toolchain import write_sketch
-from firmware_bridge.wire import Fault, Flag, Mode
+from firmware_bridge.wire import BoardMode, FaultCode, Flag
 from harness.probing import TRAVEL, Probe, built, homed, settings_for
 
 FAR = TRAVEL._replace(low=-(10**6), high=10**6, lever=2000.0)
@@ -35,7 +35,7 @@ def steps_while_driving(probe, duty, tenths):
         probe.pins.pole = pole + round(n * probe.speeds[1] / 10)
         for report in probe.decoder.feed(probe.chip.run(0.0001)):
             assert (report.silence, report.flags) == (0, Flag.HOMED)
-            probe.send(wire.Command(report.sequence, Mode.DRIVING, duty))
+            probe.send(wire.Command(report.sequence, BoardMode.DRIVING, duty))
         taken.append(probe.pins.steps)
     return np.array(taken)
 
@@ -55,7 +55,7 @@ def test_a_dc_driver_gets_its_signals_and_brakes_when_the_host_is_silent(
     probe = homed(build)
     for duty, outputs in ((200, forward), (-200, backward)):
         began = probe.report.time_ms
-        assert probe.tick(Mode.DRIVING, duty).time_ms - began == 20
+        assert probe.tick(BoardMode.DRIVING, duty).time_ms - began == 20
         assert (*probe.outputs, probe.pins.gate) == pytest.approx((*outputs, 1), abs=0.003)
     assert probe.pins.led
     probe.tick(times=3)
@@ -66,7 +66,7 @@ def test_an_enable_drivers_gate_is_pulsed_if_its_inputs_have_no_pwm(monkeypatch)
     monkeypatch.setitem(ON_A_MEGA, "in1", "40")
     probe = homed(ENABLE)
     for duty, outputs in ((200, (1, 0, 0.25)), (-400, (0, 1, 0.5)), (0, (1, 1, 1))):
-        probe.tick(Mode.DRIVING, duty)
+        probe.tick(BoardMode.DRIVING, duty)
         assert (*probe.outputs, probe.pins.gate) == pytest.approx(outputs, abs=0.003)
 
 
@@ -74,7 +74,7 @@ def test_an_enable_drivers_gate_is_pulsed_if_its_inputs_have_no_pwm(monkeypatch)
 def test_it_brakes_through_a_reset_without_a_glitch(build):
     probe = homed(build)
     braking = probe.outputs
-    probe.tick(Mode.DRIVING, 200)
+    probe.tick(BoardMode.DRIVING, 200)
     probe.chip.reset()
     for _ in range(4000):
         probe.chip.run(0.000001)
@@ -84,7 +84,7 @@ def test_it_brakes_through_a_reset_without_a_glitch(build):
 
 def test_the_watchdog_ends_a_hang_within_20_ms():
     probe = homed(PWM_DIR)
-    probe.tick(Mode.DRIVING, 200)
+    probe.tick(BoardMode.DRIVING, 200)
     probe.chip.hang()
     probe.chip.run(0.02)
     assert probe.outputs == (0, 0)
@@ -95,18 +95,18 @@ def test_the_watchdog_ends_a_hang_within_20_ms():
 @pytest.mark.parametrize(
     ("switch", "fault"),
     [
-        (Flag.LEFT, Fault.LEFT_SWITCH),
-        (Flag.RIGHT, Fault.RIGHT_SWITCH),
-        (Flag.EMERGENCY, Fault.EMERGENCY_STOP),
+        (Flag.LEFT, FaultCode.LEFT_SWITCH),
+        (Flag.RIGHT, FaultCode.RIGHT_SWITCH),
+        (Flag.EMERGENCY, FaultCode.EMERGENCY_STOP),
     ],
 )
 def test_a_switch_cuts_within_3_ms_and_a_glitch_does_not(switch, fault):
     probe = homed(TWO_INPUT)
-    probe.tick(Mode.DRIVING, 100)
+    probe.tick(BoardMode.DRIVING, 100)
     probe.pins.pressed = switch
     probe.chip.run(0.0005)
     probe.pins.pressed = 0
-    assert probe.tick(Mode.DRIVING, 100).duty == 100
+    assert probe.tick(BoardMode.DRIVING, 100).duty == 100
     probe.pins.pressed = switch
     probe.chip.run(0.003)
     assert probe.outputs == (1, 1)
@@ -140,7 +140,7 @@ def test_no_count_is_lost_at_a_fifth_more_than_the_stated_edge_rate(build, share
     probe = homed(build, FAR)
     probe.speeds = [round(MARGIN * share * ARDUINO_LIMITS.edges / 1000) for share in shares]
     for _ in range(30):
-        report = probe.tick(Mode.DRIVING, 100)
+        report = probe.tick(BoardMode.DRIVING, 100)
         assert (report.duty, report.silence, report.flags) == (100, 0, Flag.HOMED)
     probe.speeds = (0, 0)
     report = probe.tick()
@@ -157,8 +157,8 @@ def test_steps_are_even_and_none_is_lost_at_the_stated_rates(angle, step_share, 
     speed, duty = step_share * ARDUINO_LIMITS.steps, 800 if step_share > 0 else -800
     probe = homed(STEPPERS[angle], FAR, max_speed=abs(speed))
     probe.speeds = (0, round(MARGIN * edge_share * ARDUINO_LIMITS.edges / 1000))
-    assert probe.tick(Mode.DRIVING, duty, times=15).speed == pytest.approx(speed, abs=9)
-    probe.send(wire.Command(probe.report.sequence, Mode.DRIVING, duty))
+    assert probe.tick(BoardMode.DRIVING, duty, times=15).speed == pytest.approx(speed, abs=9)
+    probe.send(wire.Command(probe.report.sequence, BoardMode.DRIVING, duty))
     taken = steps_while_driving(probe, duty, 3000)
     assert np.ptp(taken - np.arange(3000) * speed / 10_000) < 4
     assert probe.pins.awake
@@ -172,17 +172,17 @@ def test_steps_are_even_and_none_is_lost_at_the_stated_rates(angle, step_share, 
 def test_no_step_is_lost_when_the_direction_changes():
     probe = homed(STEPPERS["quadrature"], FAR)
     for duty in (800, -800, -800, 800) * 4:
-        probe.tick(Mode.DRIVING, duty, times=2)
-    probe.tick(Mode.DRIVING, -800)
+        probe.tick(BoardMode.DRIVING, duty, times=2)
+    probe.tick(BoardMode.DRIVING, -800)
     assert probe.tick(times=8).cart == probe.pins.steps != 0
 
 
 def test_a_potentiometer_is_read_and_a_loose_one_is_a_fault():
     probe = homed(ENABLE)
     for probe.pins.angle in (9, 511, 1014):
-        assert probe.tick(Mode.DRIVING, 100).pole == probe.pins.angle
+        assert probe.tick(BoardMode.DRIVING, 100).pole == probe.pins.angle
     probe.pins.angle = 0
-    assert probe.tick(Mode.DRIVING, 100, times=45).fault == Fault.ANGLE_SENSOR
+    assert probe.tick(BoardMode.DRIVING, 100, times=45).fault == FaultCode.ANGLE_SENSOR
 
 
 @pytest.mark.parametrize("build", [TWO_INPUT, STEPPERS["as5600"]], ids=named)
@@ -192,15 +192,15 @@ def test_a_potentiometer_is_read_and_a_loose_one_is_a_fault():
 def test_an_as5600_that_fails_is_a_fault_and_the_board_runs_on(build, trouble):
     probe = homed(build, FAR)
     for probe.pins.angle in (0, 2049, 4095):
-        assert probe.tick(Mode.DRIVING, 100).pole == probe.pins.angle
+        assert probe.tick(BoardMode.DRIVING, 100).pole == probe.pins.angle
     probe.pins.sensor = trouble
-    report = probe.tick(Mode.DRIVING, 100, times=8)
-    assert (report.fault, report.duty, report.session) == (Fault.ANGLE_SENSOR, 0, 1)
+    report = probe.tick(BoardMode.DRIVING, 100, times=8)
+    assert (report.fault, report.duty, report.session) == (FaultCode.ANGLE_SENSOR, 0, 1)
     probe.pins.sensor, probe.pins.angle = SensorHealth.WELL, 77
     probe.tick(times=2)
     probe.send(settings_for(build)._replace(session=2))
     report = probe.tick(times=2)
-    assert (report.fault, report.flags, report.pole) == (Fault.NONE, 0, 77)
+    assert (report.fault, report.flags, report.pole) == (FaultCode.NONE, 0, 77)
 
 
 def test_a_reset_at_any_point_of_a_read_leaves_no_stuck_bus():

@@ -5,7 +5,7 @@ import pytest
 
 from firmware_bridge import wire
 from firmware_bridge.emulator.chip import SensorHealth
-from firmware_bridge.wire import Fault, Flag, Mode
+from firmware_bridge.wire import BoardMode, FaultCode, Flag
 from harness.probing import TRAVEL, Probe, built, homed, settings_for
 
 FAR = TRAVEL._replace(low=-(10**6), high=10**6)
@@ -35,7 +35,7 @@ def test_a_dc_driver_gets_its_signals_on_any_pins_that_can(chip, driver, pins, f
     probe = homed(built(chip, driver, pins=pins))
     for duty, outputs in ((200, forward), (-200, backward)):
         began = probe.report.time_ms
-        assert probe.tick(Mode.DRIVING, duty).time_ms - began == 20
+        assert probe.tick(BoardMode.DRIVING, duty).time_ms - began == 20
         assert mean_outputs(probe) == pytest.approx(outputs, abs=0.01)
         assert probe.pins.gate == probe.pins.awake == 1
 
@@ -44,7 +44,7 @@ def test_a_dc_driver_gets_its_signals_on_any_pins_that_can(chip, driver, pins, f
 @pytest.mark.parametrize("driver", ["two-input", "enable"])
 def test_it_brakes_through_a_reset_and_from_then_on(chip, driver):
     probe = homed(built(chip, driver))
-    probe.tick(Mode.DRIVING, 200)
+    probe.tick(BoardMode.DRIVING, 200)
     probe.speeds = (20, 5)
     probe.chip.reset()
     for _ in range(2000):
@@ -86,7 +86,7 @@ def test_no_count_is_lost_at_the_stated_edge_rate_or_a_quarter_more(chip, driver
     build = built(chip, driver, pins=pins)
     probe = homed(build, FAR._replace(lever=2000.0))
     probe.speeds = [round(share * build.limits.edges / 1000) for share in shares]
-    assert probe.tick(Mode.DRIVING, 100, times=40).duty == 100
+    assert probe.tick(BoardMode.DRIVING, 100, times=40).duty == 100
     probe.speeds = (0, 0)
     report = probe.tick()
     assert (report.cart, report.pole) == (probe.pins.cart, probe.pins.pole)
@@ -98,11 +98,11 @@ def test_no_count_is_lost_at_the_stated_edge_rate_or_a_quarter_more(chip, driver
 def test_a_switch_of_either_kind_cuts_within_3_ms(chip, normally_open):
     probe = homed(built(chip, pins="stop=none", normally_open=normally_open))
     probe.pins.pressed = Flag.EMERGENCY  # which is not wired
-    assert probe.tick(Mode.DRIVING, 100).duty == 100
+    assert probe.tick(BoardMode.DRIVING, 100).duty == 100
     probe.pins.pressed = Flag.LEFT
     probe.chip.run(0.003)
     assert probe.outputs == (0, 0)
-    assert probe.tick().fault == Fault.LEFT_SWITCH
+    assert probe.tick().fault == FaultCode.LEFT_SWITCH
 
 
 @pytest.mark.parametrize(("chip", "pins"), STEPPERS)
@@ -110,13 +110,13 @@ def test_a_switch_of_either_kind_cuts_within_3_ms(chip, normally_open):
 def test_40000_steps_a_second_are_even_and_none_is_lost_beside_the_encoder(chip, pins, sign):
     probe = homed(built(chip, "step-dir", pins=pins), FAR)
     probe.speeds = (0, 40)
-    assert probe.tick(Mode.DRIVING, 800 * sign, times=15).speed == pytest.approx(
+    assert probe.tick(BoardMode.DRIVING, 800 * sign, times=15).speed == pytest.approx(
         40_000 * sign, abs=9
     )
     taken = []
     while len(taken) < 2000:  # past 2¹⁶ steps
         for report in probe.millisecond():
-            probe.send(wire.Command(report.sequence, Mode.DRIVING, 800 * sign))
+            probe.send(wire.Command(report.sequence, BoardMode.DRIVING, 800 * sign))
         taken.append(sign * probe.pins.steps)
     assert taken[-1] - taken[999] == pytest.approx(40_000, abs=15)
     assert abs(np.diff(taken) - 40).max() <= 3
@@ -128,25 +128,27 @@ def test_40000_steps_a_second_are_even_and_none_is_lost_beside_the_encoder(chip,
 
 def test_a_steppers_duty_is_its_acceleration():
     probe = homed(built(driver="step-dir"), FAR)
-    probe.tick(Mode.DRIVING, 400, times=10)  # half of 200,000 steps/s², for 0.2 s
-    start = probe.tick(Mode.DRIVING, 0)
+    probe.tick(BoardMode.DRIVING, 400, times=10)  # half of 200,000 steps/s², for 0.2 s
+    start = probe.tick(BoardMode.DRIVING, 0)
     assert (start.speed, start.cart) == pytest.approx((20_000, 2000), abs=25)
-    assert probe.tick(Mode.DRIVING, 0, times=10).cart - start.cart == pytest.approx(4000, abs=2)
+    assert probe.tick(BoardMode.DRIVING, 0, times=10).cart - start.cart == pytest.approx(
+        4000, abs=2
+    )
 
 
 def test_a_stepper_keeps_to_its_homing_speed_only_until_it_knows_its_travel():
     probe = Probe(build := built(driver="step-dir"))
     probe.send(settings_for(build))
-    assert probe.tick(Mode.HOMING, 800, times=10).speed == pytest.approx(4000, abs=9)
+    assert probe.tick(BoardMode.HOMING, 800, times=10).speed == pytest.approx(4000, abs=9)
     probe.send(FAR)
-    assert probe.tick(Mode.HOMING, 800, times=15).speed == pytest.approx(40_000, abs=9)
+    assert probe.tick(BoardMode.HOMING, 800, times=15).speed == pytest.approx(40_000, abs=9)
 
 
 @pytest.mark.parametrize("cause", ["silence", "stop", "configure", Flag.LEFT, Flag.EMERGENCY])
 def test_every_stop_of_a_stepper_is_a_ramp(cause):
     build = built(driver="step-dir")
     probe = homed(build, FAR)
-    probe.tick(Mode.DRIVING, 800, times=15)
+    probe.tick(BoardMode.DRIVING, 800, times=15)
     if cause == "stop":
         probe.send(wire.Stop())
     elif cause == "configure":  # whose gentler ramp might not fit on the track
@@ -164,9 +166,9 @@ def test_every_stop_of_a_stepper_is_a_ramp(cause):
 def test_a_stepper_that_has_not_quite_stopped_on_a_switch_may_be_homed_again():
     build = built(driver="step-dir")
     probe = homed(build, FAR)
-    probe.tick(Mode.HOMING, -100, times=5)
+    probe.tick(BoardMode.HOMING, -100, times=5)
     probe.pins.pressed = Flag.RIGHT
-    probe.tick(Mode.HOMING, -100)
+    probe.tick(BoardMode.HOMING, -100)
     probe.send(settings_for(build)._replace(session=2))
     assert not probe.tick(times=5).fault
 
@@ -174,9 +176,9 @@ def test_a_stepper_that_has_not_quite_stopped_on_a_switch_may_be_homed_again():
 @pytest.mark.parametrize("duty", [800, -800, 30])
 def test_a_stepper_ramps_down_where_it_could_just_stop(duty):
     probe = homed(built(driver="step-dir"))
-    while not probe.tick(Mode.DRIVING, duty).fault:
+    while not probe.tick(BoardMode.DRIVING, duty).fault:
         pass
-    assert probe.tick(times=15).fault == Fault.TRAVEL
+    assert probe.tick(times=15).fault == FaultCode.TRAVEL
     assert TRAVEL.high - 200 < abs(probe.pins.steps) <= TRAVEL.high
 
 
@@ -184,11 +186,11 @@ def test_a_stepper_ramps_down_where_it_could_just_stop(duty):
 def test_a_potentiometer_is_read_and_may_cross_its_dead_arc_but_not_stay_there(chip, pin):
     probe = homed(built(chip, angle="analog", pins=f"angle={pin}"))
     for probe.pins.angle in (9, 511, 1014):
-        assert probe.tick(Mode.DRIVING, 100).pole == probe.pins.angle
+        assert probe.tick(BoardMode.DRIVING, 100).pole == probe.pins.angle
     probe.pins.angle = 0
-    report = probe.tick(Mode.DRIVING, 100, times=25)
+    report = probe.tick(BoardMode.DRIVING, 100, times=25)
     assert (report.pole, report.flags, report.duty) == (1014, Flag.HOMED | Flag.BLIND, 100)
-    assert probe.tick(Mode.DRIVING, 100, times=20).fault == Fault.ANGLE_SENSOR
+    assert probe.tick(BoardMode.DRIVING, 100, times=20).fault == FaultCode.ANGLE_SENSOR
 
 
 @pytest.mark.parametrize("chip", ["uno", "mega"])
@@ -199,16 +201,16 @@ def test_an_as5600_that_fails_is_a_fault_and_the_board_runs_on(chip, trouble):
     build = built(chip, angle="as5600")
     probe = homed(build)
     for probe.pins.angle in (0, 2049, 4095):
-        assert probe.tick(Mode.DRIVING, 100).pole == probe.pins.angle
+        assert probe.tick(BoardMode.DRIVING, 100).pole == probe.pins.angle
     probe.pins.sensor = trouble
-    report = probe.tick(Mode.DRIVING, 100, times=5)
-    assert (report.fault, report.duty, report.session) == (Fault.ANGLE_SENSOR, 0, 1)
+    report = probe.tick(BoardMode.DRIVING, 100, times=5)
+    assert (report.fault, report.duty, report.session) == (FaultCode.ANGLE_SENSOR, 0, 1)
     assert bool(report.flags & Flag.NO_MAGNET) == (trouble == SensorHealth.NO_MAGNET)
     probe.pins.sensor, probe.pins.angle = SensorHealth.WELL, 77
     probe.tick(times=4)
     probe.send(settings_for(build)._replace(session=2))
     report = probe.tick(times=2)
-    assert (report.fault, report.flags, report.pole) == (Fault.NONE, 0, 77)
+    assert (report.fault, report.flags, report.pole) == (FaultCode.NONE, 0, 77)
 
 
 def test_a_reset_at_any_point_of_a_read_leaves_no_stuck_bus():

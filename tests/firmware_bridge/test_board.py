@@ -60,7 +60,7 @@ def test_sequence_and_time_wrap_without_a_lost_report(board):
     board.configure(SETTINGS)
     first = board.report
     for _ in range(300):
-        board.answer(wire.Mode.WAITING, 0)
+        board.answer(wire.BoardMode.WAITING, 0)
         last = board.read()
     assert last.sequence < first.sequence and last.time_ms < first.time_ms
     assert {name for name, count in board.counts.items() if count} == {"reports"}
@@ -185,7 +185,7 @@ def test_a_stall_of_the_writer_is_not_taken_for_a_full_port(board, monkeypatch):
     write = os.write
     with monkeypatch.context() as patch:
         patch.setattr(os, "write", stalled_write)
-        board.answer(wire.Mode.OFF, 0)
+        board.answer(wire.BoardMode.OFF, 0)
     assert board.connected
 
 

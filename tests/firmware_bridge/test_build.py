@@ -9,7 +9,7 @@ from controller.plants.serial.builds import build_in
 from firmware_bridge.build import GENERIC
 from firmware_bridge.chips import MEGA, UNO
 from firmware_bridge.emulator.images import build_sketch
-from firmware_bridge.wire import Mode
+from firmware_bridge.wire import BoardMode
 from harness.probing import Probe, built, settings_for
 from harness.running import cartpole
 
@@ -109,5 +109,5 @@ def test_a_sketch_for_a_mega_builds_as_in_the_ide_and_drives_its_pins(tmp_path):
     build_sketch(tmp_path / "my_cart" / "my_cart.ino", tmp_path / "image")
     probe = Probe(build := build_in(str(rig)), (tmp_path / "image").read_bytes())
     probe.send(settings_for(build))
-    probe.tick(Mode.HOMING, -200, times=2)
+    probe.tick(BoardMode.HOMING, -200, times=2)
     assert probe.outputs == (0.25, 1)

@@ -9,7 +9,7 @@ from firmware_bridge.build import GENERIC
 from firmware_bridge.emulator.images import build_sketch
 from firmware_bridge.header import header_of
 from firmware_bridge.toolchain import FIRMWARE
-from firmware_bridge.wire import Driver, Fault, Flag, Mode
+from firmware_bridge.wire import BoardMode, Driver, FaultCode, Flag
 from harness.probing import SETTINGS, TRAVEL, Probe, homed, searching
 
 CREEP = 10_000.0  # counts/s, which is 10 a millisecond
@@ -17,9 +17,9 @@ CREEP = 10_000.0  # counts/s, which is 10 a millisecond
 
 def test_it_holds_both_pins_low_until_it_knows_its_driver():
     probe = Probe()
-    assert probe.tick(Mode.HOMING, 400).duty == 0
+    assert probe.tick(BoardMode.HOMING, 400).duty == 0
     probe.send(SETTINGS._replace(driver=Driver.UNKNOWN))
-    assert probe.tick(Mode.HOMING, 400, times=2).duty == 0
+    assert probe.tick(BoardMode.HOMING, 400, times=2).duty == 0
     assert probe.outputs == (0, 0)
 
 
@@ -38,13 +38,13 @@ def test_it_holds_both_pins_low_until_it_knows_its_driver():
 )
 def test_each_driver_gets_its_signals_within_the_duty_cap(driver, duty, outputs):
     probe = homed(driver=driver)
-    probe.tick(Mode.DRIVING, duty)
+    probe.tick(BoardMode.DRIVING, duty)
     assert probe.outputs == outputs
 
 
 def test_a_command_takes_effect_at_the_next_tick_however_early_it_comes():
     probe = homed()
-    probe.send(wire.Command(probe.report.sequence, Mode.DRIVING, 400))
+    probe.send(wire.Command(probe.report.sequence, BoardMode.DRIVING, 400))
     for _ in range(15):  # the report itself took 3 to 4 ms of the period
         probe.millisecond()
         assert probe.outputs == (0, 0)
@@ -54,30 +54,32 @@ def test_a_command_takes_effect_at_the_next_tick_however_early_it_comes():
 def test_stale_repeated_and_damaged_commands_are_counted_and_not_obeyed():
     probe = homed()
     now = probe.report.sequence
-    probe.send(*(wire.Command(now + offset, Mode.DRIVING, 500) for offset in (-1, 1)))
-    probe.chip.receive(wire.encode(wire.Command(now, Mode.DRIVING, 500)).replace(b"\xf4", b"\xf5"))
+    probe.send(*(wire.Command(now + offset, BoardMode.DRIVING, 500) for offset in (-1, 1)))
+    probe.chip.receive(
+        wire.encode(wire.Command(now, BoardMode.DRIVING, 500)).replace(b"\xf4", b"\xf5")
+    )
     probe.send(wire.Command(now, 9, 500), SETTINGS._replace(version=1, session=2))
-    probe.send(wire.Command(now, Mode.DRIVING, 100), wire.Command(now, Mode.DRIVING, 500))
+    probe.send(wire.Command(now, BoardMode.DRIVING, 100), wire.Command(now, BoardMode.DRIVING, 500))
     report = probe.tick()
     assert (report.duty, report.stale_commands, report.bad_frames) == (100, 3, 3)
 
 
 def test_silence_brakes_at_three_periods_and_latches_at_ten():
     probe = homed()
-    probe.tick(Mode.DRIVING, 100)
+    probe.tick(BoardMode.DRIVING, 100)
     assert [probe.tick().duty for _ in range(9)] == [100, 100] + 7 * [0]
-    assert probe.tick(Mode.DRIVING, 100).duty == 100
-    assert probe.tick(times=10).fault == Fault.SILENCE
+    assert probe.tick(BoardMode.DRIVING, 100).duty == 100
+    assert probe.tick(times=10).fault == FaultCode.SILENCE
     probe.send(SETTINGS)  # a repeat of the frame that opened this session
-    assert probe.tick(Mode.DRIVING, 100, times=2).duty == 0
+    assert probe.tick(BoardMode.DRIVING, 100, times=2).duty == 0
     probe.send(SETTINGS._replace(session=2))
     report = probe.tick()
-    assert (report.fault, report.flags, report.duty) == (Fault.NONE, 0, 0)
+    assert (report.fault, report.flags, report.duty) == (FaultCode.NONE, 0, 0)
 
 
 def test_stop_does_not_wait_for_the_tick():
     probe = homed()
-    probe.tick(Mode.DRIVING, 100)
+    probe.tick(BoardMode.DRIVING, 100)
     probe.send(wire.Stop())
     probe.chip.run(0.001)
     assert probe.outputs == (0, 0)
@@ -86,16 +88,16 @@ def test_stop_does_not_wait_for_the_tick():
 def test_it_will_not_drive_before_homing():
     probe = Probe()
     probe.send(SETTINGS)
-    report = probe.tick(Mode.DRIVING, 100)
-    assert (report.fault, report.duty) == (Fault.NOT_HOMED, 0)
+    report = probe.tick(BoardMode.DRIVING, 100)
+    assert (report.fault, report.duty) == (FaultCode.NOT_HOMED, 0)
 
 
 @pytest.mark.parametrize(
     ("switch", "fault"),
     [
-        (Flag.LEFT, Fault.LEFT_SWITCH),
-        (Flag.RIGHT, Fault.RIGHT_SWITCH),
-        (Flag.EMERGENCY, Fault.EMERGENCY_STOP),
+        (Flag.LEFT, FaultCode.LEFT_SWITCH),
+        (Flag.RIGHT, FaultCode.RIGHT_SWITCH),
+        (Flag.EMERGENCY, FaultCode.EMERGENCY_STOP),
     ],
 )
 def test_a_switch_cuts_within_2_ms_at_any_point_of_the_period_and_a_glitch_is_counted(
@@ -104,11 +106,11 @@ def test_a_switch_cuts_within_2_ms_at_any_point_of_the_period_and_a_glitch_is_co
     for phase in range(20):
         probe = homed()
         probe.speeds = (40, 20)
-        probe.tick(Mode.DRIVING, 100)
+        probe.tick(BoardMode.DRIVING, 100)
         for seconds, opened in ((0.00049, switch), (0.0001, 0), (0.00001, switch), (0.0001, 0)):
             probe.pins.pressed = opened
             probe.chip.run(seconds)
-        report = probe.tick(Mode.DRIVING, 100)
+        report = probe.tick(BoardMode.DRIVING, 100)
         assert report.duty == 100
         assert report.glitches in (1, 2)  # one, if the main loop was busy through both
         for _ in range(phase):
@@ -118,24 +120,24 @@ def test_a_switch_cuts_within_2_ms_at_any_point_of_the_period_and_a_glitch_is_co
         probe.millisecond()
         assert probe.outputs == (0, 0)
         probe.pins.pressed = 0
-        report = probe.tick(Mode.DRIVING, 100, times=3)
+        report = probe.tick(BoardMode.DRIVING, 100, times=3)
         assert (report.fault, report.duty) == (fault, 0)
 
 
 @pytest.mark.parametrize("rightward", [1, -1])
 def test_while_homing_a_switch_only_blocks_motion_toward_it(rightward):
     probe = homed(rightward=rightward)
-    probe.tick(Mode.HOMING)
+    probe.tick(BoardMode.HOMING)
     probe.pins.pressed = Flag.RIGHT
-    assert probe.tick(Mode.HOMING, 500 * rightward).duty == 0
-    assert probe.tick(Mode.HOMING, -500 * rightward).duty == -500 * rightward
+    assert probe.tick(BoardMode.HOMING, 500 * rightward).duty == 0
+    assert probe.tick(BoardMode.HOMING, -500 * rightward).duty == -500 * rightward
 
 
 def test_the_homing_duty_is_the_cap_only_until_the_travel_is_known():
     probe = searching()
-    assert probe.tick(Mode.HOMING, 800).duty == SETTINGS.homing_duty
+    assert probe.tick(BoardMode.HOMING, 800).duty == SETTINGS.homing_duty
     probe.send(TRAVEL)
-    assert probe.tick(Mode.HOMING, 800).duty == SETTINGS.max_duty
+    assert probe.tick(BoardMode.HOMING, 800).duty == SETTINGS.max_duty
 
 
 @pytest.mark.parametrize(
@@ -177,10 +179,10 @@ def test_a_push_that_takes_a_homing_cart_past_its_speed_is_cut_but_not_the_oppos
 def test_a_homing_cart_may_be_faster_only_where_the_travel_shows_room_to_stop():
     probe = homed(homing_speed=CREEP)
     probe.speeds = (30, 0)
-    probe.tick(Mode.HOMING, 200)
+    probe.tick(BoardMode.HOMING, 200)
     while probe.outputs != (0, 0) and probe.pins.cart < TRAVEL.high:
         for report in probe.millisecond():
-            probe.send(wire.Command(report.sequence, Mode.HOMING, 200))
+            probe.send(wire.Command(report.sequence, BoardMode.HOMING, 200))
     assert probe.pins.cart + 30_000 / TRAVEL.drag == pytest.approx(TRAVEL.high, abs=100)
     assert not probe.tick().fault
 
@@ -192,21 +194,21 @@ def test_a_homing_cart_may_be_faster_only_where_the_travel_shows_room_to_stop():
 def test_at_twice_the_homing_speed_with_no_travel_the_driver_is_unproven_again(board, speed, off):
     probe = board(driver=Driver.TWO_INPUT, homing_speed=CREEP)
     probe.speeds = (speed, 0)
-    probe.tick(Mode.HOMING, times=5)
+    probe.tick(BoardMode.HOMING, times=5)
     probe.speeds = (0, 0)
-    probe.tick(Mode.OFF, times=5)
+    probe.tick(BoardMode.OFF, times=5)
     assert probe.outputs == off
 
 
 @pytest.mark.parametrize("way", [1, -1])
-@pytest.mark.parametrize(("gain", "fault"), [(5, Fault.TRAVEL), (-5, Fault.NONE)])
+@pytest.mark.parametrize(("gain", "fault"), [(5, FaultCode.TRAVEL), (-5, FaultCode.NONE)])
 def test_a_cart_that_gathers_speed_toward_an_end_against_the_push_is_a_fault(way, gain, fault):
     probe = homed()
     probe.speeds = (way * 50, 0)
-    probe.tick(Mode.WAITING, times=6)  # to where it cannot stop
+    probe.tick(BoardMode.WAITING, times=6)  # to where it cannot stop
     for _ in range(3):
         probe.speeds = (probe.speeds[0] + way * gain, 0)
-        probe.tick(Mode.DRIVING, -way * 100)
+        probe.tick(BoardMode.DRIVING, -way * 100)
     assert probe.report.fault == fault
     assert abs(probe.pins.cart) < TRAVEL.high
 
@@ -219,7 +221,7 @@ def test_it_brakes_where_the_cart_could_just_stop(speed, repeated):
     probe.drive_until_braked(10 * speed, *repeated)
     rest = abs(probe.pins.cart + 1000 * speed / TRAVEL.drag)  # exact, for drag alone
     assert TRAVEL.high - 12 * abs(speed) < rest < TRAVEL.high
-    assert probe.tick(Mode.DRIVING, 10 * speed, times=4).fault == Fault.TRAVEL
+    assert probe.tick(BoardMode.DRIVING, 10 * speed, times=4).fault == FaultCode.TRAVEL
 
 
 @pytest.mark.parametrize("turning", [4, -4])
@@ -238,42 +240,42 @@ def test_it_brakes_for_the_momentum_of_the_pole_too(turning):
 def test_a_cart_beyond_its_limit_may_be_driven_back():
     probe = homed()
     probe.send(TRAVEL._replace(high=-1000))
-    assert probe.tick(Mode.DRIVING, -50, times=5).duty == -50
-    refused = probe.tick(Mode.DRIVING, 50, times=2)
-    assert (refused.duty, refused.fault) == (0, Fault.NONE)
-    assert probe.tick(Mode.DRIVING, -50, times=9).duty == -50  # a moment of that is no fault
-    assert probe.tick(Mode.DRIVING, 50, times=5).fault == Fault.TRAVEL
+    assert probe.tick(BoardMode.DRIVING, -50, times=5).duty == -50
+    refused = probe.tick(BoardMode.DRIVING, 50, times=2)
+    assert (refused.duty, refused.fault) == (0, FaultCode.NONE)
+    assert probe.tick(BoardMode.DRIVING, -50, times=9).duty == -50  # a moment of that is no fault
+    assert probe.tick(BoardMode.DRIVING, 50, times=5).fault == FaultCode.TRAVEL
 
 
 def test_a_push_that_comes_and_goes_cannot_edge_a_cart_past_its_limit():
     probe = homed()
     probe.send(TRAVEL._replace(high=-1000))
-    probe.tick(Mode.DRIVING, 50, times=2)
-    probe.tick(Mode.DRIVING, 0, times=2)
-    assert not any(probe.tick(Mode.DRIVING, duty).duty for duty in 5 * [50, 0, 0])
+    probe.tick(BoardMode.DRIVING, 50, times=2)
+    probe.tick(BoardMode.DRIVING, 0, times=2)
+    assert not any(probe.tick(BoardMode.DRIVING, duty).duty for duty in 5 * [50, 0, 0])
 
 
 def test_a_stopping_distance_that_is_not_a_number_brakes():
     probe = homed()
     probe.send(TRAVEL._replace(drag=math.nan))
-    assert probe.tick(Mode.DRIVING, 100, times=5).fault == Fault.TRAVEL
+    assert probe.tick(BoardMode.DRIVING, 100, times=5).fault == FaultCode.TRAVEL
 
 
 def test_a_standing_count_is_a_fault_only_under_a_push_that_must_move_the_cart():
     probe = homed()
     probe.speeds = (0, 0)
-    probe.tick(Mode.DRIVING, TRAVEL.dead_band, times=50)
+    probe.tick(BoardMode.DRIVING, TRAVEL.dead_band, times=50)
     for sign in (1, -1) * 10:
-        assert not probe.tick(Mode.DRIVING, 200 * sign).fault
+        assert not probe.tick(BoardMode.DRIVING, 200 * sign).fault
     for flicker in (1, -1, 1, -1, 1):  # what is left when one channel is dead
         probe.pins.cart += flicker
-        probe.tick(Mode.DRIVING, 200)
-    assert probe.report.fault == Fault.CART_ENCODER
+        probe.tick(BoardMode.DRIVING, 200)
+    assert probe.report.fault == FaultCode.CART_ENCODER
 
 
 def test_the_watchdog_ends_a_hang_and_the_board_comes_back_off():
     probe = homed()
-    probe.tick(Mode.DRIVING, 400)
+    probe.tick(BoardMode.DRIVING, 400)
     probe.chip.hang()
     probe.chip.run(0.017)
     assert probe.outputs == (0, 0)
@@ -290,7 +292,7 @@ def test_no_count_is_lost_at_the_stated_edge_rate_or_half_as_much_again(speeds):
     probe.send(TRAVEL._replace(low=-(10**6), high=10**6, lever=2000.0))
     probe.tick()
     probe.speeds = speeds
-    assert probe.tick(Mode.DRIVING, 100, times=40).duty == 100  # past 2¹⁶ counts
+    assert probe.tick(BoardMode.DRIVING, 100, times=40).duty == 100  # past 2¹⁶ counts
     probe.speeds = (0, 0)
     report = probe.tick()
     assert (report.cart, report.pole) == (probe.pins.cart, probe.pins.pole)
@@ -310,5 +312,5 @@ def test_the_firmwares_own_folder_is_a_sketch_for_the_usual_wiring(tmp_path):
     probe = Probe(flash=(tmp_path / "image").read_bytes())
     probe.send(SETTINGS)
     probe.speeds = (80, 20)
-    assert probe.tick(Mode.HOMING, 100, times=10).duty == 100
+    assert probe.tick(BoardMode.HOMING, 100, times=10).duty == 100
     assert probe.report.cart_illegal == probe.report.pole_illegal == 0

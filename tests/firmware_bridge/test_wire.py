@@ -67,7 +67,7 @@ def test_any_flipped_bit_loses_that_frame_and_no_other(c):
 def test_a_zero_after_the_crc_fools_the_crc_but_not_the_length_check(c):
     def largest_duty(closing):
         configure = wire.encode(wire.Configure(wire.VERSION, 1, 10, 1, 0, 1, 800, 300, 500.0, 1))
-        command = wire.encode(wire.Command(2**16 - 250, wire.Mode.HOMING, 100))
+        command = wire.encode(wire.Command(2**16 - 250, wire.BoardMode.HOMING, 100))
         return c.largest_duty(configure + command[:-1] + closing + bytes(20))
 
     assert (largest_duty(b""), largest_duty(b"\x01")) == (100, 0)

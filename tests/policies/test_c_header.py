@@ -18,7 +18,7 @@ from harness.header import compiled, linked_size, successes
 from harness.running import cartpole
 from policies.exchange.c_header.export import Room, export
 from policies.exchange.c_header.header import header_of
-from policies.exchange.c_header.table import Table
+from policies.exchange.c_header.table import QuantisedTable
 from policies.features.basis import Basis
 from policies.features.table import TileValues
 from policies.rules.gains import Gains
@@ -48,7 +48,7 @@ def stored(policy, bits=3):
     """The header, and the policy as the header holds it."""
     if not isinstance(policy.rule, TileValues):
         return header_of(policy, policy.rig), policy
-    table = Table.of(policy.rule, bits)
+    table = QuantisedTable.of(policy.rule, bits)
     return header_of(policy, policy.rig, table), replace(policy, weights=table.weights)
 
 

@@ -57,7 +57,7 @@ def test_full_force_toward_an_end_never_reaches_it(rig, u):
 
 @given(rigs(), st.floats(0.1, 4), st.sampled_from([-1.0, 0.0, 1.0]))
 def test_on_a_board_the_motor_may_be_cut_at_any_point_of_a_swing_up(rig, seconds, bias):
-    """The driver pumps the pole's energy at full force, and leans toward an end as well."""
+    """The command pumps the pole's energy at full force, and leans toward an end as well."""
     mass = rig.cart.mass + rig.pole.mass
     rig = rig.changed({"board.driver": "pwm-dir", "cart.drag": max(rig.cart.drag, 3 * mass)})
     assume(sway(rig) < rig.cart.travel / 4)

@@ -3,7 +3,7 @@
 // A state is the newest frame with the `rig`, the `status` and whether the pole is `swinging`,
 // or null while there is no news.
 
-import { balancing } from "./drivers.js";
+import { balancing } from "./commanders.js";
 
 const KEEP_CLEAR = "Keep clear of the track and of the pole's whole circle";
 

@@ -2,7 +2,7 @@
 
 import { showChanges } from "./changes.js";
 import { Charts } from "./charts.js";
-import { showDriver, showShares } from "./drivers.js";
+import { showCommander, showShares } from "./commanders.js";
 import { $, capital, count, metres, sentence, setMessage, setText } from "./page.js";
 import { Scene } from "./scene.js";
 
@@ -28,7 +28,7 @@ export function showFrames(frames, now) {
   setText($("run-name"), frame.run_name ?? "–");
   setText($("target"), frame.mode === "running" ? metres(frame.target) : "–");
   showChanges(frame.changed);
-  showDriver(frame);
+  showCommander(frame);
   showShares("shares", frame.drivers);
   $("fault").hidden = !frame.fault;
   setMessage($("fault-cause"), sentence(frame.fault));

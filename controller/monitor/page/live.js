@@ -5,7 +5,7 @@ import { reviewAnswers } from "./answer.js";
 import { pageTime, setClock } from "./clock.js";
 import { connectControls, offer } from "./controls.js";
 import { showFrames, showLine, showRig, showTiming } from "./dashboard.js";
-import { swinging } from "./drivers.js";
+import { swinging } from "./commanders.js";
 import { showEvents } from "./events.js";
 import { $, NO_MONITOR, plantName, route, sentence, setMessage, setText } from "./page.js";
 import { confirm, useSocket } from "./stop.js";

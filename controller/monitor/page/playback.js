@@ -2,7 +2,7 @@
 
 import { tell } from "./answer.js";
 import { showFrames, showLine, showRig, showTiming } from "./dashboard.js";
-import { showShares } from "./drivers.js";
+import { showShares } from "./commanders.js";
 import { listRecorded, showPassed } from "./events.js";
 import { scrollByKeys } from "./keyboard.js";
 import { markRecorded } from "./marks.js";

@@ -4,7 +4,7 @@ from typing import Any
 
 from firmware_bridge.build import Build, build_of
 from sim.checked import Checked, check
-from sim.rig import Board, Encoders, Rig, usual_counts
+from sim.rig import Encoders, Rig, Wiring, usual_counts
 from sim.rig_file import parse_tables, rig_text, with_implied_driver
 
 
@@ -32,7 +32,7 @@ def _build_from(tables: dict[str, Any]) -> Build:
 class _Wired(Checked):
     """A rig file, of which only the wiring must be complete."""
 
-    board: Board
+    board: Wiring
     encoders: Encoders
     format: Any = None
     name: Any = None

@@ -24,23 +24,23 @@ _SWITCH = (
     "a track that slopes"
 )
 _LATCHED: dict[int, tuple[str, str]] = {
-    wire.Fault.SILENCE: (
+    wire.FaultCode.SILENCE: (
         "the board got no command in time, and stopped the motor",
         "check the cable and the computer's load",
     ),
-    wire.Fault.LEFT_SWITCH: ("the left limit switch opened", _SWITCH),
-    wire.Fault.RIGHT_SWITCH: ("the right limit switch opened", _SWITCH),
-    wire.Fault.TRAVEL: (
+    wire.FaultCode.LEFT_SWITCH: ("the left limit switch opened", _SWITCH),
+    wire.FaultCode.RIGHT_SWITCH: ("the right limit switch opened", _SWITCH),
+    wire.FaultCode.TRAVEL: (
         "the board braked, or the cart could not have stopped within its travel",
         "look for a motor with no power or with its wires swapped, or a belt that slips; if "
         "this recurs, calibrate and train again",
     ),
-    wire.Fault.CART_ENCODER: (
+    wire.FaultCode.CART_ENCODER: (
         "the cart's encoder did not count while the motor drove",
         "look for a motor with no power or too little, something that holds the cart, or a cart "
         f"encoder that is dead under {WATCH}",
     ),
-    wire.Fault.NOT_HOMED: ("the board was told to drive before homing", "nothing has moved"),
+    wire.FaultCode.NOT_HOMED: ("the board was told to drive before homing", "nothing has moved"),
 }
 
 
@@ -57,7 +57,7 @@ class EmergencyStop(Fault):
 
 
 def of_board(code: int) -> Fault:
-    if code == wire.Fault.EMERGENCY_STOP:
+    if code == wire.FaultCode.EMERGENCY_STOP:
         return EmergencyStop(still_open=True)
     unknown = (f"the board latched fault {code}", "see its firmware")
     return _recoverable(*_LATCHED.get(code, unknown))

@@ -31,9 +31,9 @@ from sim.watch import Errors
 UNHEARD = 25  # answers in a row that the board did not get in time
 
 _MODES = {
-    Mode.WAITING: wire.Mode.WAITING,
-    Mode.HOMING: wire.Mode.HOMING,
-    Mode.RUNNING: wire.Mode.DRIVING,
+    Mode.WAITING: wire.BoardMode.WAITING,
+    Mode.HOMING: wire.BoardMode.HOMING,
+    Mode.RUNNING: wire.BoardMode.DRIVING,
 }
 
 
@@ -105,7 +105,7 @@ class Link(Plant):
             with self._latching():
                 if was_driving and self._mode is Mode.FAULT:
                     self.board.send(wire.Stop())  # an answer would wait for the next tick
-                self.board.answer(_MODES.get(self._mode, wire.Mode.OFF), duty)
+                self.board.answer(_MODES.get(self._mode, wire.BoardMode.OFF), duty)
                 if self._travel_repeats and self.homed:
                     self.board.send(self._travel())
         self._travel_repeats = max(self._travel_repeats - 1, 0)
@@ -205,10 +205,10 @@ class Link(Plant):
 
     def _find_fault(self, report: wire.Report) -> Fault | None:
         self._unheard = self._unheard + 1 if report.silence else 0
-        if self._angle.loose or report.fault == wire.Fault.ANGLE_SENSOR:
+        if self._angle.loose or report.fault == wire.FaultCode.ANGLE_SENSOR:
             return faults.of_angle_sensor(build_for(self._rig).angle, report.flags)
         if report.fault or self._unheard >= UNHEARD:
-            return faults.of_board(report.fault or wire.Fault.SILENCE)
+            return faults.of_board(report.fault or wire.FaultCode.SILENCE)
         if not self.homed:
             return None
         return faults.of_lost_counts(self._hardware, self._counts_when_homed, self.health())

@@ -11,7 +11,7 @@ import itertools
 
 import numpy as np
 
-from policies.algorithms.own_reward import RewardFunction, Survey
+from policies.algorithms.own_reward import RewardFunction, RewardSample
 from sim.dynamics import Floats, State
 from sim.rewards import QuadraticCost, QuadraticForm
 
@@ -23,11 +23,11 @@ NEGLIGIBLE = 1e-10  # of the largest term
 def fitted(function: RewardFunction, sizes: State, ours: QuadraticCost) -> QuadraticForm:
     """Within ± `sizes`. Its offset and its scale are dropped, since no policy depends on them."""
     grid = np.array(list(itertools.product(np.linspace(-1, 1, POINTS), repeat=5)))
-    survey = Survey.of(function, grid[:, :4] * sizes, grid[:, 4])
-    survey.require_symmetry("LSPI's policy is linear")
+    sample = RewardSample.of(function, grid[:, :4] * sizes, grid[:, 4])
+    sample.require_symmetry("LSPI's policy is linear")
     rows, columns = np.triu_indices(5)
     products = grid[:, rows] * grid[:, columns]
-    rewards = survey.rewards - survey.at_rest
+    rewards = sample.rewards - sample.at_rest
     matrix = np.zeros((5, 5))
     matrix[rows, columns] = np.linalg.lstsq(products - products.mean(axis=0), rewards)[0]
     matrix /= abs(matrix).max() or 1.0

@@ -7,29 +7,29 @@ from typing import NamedTuple
 
 from policies.evaluation import FRESH_SEED, check_period, evaluate
 from policies.exchange.c_header.header import Header, header_of
-from policies.exchange.c_header.table import WIDTHS, Table
+from policies.exchange.c_header.table import WIDTHS, QuantisedTable
 from policies.features.table import TileValues
 from policies.policy import Evaluation, Policy
 from policies.training import PASS_MARK
 from sim.rig import Rig
 
-EPISODES = 4000  # in each trial: enough to tell half a point from chance, for a good policy
+EPISODES = 4000  # in each check: enough to tell half a point from chance, for a good policy
 WOBBLE = 0.5  # degrees that a narrower table may add to the RMS angle
 
 
-class Trial(NamedTuple):
+class Check(NamedTuple):
     spread: float
     push: float
     allowance: float  # the share of the episodes that a narrower table may lose
 
 
-TRIALS = {  # the hardest first, since it is the quickest to rule a table out
-    "pushed": Trial(spread=0.15, push=0.5, allowance=0.02),
-    "spread": Trial(spread=0.15, push=0.0, allowance=0.005),
-    "plain": Trial(spread=0.0, push=0.0, allowance=0.005),
+CHECKS = {  # the hardest first, since it is the quickest to rule a table out
+    "pushed": Check(spread=0.15, push=0.5, allowance=0.02),
+    "spread": Check(spread=0.15, push=0.0, allowance=0.005),
+    "plain": Check(spread=0.0, push=0.0, allowance=0.005),
 }
 
-Scores = dict[str, Evaluation]  # by trial
+Scores = dict[str, Evaluation]  # by check
 
 
 class Room(NamedTuple):
@@ -64,19 +64,21 @@ def export(
     rig = rig or policy.rig
     check_period(policy, rig)
 
-    def header_with(table: Table | None) -> Header:
+    def header_with(table: QuantisedTable | None) -> Header:
         header = header_of(policy, rig, table)
         if room and not force:
             _check_fit(header, room, policy.task)
         return header
 
-    def judge(judged: Policy, trial: Trial) -> Evaluation:
-        spread, push, _ = trial
+    def judge(judged: Policy, check: Check) -> Evaluation:
+        spread, push, _ = check
         return evaluate(judged, rig, episodes=episodes, seed=FRESH_SEED, spread=spread, push=push)
 
     rule = policy.rule
-    smallest = header_with(Table.of(rule, WIDTHS[0]) if isinstance(rule, TileValues) else None)
-    original = {name: judge(policy, trial) for name, trial in TRIALS.items()}
+    smallest = header_with(
+        QuantisedTable.of(rule, WIDTHS[0]) if isinstance(rule, TileValues) else None
+    )
+    original = {name: judge(policy, check) for name, check in CHECKS.items()}
     if (plain := original["plain"]).success_rate < PASS_MARK and not force:
         raise RuntimeError(
             f"only {plain.successes:,} of {episodes:,} episodes succeeded on {rig.name}, which is "
@@ -87,12 +89,12 @@ def export(
 
     for done, bits in enumerate(WIDTHS, 1):
         progress(done / (len(WIDTHS) + 1), f"trying a {bits}-bit table")
-        table = Table.of(rule, bits)
+        table = QuantisedTable.of(rule, bits)
         narrowed, scores = replace(policy, weights=table.weights, evaluation=None), {}
         last_resort = force and bits == WIDTHS[-1]
-        for name, trial in TRIALS.items():
-            scores[name] = judge(narrowed, trial)
-            if not (_keeps(scores[name], original[name], trial) or last_resort):
+        for name, check in CHECKS.items():
+            scores[name] = judge(narrowed, check)
+            if not (_keeps(scores[name], original[name], check) or last_resort):
                 break
         else:
             return Export(header_with(table), bits, scores, original)
@@ -117,6 +119,6 @@ def _check_fit(header: Header, room: Room, task: str) -> None:
             )
 
 
-def _keeps(score: Evaluation, original: Evaluation, trial: Trial) -> bool:
+def _keeps(score: Evaluation, original: Evaluation, check: Check) -> bool:
     wobble = (score.rms_angle_deg or 0.0) - (original.rms_angle_deg or math.inf)
-    return score.success_rate >= original.success_rate - trial.allowance and wobble <= WOBBLE
+    return score.success_rate >= original.success_rate - check.allowance and wobble <= WOBBLE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from policies.exchange.c_header.fragments import fill, remark
 from policies.exchange.c_header.rules import code_of
-from policies.exchange.c_header.table import Table
+from policies.exchange.c_header.table import QuantisedTable
 from policies.policy import Policy
 from policies.runner import SPEED_CORRECTION, as_sensed
 from sim import estimator, takeover
@@ -34,7 +34,7 @@ class Header(NamedTuple):
         return self.data_bytes + self.code_bytes
 
 
-def header_of(policy: Policy, rig: Rig, table: Table | None = None) -> Header:
+def header_of(policy: Policy, rig: Rig, table: QuantisedTable | None = None) -> Header:
     """A policy that looks its values up needs them as a `table`."""
     code = code_of(policy, table)
     fragments = [_opening(policy, rig), fill("arithmetic"), _angle(rig), _model(rig)]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from policies.exchange.c_header.fragments import fill
-from policies.exchange.c_header.table import Table
+from policies.exchange.c_header.table import QuantisedTable
 from policies.features.basis import Basis
 from policies.features.bins import Bins
 from policies.features.swing import FINER, SwingTiles, lead_range
@@ -35,7 +35,7 @@ class Code(NamedTuple):
     ram_bytes: int = RAM_BYTES
 
 
-def code_of(policy: Policy, table: Table | None) -> Code:
+def code_of(policy: Policy, table: QuantisedTable | None) -> Code:
     """`table` stands for the weights of a policy that looks its values up."""
     kind = policy.features.kind
     if kind not in _KINDS:
@@ -84,19 +84,19 @@ def _basis(features: Basis, weights: Floats) -> Code:
     return _weighted(features, weights, fill("basis", terms=features.terms))
 
 
-def _tiles(features: Tiles, table: Table) -> Code:
+def _tiles(features: Tiles, table: QuantisedTable) -> Code:
     tiling = fill("tiling", tilings=TILINGS, counts=features.counts)
     return _looked_up(features.actions, table, tiling, fill("tiles", scales=features.scales))
 
 
-def _swing(features: SwingTiles, table: Table) -> Code:
+def _swing(features: SwingTiles, table: QuantisedTable) -> Code:
     least, most = lead_range(features.two_way)
     tiling = fill("tiling", tilings=TILINGS, counts=features.counts)
     act = fill("swing", **dict(features), least_lead=least, most_lead=most, finer=FINER)
     return _looked_up(features.actions, table, tiling, act)
 
 
-def _bins(features: Bins, table: Table) -> Code:
+def _bins(features: Bins, table: QuantisedTable) -> Code:
     edges = [edge for axis in features.edges for edge in axis]
     act = fill("bins", edges=[*edges, 0.0], counts=[len(axis) for axis in features.edges])
     return _looked_up(features.actions, table, act)
@@ -109,7 +109,7 @@ def _weighted(features: Network | Basis, weights: Floats, act: str) -> Code:
     return Code(fragments, 4 * weights.size)
 
 
-def _looked_up(actions: tuple[float, ...], table: Table, *act: str) -> Code:
+def _looked_up(actions: tuple[float, ...], table: QuantisedTable, *act: str) -> Code:
     arrays = table.packed()
     pieces = np.split(arrays["codes"], range(PAGE_BYTES, len(arrays["codes"]), PAGE_BYTES))
     pages = {f"cartpole_page_{n}": piece for n, piece in enumerate(pieces)}

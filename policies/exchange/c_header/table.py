@@ -18,7 +18,7 @@ _LARGEST_GAP = 2**27  # one from each tiling still fits an int32_t
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class QuantisedTable:
     bits: int
     gaps: NDArray[np.uint32]  # the gap that each code stands for; code 0 is no gap
     codes: NDArray[np.intp]  # a row for each tile, and a column for each action

@@ -86,7 +86,7 @@ def test_a_visit_to_the_rig(page, monitor, short_folder, trained):
 
         service.client.start(name=HTML)
         expect(page.locator("#run-name")).to_have_text(HTML)
-        expect(page.locator("#driver")).to_have_text("the policy")
+        expect(page.locator("#commander")).to_have_text("the policy")
         expect(page.locator("#shares")).to_have_text("the policy 100%")
         page.focus("#rollback")
         page.keyboard.press("Space")
@@ -207,6 +207,6 @@ def test_a_recording_says_who_drove_even_if_it_kept_no_count(page, monitor, trai
         page.goto(monitor(path))
         expect(page.locator("#all-shares")).to_have_text(shares)
         page.press("#scrubber", "End")
-        expect(page.locator("#driver")).to_have_text("the fallback; the agent is late")
+        expect(page.locator("#commander")).to_have_text("the fallback; the agent is late")
         expect(page.locator("#shares")).to_have_text(so_far)
         expect(page.locator("#run-name")).to_have_text(HTML)

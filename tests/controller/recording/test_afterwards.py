@@ -116,8 +116,8 @@ def test_export_gives_who_drove_and_the_name_of_the_run(recorded, tmp_path):
     named = rewritten(recorded, tmp_path / "a.mcap", in_an_agents_run, {"run_name": "heavy pole"})
     export(Recording(named), tmp_path / "a.csv")
     for row in table(tmp_path / "a.csv"):
-        driver = "agent" if int(row["tick"]) % 2 else "fallback"
-        assert (row["driver"], row["run_name"]) == (driver, "heavy pole")
+        commander = "agent" if int(row["tick"]) % 2 else "fallback"
+        assert (row["driver"], row["run_name"]) == (commander, "heavy pole")
 
 
 @pytest.mark.parametrize(

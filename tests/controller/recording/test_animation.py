@@ -80,11 +80,11 @@ def test_it_replaces_only_its_own(recorded, tmp_path):
         *((start, 1, "within the recording's times") for start in (-1, 1e6, math.nan)),
     ],
 )
-def test_a_stretch_that_cannot_be_drawn_is_refused(recorded, tmp_path, start, seconds, told):
+def test_a_segment_that_cannot_be_drawn_is_refused(recorded, tmp_path, start, seconds, told):
     with pytest.raises(ValueError, match=told):
         animate(recorded, tmp_path / "a.gif", start, seconds)
     assert not (tmp_path / "a.gif").exists()
 
 
-def test_a_still_figure_takes_no_stretch(recorded, tmp_path):
+def test_a_still_figure_takes_no_segment(recorded, tmp_path):
     assert "run.gif" in cartpole("plot", recorded, "--seconds", 1, code=2, cwd=tmp_path).stderr

@@ -130,7 +130,7 @@ def test_a_damaged_chunk_costs_only_itself_and_is_reported(in_chunks):
 
 
 @given(share=st.floats(0, 0.9), fill=st.sampled_from([b"\0", b"\xff", b"\2", b"\x0f\0\0\0\0\0\0"]))
-def test_every_chunk_outside_a_damaged_stretch_is_read(in_chunks, share, fill):
+def test_every_chunk_outside_a_damaged_segment_is_read(in_chunks, share, fill):
     path, chunks = in_chunks
     data = bytearray(path.read_bytes())
     start = 2000 + round(share * (chunks[-2].chunk_start_offset - 2000))  # after the rig

@@ -5,12 +5,12 @@ import { $, setText } from "./page.js";
 const NAMES = { policy: "the policy", agent: "the agent", fallback: "the fallback policy" };
 const CAUGHT = 1; // s upright, after which a swing is over
 
-export function showDriver(frame) {
-  setText($("driver"), driverOf(frame));
-  $("driver").classList.toggle("warn", frame.braked || frame.driver === "fallback");
+export function showCommander(frame) {
+  setText($("commander"), commanderOf(frame));
+  $("commander").classList.toggle("warn", frame.braked || frame.driver === "fallback");
 }
 
-function driverOf(frame) {
+function commanderOf(frame) {
   const { mode, driver, drivers, braked } = frame;
   if (braked) return "the guard";
   if (driver) return driver === "fallback" ? "the fallback; the agent is late" : NAMES[driver];
