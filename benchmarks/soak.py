@@ -82,7 +82,7 @@ class Pusher:
 
     def __call__(self, _):
         world = self.bench.machine.world
-        if world.held or abs(world.state.theta) > 0.2:
+        if world.grip or abs(world.state.theta) > 0.2:
             self.due = self.bench.time + 5
         elif self.bench.time > self.due:
             self.due = self.bench.time + self.rng.uniform(3, 7)

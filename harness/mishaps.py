@@ -85,7 +85,7 @@ def striking(bench, mishap, time):
 
     def step_and_strike():
         if mishap == BRIEF_STALL:
-            bench.machine.world.stalled = 0 <= bench.time - time < 0.04
+            bench.machine.stalled = 0 <= bench.time - time < 0.04
         if mishap in (None, BRIEF_STALL) or abs(bench.time - time) > STEP / 2:
             return step()
         if mishap in (HOST_KILLED, HOST_FROZEN):

@@ -2,6 +2,8 @@
 
 import math
 import random
+from dataclasses import dataclass
+from enum import Enum, auto
 
 from sim import drivetrain
 from sim.actuators import IMMOVABLE, actuator_of
@@ -27,8 +29,29 @@ HAND_TIME = 0.15  # s: the time constant with which the hand closes in on uprigh
 OPEN_CIRCUIT = Armature(push=0.0, back_emf=0.0, drop=0.0)
 
 
+@dataclass(frozen=True)
+class Lifting:
+    """A hand steadies the cart and raises the pole."""
+
+
+@dataclass(frozen=True)
+class Sliding:
+    """A hand slides the cart, and leaves the pole free."""
+
+    speed: float  # m/s
+
+
+class MotorState(Enum):
+    CONNECTED = auto()
+    DISCONNECTED = auto()  # its circuit is open, so it cannot brake
+    STALLED = auto()  # a stepper that is out of step, and stays so
+
+
 class World:
-    """A perfect DC motor follows `sim.dynamics`. A stepper, or any flaw, needs `sim.drivetrain`."""
+    """A perfect DC motor follows `sim.dynamics`. A stepper, or any flaw, needs `sim.drivetrain`.
+
+    Whoever runs it may change three things between steps: `grip`, `motor_state` and `integrator`.
+    """
 
     def __init__(
         self, rig: Rig, state: State = HANGING, flaws: Flaws = NO_FLAWS, seed: int = 0
@@ -36,14 +59,14 @@ class World:
         self.rig, self.flaws = rig, flaws
         self.physics = physics_of(rig)
         self.state = state = State(*map(float, state))
-        self.held = False  # a hand steadies the cart and raises the pole
-        self.carried: float | None = None  # m/s at which a hand slides the cart
-        self.connected = True  # otherwise the motor's circuit is open, and it cannot brake
-        self.stalled = False  # a stepper is out of step, and stays so
+        self.grip: Lifting | Sliding | None = None
+        self.motor_state = MotorState.CONNECTED
+        self.integrator = rig.loop.integrator  # the rig's own, or "rk4"
         self.impact = 0.0  # m/s, of the hardest blow against an end stop
-        self.precise = False  # rk4, whatever the rig's own integrator
-        self._stepping = stepping_of(rig)
-        self._rk4 = stepping_of(rig.changed({"loop.integrator": "rk4"}))
+        self._steppings = {
+            rig.loop.integrator: stepping_of(rig),
+            "rk4": stepping_of(rig.changed({"loop.integrator": "rk4"})),
+        }
         self._scales, self._motor = scales_of(rig), actuator_of(rig)
         self._field = drivetrain.field_of(rig, *state[:2]) if rig.motor.kind == "stepper" else None
         self._drivetrain = drivetrain.drivetrain_of(rig, flaws)
@@ -62,14 +85,13 @@ class World:
             return
         rig, p = self.rig, self.physics
         u = self._motor.delivered(shrunk(sent, self.flaws.pulse_loss / rig.max_duty))
-        if self.held:
+        if isinstance(self.grip, Lifting):
             self._lift(seconds)
-        elif self.carried is not None:
-            self._carry(self.carried, seconds)
+        elif isinstance(self.grip, Sliding):
+            self._slide(self.grip.speed, seconds)
         elif self._belted:
             drop = self.flaws.driver_drop * rig.motor.max_force / rig.max_duty
-            motor = Armature(p.max_force * u, (1 - RAIL_SHARE) * p.drag, drop)
-            self._pull(p, motor if self.connected else OPEN_CIRCUIT, seconds)
+            self._pull(p, Armature(p.max_force * u, (1 - RAIL_SHARE) * p.drag, drop), seconds)
         else:
             self._follow_model(u, seconds)
 
@@ -77,15 +99,15 @@ class World:
         """Let time pass while a stepper is sent steps, at first for this speed in m/s."""
         assert self._field
         cart, field = self.rig.cart, self._field._replace(x_dot=speed, x_ddot=acceleration)
-        if self.held and abs(speed) < 1e-6:  # the hand waits for the ramp to end
+        if isinstance(self.grip, Lifting) and abs(speed) < 1e-6:  # it waits for the ramp to end
             self._lift(seconds)
-        elif self.carried is not None:
-            self._carry(self.carried, seconds)
+        elif isinstance(self.grip, Sliding):
+            self._slide(self.grip.speed, seconds)
         else:
             mass = cart.mass + self.physics.pole_mass
             true = self.physics._replace(mass=mass, drag=cart.drag, friction=cart.friction)
-            motor = field._replace(pull_in=0.0) if self.stalled else field
-            self._pull(true, motor if self.connected else OPEN_CIRCUIT, seconds)
+            stalled = self.motor_state is MotorState.STALLED
+            self._pull(true, field._replace(pull_in=0.0) if stalled else field, seconds)
         last = speed + acceleration * seconds
         self._field = field._replace(x=field.x + (speed + last) / 2 * seconds, x_dot=last)
 
@@ -120,6 +142,8 @@ class World:
         self.state = pushed(self._scales, self.state, strength)
 
     def _pull(self, physics: Physics, motor: Armature | MagneticField, seconds: float) -> None:
+        if self.motor_state is MotorState.DISCONNECTED:
+            motor = OPEN_CIRCUIT
         self.state, self._rotor, blow = drivetrain.advance(
             physics, self._drivetrain, self.state, self._rotor, motor, seconds
         )
@@ -128,9 +152,10 @@ class World:
         self._rattling = bool(blow or self._rattling) and not leaving
 
     def _follow_model(self, u: float, seconds: float) -> None:
-        p = self.physics
-        physics = p if self.connected else p._replace(drag=RAIL_SHARE * p.drag)
-        integrator, _, longest = self._rk4 if self.precise else self._stepping
+        physics = self.physics
+        if self.motor_state is MotorState.DISCONNECTED:
+            physics = physics._replace(drag=RAIL_SHARE * physics.drag)
+        integrator, _, longest = self._steppings[self.integrator]
         substeps = max(1, math.ceil(seconds / longest - 1e-9))
         stepping = Stepping(integrator, 1, seconds / substeps)
         for _ in range(substeps):
@@ -146,13 +171,13 @@ class World:
         stopped = struck(self.physics, self.state, math.cos(theta), stop - x, inward)
         self.state = stopped._replace(x=stop).wrapped()
 
-    def _carry(self, speed: float, seconds: float) -> None:
+    def _slide(self, speed: float, seconds: float) -> None:
         """To a hand, the cart might as well be enormously heavy. It meets an end stop softly."""
         s, half = self.state, self._scales.half_travel
         speed = clamp(speed, (-half - s.x) / seconds, (half - s.x) / seconds)
         gripped = self.physics._replace(mass=IMMOVABLE, drag=0.0, friction=0.0)
         s = struck(gripped, s, math.cos(s.theta), 0.0, speed - s.x_dot)
-        s = advance(gripped, Stepping(self._rk4.integrator, 1, seconds), s, 0.0)
+        s = advance(gripped, Stepping(self._steppings["rk4"].integrator, 1, seconds), s, 0.0)
         self.state = s._replace(x=clamp(s.x, -half, half))
         self._rotor = Rotor(self.state.x, speed)
 

@@ -14,7 +14,7 @@ from sim.estimator import Reading
 from sim.flaws import NO_FLAWS, Flaws
 from sim.rig import Rig
 from sim.sensors import sensors_of
-from sim.world import World
+from sim.world import Lifting, World
 
 SILENCE = 3  # periods without a command, after which the motor is off
 LONGEST_CATCH_UP = 500  # periods simulated after a stall
@@ -47,8 +47,9 @@ class SimulatedPlant(Plant):
         if self._has_run and mode is Mode.IDLE and not self.world.stopping():
             self.reset()  # as a real stepper's count is checked before each run
         self._has_run |= mode is Mode.RUNNING
-        self.world.held = mode is Mode.WAITING
-        self.world.precise = mode is not Mode.RUNNING  # Euler's method would wind up a free pole
+        self.world.grip = Lifting() if mode is Mode.WAITING else None
+        # Between runs, Euler's method would wind up a free pole.
+        self.world.integrator = self.world.rig.loop.integrator if mode is Mode.RUNNING else "rk4"
 
     def home(self, senses: Senses) -> Pilot:
         yield from centre(senses)

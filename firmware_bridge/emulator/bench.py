@@ -194,5 +194,5 @@ class Bench:
         self.machine.pole_encoder_works = Mishap.POLE_ENCODER not in mishaps
         self.machine.powered = Mishap.MOTOR_POWER not in mishaps
         self.machine.swapped = Mishap.MOTOR_SWAPPED in mishaps
-        self.machine.world.stalled = Mishap.LOST_STEPS in mishaps
+        self.machine.stalled = Mishap.LOST_STEPS in mishaps
         self.chip.pins.sensor = next((_AILS[m] for m in _AILS if m in mishaps), SensorHealth.WELL)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from firmware_bridge.wire import Ask
 from sim.arithmetic import wrap
-from sim.world import World
+from sim.world import Lifting, Sliding, World
 
 PATIENCE = 0.2  # s after the last request, at which the hand lets go
 SLID = 0.25  # of the travel
@@ -30,7 +30,8 @@ class Hand:
         if ask is not self._asked and not self.cuts_power:
             self._asked, idle = ask, ask in (None, Ask.HOLD_UPRIGHT)
             self._act = iter(()) if idle else self._obey(ask)
-            self._world.carried = None if idle or self._world.carried is None else 0.0
+            if isinstance(self._world.grip, Sliding):
+                self._world.grip = None if idle else Sliding(0.0)
 
     def slide_unpowered(self) -> None:
         """Switch the motor's power off, slide the cart slowly, and switch it on again."""
@@ -40,9 +41,11 @@ class Hand:
         self._seconds, self._unheard = seconds, self._unheard + seconds
         if self._unheard > PATIENCE:
             self.hear(None)
-        if self.lifts:
-            self._world.held = self._asked is Ask.HOLD_UPRIGHT and motor_is_off
         next(self._act, None)
+        if self.lifts and self._asked is Ask.HOLD_UPRIGHT and motor_is_off:
+            self._world.grip = Lifting()
+        elif self.lifts and isinstance(self._world.grip, Lifting):
+            self._world.grip = None
 
     def _obey(self, ask: Ask | None) -> Act:
         rng, travel = self._rng, self._world.rig.cart.travel
@@ -54,7 +57,7 @@ class Hand:
         elif ask is Ask.STEADY:
             short = math.radians(rng.uniform(-3, 3))
             yield from self._turn_pole(math.pi + short, rng.uniform(0.5, 1.0))
-            self._world.carried = None
+            self._world.grip = None
         else:
             end = travel / 2 - rng.uniform(0.0, 0.001)
             middle = travel * rng.uniform(-0.04, 0.04)
@@ -71,21 +74,22 @@ class Hand:
         distance = -math.copysign(SLID * world.rig.cart.travel, world.state.x)
         seconds = math.sqrt(math.tau * abs(distance) / (world.rig.gravity * SLID_SWING))
         yield from self._slide(world.state.x + distance, seconds, unevenness=0.0)
-        world.carried, self.cuts_power = None, False
+        world.grip, self.cuts_power = None, False
 
     def _slide(self, x: float, seconds: float, unevenness: float) -> Act:
         """Smoothly from rest to rest, but for some surges on the way."""
         distance, surges = x - self._world.state.x, self._rng.randint(2, 5)
         for share in self._shares(seconds):
             surge = 1 + unevenness * math.sin(math.tau * surges * share)
-            self._world.carried = distance / seconds * (1 - math.cos(math.tau * share)) * surge
+            speed = distance / seconds * (1 - math.cos(math.tau * share)) * surge
+            self._world.grip = Sliding(speed)
             yield
-        self._world.carried = 0.0
+        self._world.grip = Sliding(0.0)
 
     def _turn_pole(self, theta: float, seconds: float) -> Act:
         """Catch it, bring it to this angle, hold it for a moment, and let go."""
         world = self._world
-        start, world.carried = world.state.theta, 0.0
+        start, world.grip = world.state.theta, Sliding(0.0)
         for share in self._shares(1.3 * seconds):
             eased = (1 - math.cos(math.pi * min(1.3 * share, 1.0))) / 2
             turned = wrap(start + eased * wrap(theta - start))

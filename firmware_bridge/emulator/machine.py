@@ -13,7 +13,7 @@ from sim.checked import suggest
 from sim.dynamics import State
 from sim.rig import Rig, board_of
 from sim.sensors import angle_sensor
-from sim.world import World
+from sim.world import MotorState, World
 
 SWITCH_INSET = 0.003  # m before its end stop, a limit switch opens
 STEP_LAG = 0.002  # s, over which a stepper's field follows the steps
@@ -72,6 +72,7 @@ class Machine:
         self.hand = hand
         self.cart_encoder_works = self.pole_encoder_works = self.powered = True
         self.swapped = False  # the motor's wires
+        self.stalled = False  # a stepper is out of step
         self._slipped = self._slipping = 0.0  # m that the belt has slipped, and has yet to
         self._on_cut = on_cut
         self._encoders, self._sensor = rig.encoders, angle_sensor(rig.encoders)
@@ -89,7 +90,7 @@ class Machine:
         # Compile the physics now, an end stop's too, and not while a host waits for a report.
         trial = World(rig, State(rig.cart.travel, 0.0, 0.0, 0.0), world.flaws)
         trial.advance(0.0, 0.001)
-        trial.connected = False
+        trial.motor_state = MotorState.DISCONNECTED
         trial.advance(0.0, 0.001)
 
     @property
@@ -166,7 +167,7 @@ class Machine:
         cut = self.duty != 0 and duty == 0
         self._inputs = (first, second, gate, supply)
         self.duty = duty + 0.0  # never -0.0
-        self.world.connected = bool(supply and gate and (pwm_dir or first or second))
+        self._connect(bool(supply and gate and (pwm_dir or first or second)))
         if cut:
             self._on_cut(self.truth)
 
@@ -175,9 +176,15 @@ class Machine:
         self._owed += steps * self._direction / rig.counts_per_metre
         speed = self._owed / STEP_LAG if abs(self._owed) * rig.counts_per_metre > 0.01 else 0.0
         self._owed -= speed * seconds
-        self.duty, self.world.connected = speed / rig.motor.max_speed, awake
+        self.duty = speed / rig.motor.max_speed
+        self._connect(awake)
         self.world.step_at(speed, seconds)
         self.time += seconds
+
+    def _connect(self, closed: bool) -> None:
+        """Close the motor's circuit, or open it."""
+        powered = MotorState.STALLED if self.stalled else MotorState.CONNECTED
+        self.world.motor_state = powered if closed else MotorState.DISCONNECTED
 
     def _advance(self, seconds: float) -> None:
         if seconds > 0:

@@ -11,6 +11,7 @@ from harness.driving import wired
 from harness.standalone import Standalone, image_with
 from policies.exchange.c_header.header import header_of
 from sim.dynamics import State
+from sim.world import Lifting
 
 RIG = sim.load_rig("pendule-pi")
 image_of = cache(image_with)
@@ -64,7 +65,7 @@ def test_it_stops_and_does_not_restart_for_a_pole_that_is_held_up(image, mishap,
     else:
         cart.pressed = mishap
     cart.run(within)
-    cart.pressed, cart.machine.hand.lifts, cart.world.held = 0, False, True
+    cart.pressed, cart.machine.hand.lifts, cart.world.grip = 0, False, Lifting()
     assert not any(truth.duty for truth in cart.run(4))
     assert cart.said.splitlines()[-1] == words
 
@@ -84,7 +85,7 @@ def test_a_cart_encoder_that_counts_backward_never_gets_the_motor(image):
 def test_a_pole_that_is_held_upright_is_not_taken_for_a_hanging_one(image):
     cart = Standalone(image, RIG)
     cart.show_the_track()
-    cart.machine.hand.lifts, cart.world.held = False, True
+    cart.machine.hand.lifts, cart.world.grip = False, Lifting()
     cart.run(5)
     assert "stopped: the pole must hang" in cart.said
 

@@ -29,7 +29,7 @@ from sim.dynamics import State
 from sim.files.outputs import stamped
 from sim.flaws import HOBBY
 from sim.scales import scales_of
-from sim.world import World
+from sim.world import Lifting, World
 
 SAMPLES = {
     path.stem.removeprefix("format-"): policies.load(path)
@@ -133,7 +133,7 @@ def test_it_sends_what_a_runner_sends(trained, task, rig):
     c.reset(0)
     ours, theirs = [], []
     for tick in range(300):
-        world.held = task == "balance" and not any(theirs)
+        world.grip = Lifting() if task == "balance" and not any(theirs) else None
         if tick in (150, 250) and task == "balance":  # else the Runner's watch would stop it
             world.push(0.5 if tick == 150 else 5)
         x, _, theta, _ = world.sensed()

@@ -11,7 +11,7 @@ from sim import feasibility
 from sim.actuators import actuator_of
 from sim.env import CartPoleVectorEnv
 from sim.guard import guard_of
-from sim.world import HANGING, World
+from sim.world import HANGING, Lifting, World
 
 RIG = sim.load_rig("nema17")  # 8 m/s², 1 m/s, and 20 ms
 LOAD = 0.4 * 8 + 1.0  # N: the cart at full acceleration, and its friction; the pole adds up to 0.6
@@ -89,7 +89,7 @@ def test_at_speed_it_stalls_where_its_torque_has_fallen_to_the_load():
 
 def test_a_hand_on_the_pole_costs_no_steps():
     world = World(RIG, HANGING._replace(x_dot=0.8))
-    world.held = True
+    world.grip = Lifting()
     for _ in range(100):
         world.advance(world.stopping(), 0.02)
     assert lost(world) < 2e-4 and abs(world.state.theta) < 0.01

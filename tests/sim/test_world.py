@@ -4,7 +4,7 @@ import pytest
 
 import sim
 from sim.dynamics import State
-from sim.world import World
+from sim.world import Lifting, World
 
 RIG = sim.load_rig("pendule-pi")
 
@@ -27,7 +27,7 @@ def test_a_point_mass_keeps_its_speed_when_the_cart_under_it_hits_a_stop():
 
 def test_the_hand_raises_the_pole_and_holds_it_still():
     world = World(RIG)
-    world.held = True
+    world.grip = Lifting()
     for _ in range(150):
         world.advance(0.0, 0.02)
     assert world.state == pytest.approx((0, 0, 0, 0), abs=math.radians(0.01))

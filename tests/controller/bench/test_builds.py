@@ -162,7 +162,7 @@ def test_a_stepper_that_has_no_power_is_not_taken_to_have_centred(tmp_path, powe
     with bench_of(STEPPER, tmp_path, x=0.2, flaws=HOBBY) as bench, cart_on(bench, STEPPER) as cart:
         cart.skip_homing()
         cart.ticks(50)
-        bench.machine.world.stalled = not powered
+        bench.machine.stalled = not powered
         cart.orders.experiment()
         cart.finish(Mode.HOMING)
         assert cart.plant.homed == powered

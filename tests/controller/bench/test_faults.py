@@ -9,6 +9,7 @@ from firmware_bridge.emulator.machine import SWITCH_INSET
 from harness.driving import bench_of, cart_on, deployed, wired
 from harness.mishaps import HOST_FROZEN, HOST_KILLED, suffer
 from sim.guard import sway
+from sim.world import Lifting
 
 RIG = wired(board__driver="two-input")  # the type that coasts while its board resets
 SILENT, SWITCH = 0.085, 0.002  # s
@@ -152,7 +153,7 @@ def test_the_board_alone_stops_a_host_that_drives_flat_out_at_an_end(tmp_path, n
 
         top_speed = (rig.motor.max_force - rig.cart.friction) / rig.cart.drag
         assert max(truth.x_dot for truth in cart.truth) > 0.95 * top_speed
-        bench.machine.world.held = True  # nothing moves while the counts are compared
+        bench.machine.world.grip = Lifting()  # nothing moves while the counts are compared
         bench.machine.hand.lifts = False
         bench.run(0.1)
         moved = (cart.machine.truth.x + 0.35) * rig.encoders.counts_per_metre
