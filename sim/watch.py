@@ -15,6 +15,7 @@ import numpy as np
 from sim import residuals
 from sim.actuators import actuator_of
 from sim.arithmetic import shrunk, wrap
+from sim.dynamics import State
 from sim.estimator import Reading
 from sim.guard import guard_of
 from sim.residuals import Point
@@ -139,11 +140,12 @@ class Watch:
         self.cart = Tally(period, fading, blur * math.sqrt(x_variance), count.x)
         self.pole = Tally(period, 1 / MEMORY, blur * length * theta_variance**0.5, count.theta)
         self._weakness = WEAKEST * self._motor.acceleration / fading  # m/s
-        self._points: deque[Point] = deque(maxlen=3)
+        self._points: deque[Point] = deque(maxlen=len(self._window) + 2)
         self._rows: deque[Row] = deque(maxlen=len(self._window))
         self._sent, self._seen = 0.0, 0  # seen: angles in a row
         self._lag = 0.0  # m/s by which a lag of half a tick may have set the witnesses apart
         self._upright_for = self._tapped_for = -math.inf  # s that each still counts for
+        self._trusted_x = 0.0  # the count just before the last tap
         self._stood = math.inf  # s since the pole was last seen down
 
     @property
@@ -169,7 +171,7 @@ class Watch:
         sent, self._sent = self._sent if self._rig.loop.delay else reading.u, reading.u
         self._seen = 0 if blind else self._seen + 1
         self._points.append(Point(reading.x, reading.theta, sent))
-        if len(self._points) == 3:
+        if len(self._points) >= 3:
             self._rows.append(self._row(blind=self._seen < 3))
         if len(self._rows) < len(self._window):
             return None
@@ -178,7 +180,7 @@ class Watch:
 
     def _row(self, blind: bool) -> Row:
         (motor, pole), length = self._coefficients, self._rig.pole.length
-        before, now, after = self._points
+        *_, before, now, after = self._points
         m = residuals.motion_at(before, now, after, self._rig.loop.period)
         # A count that only inches may be the belt's give, while the cart sticks.
         m = m._replace(sliding=m.sliding * min(abs(m.x_dot) / (DISPUTE / 2), 1.0))
@@ -230,7 +232,7 @@ class Watch:
         self._stood = self._stood + period if self._upright_for >= 0 else 0.0
         self._tapped_for -= period
         frozen = abs(self.pole.unseen) > DISPUTE * SMOOTHING
-        if frozen or (by_pole and not self._may_be_a_hand()):
+        if frozen or (by_pole and not self._may_be_a_hand(now)):
             if kinematic:
                 return UNFELT if frozen or self.pole.stands else STEPS
             return COUNT if self.cart.stands and not self.pole.stands and now.u else POLE
@@ -243,17 +245,21 @@ class Watch:
         room = min(guard.clearance, guard.brake.edge) - math.copysign(1.0, unseen) * x
         return abs(unseen) > max(room / 2, DISPUTE * SMOOTHING)
 
-    def _may_be_a_hand(self) -> bool:
+    def _may_be_a_hand(self, now: Reading) -> bool:
         """People touch a pole that stands. While the motor vouches for the count, let them.
 
-        A stepper cannot vouch for it, so there one brief tap at a time is all that is forgiven.
+        A stepper cannot vouch for it. There one brief tap at a time is all that is forgiven, and
+        only while the cart has room to stop even if it has gone the opposite way to its steps.
         """
         if self._stood < MEMORY:  # it is down, or only passing the top
             return False
         if not self._motor.kinematic:
             self._upright_for = SMOOTHING  # the pole may fall before its tally has faded
             return True
+        period = self._rig.loop.period
         if self._tapped_for < -MEMORY:
-            self._tapped_for = SMOOTHING + self._rig.loop.period
+            self._tapped_for, self._trusted_x = SMOOTHING + period, self._points[0].x
         self.pole.speed = 0.0
-        return self._tapped_for >= 0
+        by_steps = State(now.x, (now.x - self._points[-2].x) / period, now.theta, 0.0)
+        opposite = 2 * self._trusted_x - self._guard.brake.resting_place(now.u, by_steps)
+        return self._tapped_for >= 0 and abs(opposite) < self._rig.cart.travel / 2

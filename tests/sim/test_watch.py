@@ -95,6 +95,17 @@ def test_a_stepper_is_forgiven_no_tap_on_a_pole_that_only_passes_the_top():
     assert watch.STEPS in findings
 
 
+def test_a_stepper_that_runs_against_its_steps_passes_for_a_tap_only_while_it_can_stop():
+    rig, start = sim.load_rig("nema17"), 0.25
+    world, watcher = World(rig, State(start, 0, 0, 0)), watch.Watch(rig)
+    for u in [0.0] * 10 + [-1.0] * 20:
+        x, x_dot, theta, _ = world.state
+        if watcher.update(Reading(2 * start - x, theta, u)):
+            break
+        world.advance(-u, rig.loop.period)
+    assert x + x_dot**2 / (2 * rig.motor.max_acceleration) < rig.cart.travel / 2
+
+
 @pytest.mark.parametrize(("driven", "finding"), [(1, None), (-1, watch.MOTOR)])
 def test_a_link_that_loses_every_fifth_reading_does_not_blind_it(driven, finding):
     world, watcher, found = World(RIG, HANGING, SOFT), watch.Watch(RIG), None
