@@ -36,7 +36,7 @@ GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and
 SHAKEN = CREEP / GROWTH  # m/s, so that the last growth of a shake's effort ends at a creep
 # How far two measurements of one cart differ, for stiction, play and a lossy driver are in no fit.
 SCATTER = {"motor.max_force": 0.015, "cart.drag": 0.05, "motor.braking": 0.12}
-STALL_TICKS = 3  # as in the firmware
+STALL_TICKS, STANDING = 3, 2  # in the firmware, a count stands if it keeps within two for so long
 
 
 class DcDrive(Drive):
@@ -72,7 +72,9 @@ class DcDrive(Drive):
         full, period = abs(hardware.full_duty), rig.loop.period
         holding = max(motor.breakaway, GROWTH * rig.cart.stiction) + pole_pull(rig)
         # The change of speed that takes the cart beyond its belt's give, before the board judges.
-        change = GIVE * (1 / (STALL_TICKS * period) + drag / 2)
+        # One that turns round meanwhile strays by only an eighth of that change times the time.
+        way = GIVE + 8 * STANDING / rig.counts_per_metre
+        change = way * (1 / (STALL_TICKS * period) + drag / 2)
         return ends._replace(
             drag=drag,
             friction=friction * rig.counts_per_metre,
