@@ -104,7 +104,7 @@ class StepperDrive(Drive):
 
     def calm(self, senses: Senses, speed: float) -> Iterator[float]:
         """A wide swing would drown the jolt of a stop."""
-        return _calm(senses, speed, about=senses.x, within=CALM)
+        return _calm(senses, speed, about=senses.x)
 
     def creep(
         self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
@@ -183,15 +183,25 @@ def _go(senses: Senses, speed: float, seconds: float, hardest: float = GENTLY) -
         yield _toward(senses, speed, hardest)
 
 
-def _calm(senses: Senses, speed: float, about: float, within: float) -> Iterator[float]:
-    """Give way to the pole, near this place, until it swings within this angle."""
+def _calm(senses: Senses, speed: float, about: float) -> Iterator[float]:
+    """Give way to the pole, near this place, until it is calm.
+
+    It gives up once a swing is no narrower than the last, as when the motor's wires are swapped.
+    """
     rig, swing = senses.rig, math.tau / scales_of(senses.rig).omega
-    for _ in senses.lasting(ROUNDS * swing):
-        if np.ptp(np.unwrap(senses.trace(senses.sample.time - swing).points.theta)) < within:
+
+    def width() -> float:
+        return float(np.ptp(np.unwrap(senses.trace(senses.sample.time - swing).points.theta)))
+
+    last = math.inf
+    while width() >= CALM:
+        for _ in itertools.takewhile(lambda _: width() >= CALM, senses.lasting(swing)):
+            lean = clamp(4 * math.sin(senses.sample.reading.theta) / CALM, -1.0, 1.0)
+            strayed = (senses.x - about) / (rig.cart.travel / 8)
+            yield _toward(senses, speed * clamp(lean - strayed, -1.0, 1.0))
+        if width() >= last:
             break
-        lean = clamp(4 * math.sin(senses.sample.reading.theta) / CALM, -1.0, 1.0)
-        strayed = (senses.x - about) / (rig.cart.travel / 8)
-        yield _toward(senses, speed * clamp(lean - strayed, -1.0, 1.0))
+        last = width()
     yield from _go(senses, 0.0, abs(_steps_speed(senses)) / GENTLY)
 
 
@@ -227,7 +237,7 @@ def _keeps_step(senses: Senses, acceleration: float, speed: float) -> Move[bool]
     """Dash across the middle, with two jerks at top speed, which are the hardest to follow."""
     rig, watch = senses.rig, Watch(senses.rig)
     watch.errors = MEASURED
-    yield from _calm(senses, 2 * CREEP, about=0.0, within=CALM)
+    yield from _calm(senses, 2 * CREEP, about=0.0)
     side, ramp = -math.copysign(1.0, senses.x), speed / acceleration + rig.loop.period
     jerk = (0.0, rig.loop.period), (side * speed, 2 * rig.loop.period)
     legs = (side * speed, ramp), *jerk, *jerk, (0.0, ramp + STROKE)
