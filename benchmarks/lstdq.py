@@ -13,7 +13,7 @@ import policies
 import sim
 from benchmarks.measuring import quickest
 from policies.algorithms.learner import make_job
-from policies.algorithms.lspi import iteration as lspi
+from policies.algorithms.lspi import learning as lspi
 
 SAMPLES, GAMMA = 200_000, 0.9
 

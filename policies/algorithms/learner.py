@@ -19,7 +19,7 @@ from sim.rng import MAX_SEED
 from sim.tasks import TaskName, check_task
 
 ALGORITHMS = {
-    "lspi": "policies.algorithms.lspi.iteration",
+    "lspi": "policies.algorithms.lspi.learning",
     "q-learning": "policies.algorithms.q_learning",
     "actor-critic": "policies.algorithms.actor_critic",
     "sarsa": "policies.algorithms.sarsa",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from policies.algorithms.learner import Job
-from policies.algorithms.lspi import iteration as lspi
+from policies.algorithms.lspi import learning as lspi
 from policies.studies import thesis_claims as claims
 from policies.studies.figures import boxes, curves
 from policies.studies.runs import Result

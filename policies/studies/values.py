@@ -3,8 +3,9 @@
 import numpy as np
 
 from policies.algorithms.learner import Job
-from policies.algorithms.lspi.iteration import Settings, mdp_of
+from policies.algorithms.lspi.problem import mdp_of
 from policies.algorithms.lspi.sampling import Simulated
+from policies.algorithms.lspi.settings import Settings
 from policies.features.basis import LeftRight
 from policies.td import targets
 from sim.dynamics import Floats

@@ -9,7 +9,8 @@ import policies
 import sim
 from policies.algorithms import lqr
 from policies.algorithms.learner import make_job
-from policies.algorithms.lspi import iteration as lspi
+from policies.algorithms.lspi import iteration, problem
+from policies.algorithms.lspi import learning as lspi
 from policies.algorithms.lspi.sampling import Simulated
 from policies.features.basis import LeftRight
 from policies.policy import decode
@@ -69,7 +70,7 @@ def test_the_defaults_balance_rigs_unlike_those(changes):
 
 
 def test_no_seed_strays_far_from_the_regulator_of_the_linearised_rig():
-    cost = lspi.mdp_of(make_job("lspi", PENDULE)).reward
+    cost = problem.mdp_of(make_job("lspi", PENDULE)).reward
     regulator = lqr.regulator(PENDULE, 0.3, [cost.ranges.x**-2, 0, cost.ranges.theta**-2, 0])
     for seed in range(50):
         *_, last = lspi.learn(make_job("lspi", PENDULE, seed=seed))
@@ -100,7 +101,7 @@ def test_a_seed_decides_the_policy():
 
 @pytest.mark.parametrize(("episodes", "lambda_"), [(30, 0.0), (100, 0.6), (300, 0.6)])
 def test_the_lanes_sum_what_one_episode_at_a_time_would(episodes, lambda_):
-    mdp = lspi.mdp_of(job := thesis(episode_steps=60, **{"lambda": lambda_}))
+    mdp = problem.mdp_of(job := thesis(episode_steps=60, **{"lambda": lambda_}))
     acting, target = np.array([0.0, 0.0, 1.0, 0.01]), np.array([1.0, -1.0, 2.0, 1.0])
     rng, rows, endings = seeded(7), [], []
     for _ in range(episodes):
@@ -119,7 +120,7 @@ def test_the_lanes_sum_what_one_episode_at_a_time_would(episodes, lambda_):
     phi, phi_next, reward, terminal, cut = map(np.array, zip(*rows, strict=True))
     how = {"epsilon": 0.0, "two_actions": True, "episodes": episodes, "seed": 7, "number": 0}
     sample = Simulated(mdp, [acting], **how)
-    sums = lspi.lstdq_sums(sample, LeftRight(), np.append(0 * target, target), job.settings)
+    sums = iteration.lstdq_sums(sample, LeftRight(), np.append(0 * target, target), job.settings)
     stats = sample.stats()
     expected = policies.lstdq(phi, phi_next, reward, 0.9, terminal, lambda_=lambda_, truncated=cut)
     assert sums.solve() == pytest.approx(expected, rel=1e-6)
@@ -190,7 +191,7 @@ def test_it_stops_at_the_first_change_under_the_threshold():
 def test_a_sticky_cart_gets_gains_that_hold_its_pole_stiller(monkeypatch):
     rig = sim.load_rig("pendule-pi").changed({"cart.friction": 2.5})
     default = policies.train("lspi", rig)
-    monkeypatch.setattr(lspi, "HIGH_FRICTION", 1.0)
+    monkeypatch.setattr(problem, "HIGH_FRICTION", 1.0)
     usual = policies.train("lspi", rig)
     assert default.evaluation.successes == 1000
     assert default.evaluation.rms_angle_deg < 0.85 * usual.evaluation.rms_angle_deg

@@ -11,7 +11,7 @@ from policies.advice import remedies
 from policies.algorithms import lqr
 from policies.algorithms.learner import learner_of, make_job
 from policies.algorithms.lspi import motion, sampling
-from policies.algorithms.lspi.iteration import mdp_of
+from policies.algorithms.lspi.problem import mdp_of
 from sim.dynamics import State
 from sim.estimator import Estimator, Reading
 from sim.log import Log

@@ -16,7 +16,7 @@ import policies
 import sim
 from harness.running import CARTPOLE, cartpole, cartpole_json, eventually
 from policies.algorithms.learner import make_job
-from policies.algorithms.lspi import iteration as lspi
+from policies.algorithms.lspi import learning as lspi
 from policies.studies import runs
 from policies.studies.runs import StudyRun, Workers, run_all
 from policies.studies.sweep import parse_grid, sweep

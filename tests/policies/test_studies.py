@@ -6,7 +6,7 @@ import pytest
 import sim
 from harness.running import cartpole_json
 from policies.algorithms.learner import make_job
-from policies.algorithms.lspi import iteration as lspi
+from policies.algorithms.lspi import learning as lspi
 from policies.studies import sim_to_real, thesis_claims
 from policies.studies.conduct import STUDIES, conduct
 from policies.studies.runs import Workers
