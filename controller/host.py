@@ -12,7 +12,6 @@ import sys
 import time
 from functools import cache
 from pathlib import Path
-from typing import IO
 
 SHARED = Path("/tmp")  # not TMPDIR, or a `stop` from another shell could miss the service
 PRIORITY = 40  # of SCHED_FIFO's 99: under the kernel's interrupt threads, which bring the samples
@@ -108,22 +107,6 @@ def private_folder() -> Path:
     if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
         raise OSError(f"{folder} is not private to you; remove it, or choose an --address")
     return folder
-
-
-def lock(file: IO[bytes]) -> bool:
-    """Take a lock that ends with this process, unless another process has it."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
 
 
 def listening(place: str, port: int | None = None) -> bool:

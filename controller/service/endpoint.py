@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import filelock
 import msgpack
 import zmq
 import zmq.asyncio
 from zmq.utils import z85
 
-from controller import host, loopback
+from controller import loopback
 from controller.address import Address
 from controller.key_file import ClientKey
 from controller.loop.loop import LOCAL
@@ -77,12 +78,13 @@ class Endpoint:
 
     def _lock(self, beside: Path) -> None:
         """A second service would bind too, and steal `stop`."""
-        lock_file = beside.with_name(f"{beside.name}.lock")
-        if not host.lock(self._cleanup.enter_context(lock_file.open("ab"))):
+        try:
+            self._cleanup.enter_context(filelock.FileLock(f"{beside}.lock", blocking=False))
+        except filelock.Timeout:
             raise RuntimeError(
                 f"a service is already running at {self.address}; use it, or choose another "
                 "--address"
-            )
+            ) from None
 
     def _listen(self) -> None:
         self._router = self._bind(zmq.ROUTER, self.address)

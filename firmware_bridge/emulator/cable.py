@@ -10,6 +10,8 @@ import tty
 from collections import Counter, deque
 from pathlib import Path
 
+import filelock
+
 DAMAGES = ("corrupted", "dropped", "duplicated", "split")
 SPLIT_DELAY = 3  # ms between the halves of a split frame
 ADAPTER_CLOCK = 1.002  # against the board's, so that its timer meets the ticks at every phase
@@ -77,9 +79,11 @@ class Cable:
     def __init__(self, link: Path) -> None:
         self.link = link
         self.plugged = False
+        self._lock_path = link.with_name(f".{link.name}.lock")
+        self._lock = filelock.FileLock(self._lock_path, blocking=False, thread_local=False)
 
     def plug(self) -> None:
-        self._lock = self._claim_link()
+        self._claim_link()
         self._master, self._slave = os.openpty()  # an open slave spares the master hang-ups
         tty.setraw(self._slave)
         os.set_blocking(self._master, False)
@@ -93,8 +97,9 @@ class Cable:
             self.plugged = False
             self.link.unlink(missing_ok=True)
             self._lock_path.unlink(missing_ok=True)
-            for descriptor in (self._master, self._slave, self._lock):
-                os.close(descriptor)
+            self._lock.release()
+            os.close(self._master)
+            os.close(self._slave)
 
     def read(self) -> tuple[bytes, bool]:
         """What the host has written, and whether it has just opened the port.
@@ -123,21 +128,14 @@ class Cable:
         rates = (9600, 19200, 38400, 57600, 115200, 230400)
         return any(speed == getattr(termios, f"B{r}") and abs(baud / r - 1) < 0.04 for r in rates)
 
-    @property
-    def _lock_path(self) -> Path:
-        return self.link.with_name(f".{self.link.name}.lock")
-
-    def _claim_link(self) -> int:
+    def _claim_link(self) -> None:
         """Only the link that a dead emulator left behind may be replaced."""
         left_behind = self.link.is_symlink() and self._lock_path.exists()
         if (self.link.is_symlink() or self.link.exists()) and not left_behind:
             raise ValueError(f"{self.link} exists already; give --link a path that is free")
         if not self.link.parent.is_dir():
             raise ValueError(f"the folder {self.link.parent} does not exist; make it first")
-        lock = os.open(self._lock_path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(lock)
+            self._lock.acquire()
+        except filelock.Timeout:
             raise ValueError(f"another emulator is using {self.link}; stop it first") from None
-        return lock
