@@ -36,8 +36,9 @@ class OpenLoop(NamedTuple):
     b: Floats
     c: Floats
 
-    def is_stable(self, gain: float) -> bool:
-        return bool(abs(np.linalg.eigvals(self.a + gain * self.b @ self.c)).max() < 1)
+    def largest_pole(self, gain: float) -> float:
+        """Its size, in the loop closed with this gain. Under 1, the loop is stable."""
+        return float(abs(np.linalg.eigvals(self.a + gain * self.b @ self.c)).max())
 
     def response(self, turn: float) -> complex:
         """L(z) at z = exp(i · turn), with the textbooks' sign: the loop is closed by 1 + L = 0."""
@@ -103,10 +104,11 @@ def open_loop(gains: Floats, rig: Rig) -> OpenLoop:
 
 def margins_of(loop: OpenLoop, rig: Rig) -> Margins:
     """Of a stable loop."""
-    down, up = (next(_changes(loop.is_stable, 1.0, end), None) for end in (1 / WIDEST, WIDEST))
+    down = next(_crossings(loop.largest_pole, 1.0, 1 / WIDEST), None)
+    up = next(_crossings(loop.largest_pole, 1.0, WIDEST), None)
     period = rig.loop.period
     slowest = 1e-3 * scales_of(rig).omega * period
-    turns = [*_changes(lambda turn: abs(loop.response(turn)) > 1, slowest, math.pi)]
+    turns = [*_crossings(lambda turn: abs(loop.response(turn)), slowest, math.pi)]
     if not turns:
         return Margins(down, up, None, None, None)
     lags = {turn: cmath.phase(-loop.response(turn)) for turn in turns}  # rad that take L to −1
@@ -115,16 +117,15 @@ def margins_of(loop: OpenLoop, rig: Rig) -> Margins:
     return Margins(down, up, math.degrees(abs(lags[crossover])), crossover / period, delay)
 
 
-def _changes(holds: Callable[[float], bool], start: float, end: float) -> Iterator[float]:
-    """Each place from `start` to `end` at which the answer changes."""
-    before = holds(start)
+def _crossings(size: Callable[[float], float], start: float, end: float) -> Iterator[float]:
+    """Each place from `start` to `end` at which the size passes through 1."""
+    from scipy.optimize import brentq  # slow to load
+
+    was_under = size(start) < 1
     for near, far in itertools.pairwise(np.geomspace(start, end, TRIED).tolist()):
-        if holds(far) != before:
-            for _ in range(40):
-                middle = (near + far) / 2
-                near, far = (middle, far) if holds(middle) == before else (near, middle)
-            yield far
-            before = not before
+        if (size(far) < 1) != was_under:
+            yield brentq(lambda place: size(place) - 1, near, far)
+            was_under = not was_under
 
 
 def _pairs(poles: Iterable[complex]) -> list[tuple[float, float]]:

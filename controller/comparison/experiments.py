@@ -1,5 +1,6 @@
 """The experiments that every controller is put through, and what is measured in them."""
 
+import bisect
 import math
 from dataclasses import dataclass
 from functools import partial
@@ -108,15 +109,15 @@ def step_response(trace: Trace, step: float, band: float) -> dict[str, Any]:
 
 def largest_push(controller: PythonController, plan: Experiments) -> float:
     """The hardest tap that it survives from either side, by bisection."""
-    survived, fatal = 0, round(HARDEST_PUSH / PUSH_RESOLUTION)
-    while fatal - survived > 1:
-        middle = (survived + fatal) // 2
-        traces = (pushed(controller, plan, side * middle * PUSH_RESOLUTION) for side in (1, -1))
-        if all(not trace.failure and abs(trace.theta[-1]) < FALLEN for trace in traces):
-            survived = middle
-        else:
-            fatal = middle
-    return round(survived * PUSH_RESOLUTION, 6)
+
+    def survives(strength: float) -> bool:
+        traces = (pushed(controller, plan, side * strength) for side in (1, -1))
+        return all(not trace.failure and abs(trace.theta[-1]) < FALLEN for trace in traces)
+
+    steps = round(HARDEST_PUSH / PUSH_RESOLUTION)
+    hardest_first = [n * PUSH_RESOLUTION for n in reversed(range(steps))]
+    first = bisect.bisect_left(hardest_first, True, hi=steps - 1, key=survives)  # or the last, 0
+    return round(hardest_first[first], 6)
 
 
 def pushed(controller: PythonController, plan: Experiments, strength: float) -> Trace:
