@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from policies import file
-from policies.policy import Evaluation, Policy, load
+from policies.policy import Evaluation, Policy
 from policies.python_controller import PythonController
 from policies.rollout import Conditions, Progress, roll_out, roll_out_python
 from sim.rig import MAX_DELAY, Rig
@@ -90,15 +89,6 @@ def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
 def final_score(policy: Policy, progress: Progress = lambda _: None) -> Evaluation:
     """The score that `train` gives: on the rig as written, in episodes new to the policy."""
     return evaluate(policy, episodes=FINAL_EPISODES, seed=FINAL_SEED, progress=progress)
-
-
-def load_verified(path: str | Path) -> Policy:
-    """As `load`, but a score that does not say which weights earned it is measured again."""
-    policy = load(path)
-    stored = file.unseal(policy.encoded)[0]["evaluation"]
-    if stored and not stored.get("earned_by"):
-        vars(policy)["evaluation"] = final_score(policy)  # a copy would not have the file's id
-    return policy
 
 
 def check_period(policy: Policy, rig: Rig) -> None:

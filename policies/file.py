@@ -21,7 +21,7 @@ def seal(content: dict[str, Any]) -> bytes:
 
 
 def unseal(sealed: bytes) -> tuple[dict[str, Any], str]:
-    """The content, if it is whole and unchanged, and its hash."""
+    """The content as it was written, if it is whole and unchanged, and its hash."""
     _check_size(len(sealed))
     content = _unpack(sealed)
     if not isinstance(content, dict) or not {"format", "sha256"} <= content.keys():
@@ -29,9 +29,9 @@ def unseal(sealed: bytes) -> tuple[dict[str, Any], str]:
     digest = content.pop("sha256")
     if digest != _digest(content):
         raise ValueError("it was altered or damaged: its checksum is wrong; copy or train it again")
-    if (version := content.pop("format")) not in (1, FORMAT):
+    if content["format"] not in (1, FORMAT):
         raise ValueError(f"this cartpole reads policy files up to format {FORMAT}; upgrade it")
-    return _from_format_1(content) if version == 1 else content, digest
+    return content, digest
 
 
 def fingerprint(content: dict[str, Any]) -> str:
@@ -40,22 +40,10 @@ def fingerprint(content: dict[str, Any]) -> str:
 
 
 def read(path: str | Path) -> bytes:
-    from sim.files.storage import (
-        read_at_most,  # here, since a client loads this module to say `stop`
-    )
+    # Imported here, since a client loads this module to say `stop`.
+    from sim.files.storage import read_at_most
 
     return read_at_most(path, MAX_BYTES, "policy file")
-
-
-def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 listed the scales, and a pump's brake, in this order and with no names."""
-    scales = "length", "omega", "catch", "half_travel"
-    brake = "edge", "period", "decay", "gain", "stopping", "halting", "coasting"
-    if isinstance(features := content.get("features"), dict):
-        for old, new, names in (("scales", "scales", scales), ("guard", "brake", brake)):
-            if isinstance(features.get(old), list):
-                features[new] = dict(zip(names, features.pop(old), strict=False))
-    return content
 
 
 def _check_size(size: int) -> None:

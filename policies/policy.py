@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, JsonValue
 
-from policies import file
+from policies import file, migration
 from policies.features.base import Features, Rule
 from policies.rules import kinds
 from sim.checked import Checked, check
@@ -21,6 +21,7 @@ from sim.rig import Rig
 from sim.tasks import TaskName
 from sim.version import VERSION
 
+ID_LENGTH = 12  # hexadecimal digits of the file's hash
 POLICY_FILE = Kind(
     "a policy file", (".policy",), lambda old: bool(re.match(file.BEGINNING, head_of(old), re.S))
 )
@@ -42,6 +43,15 @@ class Evaluation(Checked):
         return self.successes / self.episodes
 
 
+class Source(NamedTuple):
+    """The file that a policy was read from."""
+
+    encoded: bytes
+    id: str
+    version: str | None  # of the cartpole that wrote it, if it says
+    unproven_score: bool  # it has a score, but does not say which weights earned it
+
+
 @dataclass(frozen=True, eq=False)
 class Policy:
     """To change one, use `dataclasses.replace`. A score that the copy did not earn is dropped."""
@@ -55,20 +65,22 @@ class Policy:
     seed: int = 0
     curve: dict[str, list[float]] = field(default_factory=dict)  # columns, a row a checkpoint
     evaluation: Evaluation | None = None
+    read_from: InitVar[Source | None] = None  # not a field, so that `replace` does not hand it on
+    source: Source | None = field(init=False, repr=False)
 
-    version = VERSION  # of the cartpole that wrote its file; None if the file does not say
-
-    def __post_init__(self) -> None:
+    def __post_init__(self, read_from: Source | None) -> None:
         weights = np.asarray(self.weights, np.float64)
         # Over bytes, an array cannot be changed in place, behind the back of its score and its id.
-        vars(self)["weights"] = np.frombuffer(weights.tobytes()).reshape(weights.shape)
+        object.__setattr__(self, "weights", np.frombuffer(weights.tobytes()).reshape(weights.shape))
+        object.__setattr__(self, "source", read_from)
         if self.evaluation and self.evaluation.earned_by != self.fingerprint(self.rig):
-            vars(self).update(evaluation=None, curve={})
+            object.__setattr__(self, "evaluation", None)
+            object.__setattr__(self, "curve", {})
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A deep copy is as frozen as its original."""
-        vars(self).update(state)
-        self.__post_init__()
+    def __reduce__(self) -> tuple[type["Policy"], tuple[Any, ...]]:
+        """A deep copy is built as its original was, and so is as frozen."""
+        given = [getattr(self, each.name) for each in fields(self) if each.init]
+        return Policy, (*given, self.source)
 
     def act(self, state: Sequence[float] | Floats) -> float:
         """The command, from -1 to 1, for the state (x, x_dot, theta, theta_dot)."""
@@ -95,11 +107,16 @@ class Policy:
 
     @cached_property
     def encoded(self) -> bytes:
-        return file.seal(self._content())
+        return self.source.encoded if self.source else file.seal(self._content())
 
     @cached_property
     def id(self) -> str:
-        return file.unseal(self.encoded)[1][:12]
+        return self.source.id if self.source else file.unseal(self.encoded)[1][:ID_LENGTH]
+
+    @property
+    def version(self) -> str | None:
+        """Of the cartpole that wrote its file. None if the file does not say."""
+        return self.source.version if self.source else VERSION
 
     def _behaviour(self) -> dict[str, Any]:
         return {
@@ -142,31 +159,24 @@ def load(path: str | Path) -> Policy:
 def decode(sealed: bytes, source: str = "the policy") -> Policy:
     """The policy in a file's bytes, checked so that it is safe to run."""
     try:
-        values, digest = file.unseal(sealed)
-        content = check(_Content, values)
+        stored, digest = file.unseal(sealed)
+        content = check(_Content, migration.upgraded(stored))
         features = kinds.features_of(dict(content.features))
         weights = _weights(content.weights, features)
         parts: dict[str, Any] = {"features": features, "weights": weights, "evaluation": None}
         policy = Policy(**{key: value for key, value in content if key != "version"} | parts)
-        if score := content.evaluation:
-            policy = _scored(policy, score, stored=file.fingerprint(values))
+        score, unproven = content.evaluation, migration.has_unproven_score(stored)
+        if score and (unproven or score.earned_by == file.fingerprint(stored)):
+            # The fingerprint is taken afresh, since a later release may fill in more of the rig.
+            score = score.model_copy(update={"earned_by": policy.fingerprint(policy.rig)})
+        read_from = Source(sealed, digest[:ID_LENGTH], content.version, unproven)
+        policy = replace(policy, evaluation=score, read_from=read_from)
         with np.errstate(all="ignore"):
             if not np.isfinite(policy.rule.act(State(0.0, 0.0, 0.0, 0.0))):
                 raise ValueError("its action rule is not finite")
     except ValueError as error:
         raise ValueError(f"cannot use {source}: {error}") from None
-    vars(policy).update(encoded=sealed, id=digest[:12], version=content.version)  # as written
     return policy
-
-
-def _scored(policy: Policy, score: Evaluation, stored: str) -> Policy:
-    """The policy with its file's score, unless the file says that something else earned it.
-
-    The fingerprint is then taken afresh, since a later release may fill in more of the rig.
-    """
-    if score.earned_by in (stored, None):
-        score = score.model_copy(update={"earned_by": policy.fingerprint(policy.rig)})
-    return replace(policy, evaluation=score)
 
 
 def _weights(packed: bytes, features: Features) -> Floats:

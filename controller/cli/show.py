@@ -2,7 +2,7 @@ import cmath
 import math
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,12 +24,15 @@ def command(
         summary = summarise(Recording(file))
         report(summary, as_json, recording_rows(summary))
     else:
-        from policies.evaluation import load_verified
+        from policies.evaluation import final_score
         from policies.margins import analyse
+        from policies.policy import load
 
         announce_compiling()
-        policy = load_verified(file)
-        values: Values = {**policy.describe(), "linear": analyse(policy)}
+        policy = load(file)
+        values: dict[str, Any] = policy.describe() | {"linear": analyse(policy)}
+        if policy.source and policy.source.unproven_score:
+            values["evaluation"] = final_score(policy).model_dump()
         settings = " ".join(f"{key}={value}" for key, value in values["settings"].items())
         rows = {**policy_rows(values), "settings": settings or None, **linear_rows(values)}
         report(values, as_json, rows | {"written by": _release(values)})
@@ -110,5 +113,5 @@ def recording_rows(run: Values) -> dict[str, object]:
     }
 
 
-def _release(file: Values) -> str:
-    return f"cartpole {file['version'] or '0.1.0'}"  # which did not say
+def _release(file: Values) -> str | None:
+    return f"cartpole {file['version']}" if file["version"] else None

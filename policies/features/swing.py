@@ -7,7 +7,7 @@ so with `two_way` it has tiles of its own, along the lead that it would have goi
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -17,23 +17,27 @@ from policies.features.table import Active, TileValues
 from policies.features.tiles import TILINGS, Counts, Tiling, covering
 from sim.dynamics import Floats, State
 from sim.jit import compiled, inline
-from sim.scales import LEAST_LEAD, MOST_LEAD, Scales, swing_lead
+from sim.scales import Scales, swing_lead
 
-TWO_WAY_LEADS = (-1.0, 2.0)  # in pole lengths: from far too fast, to hanging at rest
+LEADS = (-1.0, 2.0)  # in pole lengths: from far too fast, to hanging at rest
 FINER = (7.0, 2.0)  # the tiles of lead and lean are even up to a catch divided by these
+
+# The least and the most that the tiles tell apart.
+Leads = tuple[Annotated[float, Field(ge=-10, le=-0.1)], Annotated[float, Field(ge=0.1, le=10)]]
 
 
 class SwingTiles(Tiling):
     kind: Literal["swing"] = "swing"
     speed: Scale  # m/s, the most that the tiles tell apart
-    two_way: bool = Field(default=False, exclude_if=lambda value: not value)  # older files lack it
+    two_way: bool
+    leads: Leads = Field(default=LEADS, exclude_if=lambda leads: leads == LEADS)
 
     @property
     def size(self) -> int:
         return super().size * (2 if self.two_way else 1)
 
     def rule(self, weights: Floats) -> TileValues:
-        coder = SwingCoder(self.scales, self.counts, self.speed, self.two_way)
+        coder = SwingCoder(self.scales, self.counts, self.speed, self.two_way, self.leads)
         return TileValues(coder, weights, np.array(self.actions), mirrored=True)
 
 
@@ -43,6 +47,7 @@ class SwingCoder(NamedTuple):
     counts: Counts
     speed: float
     two_way: bool
+    leads: tuple[float, float]
 
     def active(self, s: State) -> Active:
         scales, counts = self.scales, self.counts
@@ -50,7 +55,7 @@ class SwingCoder(NamedTuple):
         lead = swing_lead(scales, s) / scales.length
         backward = swing_lead(scales, State(s.x, -s.x_dot, s.theta, -s.theta_dot)) / scales.length
         falling = self.two_way and lead > backward and lead > 2 * knee  # past catching
-        least, most = lead_range(self.two_way)
+        least, most = self.leads
         point = (
             s.x / scales.half_travel,
             _warped(backward if falling else lead, least, most, knee / FINER[0]),
@@ -59,12 +64,6 @@ class SwingCoder(NamedTuple):
         )
         rising_tiles = TILINGS * counts[0] * counts[1] * counts[2] * counts[3]
         return _offset(covering(counts, point), rising_tiles if falling else 0)
-
-
-@inline
-def lead_range(two_way: bool) -> tuple[float, float]:
-    """The least and the most that the tiles tell apart, in pole lengths."""
-    return TWO_WAY_LEADS if two_way else (LEAST_LEAD, MOST_LEAD)
 
 
 @inline

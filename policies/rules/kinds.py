@@ -27,7 +27,7 @@ _EXAMPLES = (  # the values do not matter; `compile_every_kind` needs one of eac
     Network(output="value", hidden=1),
     Pump(scales=_SCALES, brake=Brake(*np.ones(len(Brake._fields)))),
     Quadratic(ranges=(1, 1, 1, 1)),
-    SwingTiles(scales=_SCALES, counts=(2, 2, 2, 2), actions=(0,), speed=1),
+    SwingTiles(scales=_SCALES, counts=(2, 2, 2, 2), actions=(0,), speed=1, two_way=True),
     Tiles(scales=_SCALES, counts=(2, 2, 2, 2), actions=(0,)),
 )
 KINDS = {example.kind: type(example) for example in _EXAMPLES}

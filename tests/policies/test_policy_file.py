@@ -155,3 +155,14 @@ def test_a_stored_file_with_tiles_for_a_falling_pole_acts_as_it_did():
     policy = policies.load(SAMPLES / "format-2-two-way.policy")
     states = [(0.1, 0.0, theta, speed) for theta in (0.1, 1.5, -2.8) for speed in (-6.0, 0.5, 6.0)]
     assert [policy.act(s) for s in states] == [-0.3, 0.9, -0.3, 0.9, -0.3, -0.3, -0.9, -0.2, -0.9]
+
+
+def test_a_score_outlives_the_migration_of_the_features_that_earned_it(trained):
+    stored = file.unseal((SAMPLES / "format-2-swing.policy").read_bytes())[0]
+    score = trained().evaluation.model_dump()
+    policy = decode(
+        file.seal(stored | {"evaluation": score | {"earned_by": file.fingerprint(stored)}})
+    )
+    assert policy.features.model_dump() != stored["features"]
+    for each in (policy, decode(replace(policy).encoded)):
+        assert (each.evaluation.model_dump(), each.features) == (score, policy.features)

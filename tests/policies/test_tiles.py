@@ -19,7 +19,9 @@ RIG = sim.load_rig("pendule-pi")
 SCALES = scales_of(RIG)
 ACTIONS = (-1.0, 0.25, 1.0)
 TILES = Tiles(scales=SCALES, counts=(3, 4, 5, 6), actions=ACTIONS)
-SWING = SwingTiles(scales=SCALES, counts=(3, 6, 5, 2), actions=ACTIONS, speed=0.6)
+SWING = SwingTiles(
+    scales=SCALES, counts=(3, 6, 5, 2), actions=ACTIONS, speed=0.6, two_way=False, leads=(-2, 4.2)
+)
 LOW, HIGH = (Bins.for_rig(sim.load_rig("kim"), (-1.0, 1.0), detail) for detail in ("low", "high"))
 
 

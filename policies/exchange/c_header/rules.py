@@ -9,7 +9,7 @@ from policies.exchange.c_header.fragments import fill
 from policies.exchange.c_header.table import QuantisedTable
 from policies.features.basis import Basis
 from policies.features.bins import Bins
-from policies.features.swing import FINER, SwingTiles, lead_range
+from policies.features.swing import FINER, SwingTiles
 from policies.features.table import TileValues
 from policies.features.tiles import TILINGS, Tiles
 from policies.policy import Policy
@@ -90,7 +90,7 @@ def _tiles(features: Tiles, table: QuantisedTable) -> Code:
 
 
 def _swing(features: SwingTiles, table: QuantisedTable) -> Code:
-    least, most = lead_range(features.two_way)
+    least, most = features.leads
     tiling = fill("tiling", tilings=TILINGS, counts=features.counts)
     act = fill("swing", **dict(features), least_lead=least, most_lead=most, finer=FINER)
     return _looked_up(features.actions, table, tiling, act)
