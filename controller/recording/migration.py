@@ -1,12 +1,24 @@
-"""Format 1 told its events only as sentences. Here they become records, as the ticks are read."""
+"""Recordings of earlier releases, brought to today's form as they are read.
 
+Format 1 told its events only as sentences, which become records here. And a run is replayed with
+the estimator and the guard that it had.
+"""
+
+import math
 import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import asdict
 
 from controller.loop.events import Event, Kind
 from controller.loop.tick import Tick
+from sim.rig import Rig
+
+if TYPE_CHECKING:  # they load numba, which reading a recording does not need
+    from sim.estimator import Estimator
+    from sim.guard import Guard
 
 _BY = r"(?P<by>this computer|the service's \w+|\S+)"
 _VALUE = r"(?P<value>[-+]\d+(?:\.\d+)?(?:e[-+]\d\d)?)"
@@ -32,7 +44,33 @@ class _OldTick(Tick, frozen=True, kw_only=True, gc=False):
 _decoder = msgspec.json.Decoder(_OldTick, strict=False)
 
 
-def tick_of_format_1(message: bytes) -> Tick:
+def upgraded_facts(facts: dict[str, str]) -> dict[str, str]:
+    """The first revisions of the guard and the estimator were not stated."""
+    return {"guard": "1", "estimator": "1"} | facts
+
+
+def tick_decoder(format_: int) -> Callable[[bytes], Tick]:
+    if format_ == 1:
+        return _tick_of_format_1
+    return msgspec.json.Decoder(Tick, strict=False).decode  # so that "NaN" is a number
+
+
+def estimator_at(revision: int, rig: Rig) -> "Estimator":
+    """The first had no noise floor."""
+    from sim.estimator import Estimator
+
+    return Estimator(rig, floor=(0.0, 0.0)) if revision == 1 else Estimator(rig)
+
+
+def guard_at(revision: int, rig: Rig) -> "Guard":
+    """The first kept no room on a board for the pull of the pole."""
+    from sim.guard import guard_of
+
+    guard = guard_of(rig)
+    return guard._replace(clearance=math.inf) if revision == 1 else guard
+
+
+def _tick_of_format_1(message: bytes) -> Tick:
     old = _decoder.decode(message)
     values = asdict(old)
     events = values["happened"] = [_event_of(text, old) for text in values.pop("sentences")]

@@ -36,8 +36,8 @@ class About(BaseModel):
     format: int
     rig: str
     version: str | None = None  # of the cartpole that wrote it
-    guard: int = 1
-    estimator: int = 1
+    guard: int
+    estimator: int
     plant: str
     started: float = Field(ge=0, lt=1e10)  # Unix time
     began: str | None = None  # what began it, in words
@@ -87,8 +87,7 @@ class Recording:
         if skip > 0 and self._bookmarks and self._channels:
             wanted = self._bookmarks[0][0] + round(1e9 * skip)
             start = self._bookmarks[bisect.bisect(self._bookmarks, (wanted, 0)) - 1][1]
-        decoder = msgspec.json.Decoder(Tick, strict=False)  # so that "NaN" is a number
-        decode = migration.tick_of_format_1 if self.about.format == 1 else decoder.decode
+        decode = migration.tick_decoder(self.about.format)
         with self._open() as file, self._explaining():
             for messages in self._messages(file, start):
                 empty = empty and not messages
@@ -212,4 +211,4 @@ def about_of(metadata: dict[str, dict[str, str]]) -> About:
         raise ValueError(
             f"this cartpole reads formats 1 to {schema.FORMAT}, not {version}; upgrade it"
         )
-    return check(About, facts)
+    return check(About, migration.upgraded_facts(facts))

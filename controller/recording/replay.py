@@ -7,11 +7,11 @@ from typing import Any
 
 from controller.loop.pilots.target import seen_from
 from controller.loop.tick import Tick
+from controller.recording import migration
 from controller.recording.reader import Recording
 from policies.rules import kinds
 from sim.dynamics import State
-from sim.estimator import NOISE_FLOOR, Estimator, Reading
-from sim.guard import guard_of
+from sim.estimator import Reading
 
 ROUNDING = 1e-10  # processors, and the libraries that find the Kalman gain, round differently
 
@@ -22,11 +22,8 @@ class Replayer:
     def __init__(self, recording: Recording) -> None:
         self.commands = 0  # those that a policy chose, and so could be checked
         self._recording = recording
-        floor = (0.0, 0.0) if recording.about.estimator == 1 else NOISE_FLOOR
-        self._estimator = Estimator(recording.rig, floor)
-        self._guard = guard_of(recording.rig)
-        if recording.about.guard == 1:
-            self._guard = self._guard._replace(clearance=math.inf)
+        self._estimator = migration.estimator_at(recording.about.estimator, recording.rig)
+        self._guard = migration.guard_at(recording.about.guard, recording.rig)
         self._rule = lru_cache(2)(lambda policy_id: recording.policy(policy_id).rule)
         self._tick = 0  # before tick 1, the loop's estimator was as new as this one
         self._u = 0.0

@@ -11,8 +11,7 @@ from controller.loop.events import Event
 from controller.loop.tick import Tick
 
 FORMAT = 2
-GUARD = 2  # the guard's revision. The first kept no room on a board for the pull of the pole
-ESTIMATOR = 2  # the first had no noise floor
+GUARD, ESTIMATOR = 2, 2  # their revisions; `migration.py` has the earlier ones, for a replay
 ABOUT, LOSSES, SHELVED = "cartpole", "cartpole.losses", "cartpole.policy"  # metadata records
 TICKS, EVENTS = "/tick", "/event"  # topics
 POLICY_SUFFIX = ".policy"  # of an attachment, after the policy's id
