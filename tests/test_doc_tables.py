@@ -158,7 +158,11 @@ def test_flaws():
 @pytest.mark.parametrize(
     ("page", "heading", "in_the_code"),
     [
-        ("reference/commands.md", "The commands", sum(cli.COMMANDS.values(), ())),
+        (
+            "reference/commands.md",
+            "The commands",
+            [name for names in cli.COMMANDS.values() for name in names],
+        ),
         ("reference/commands.md", "Exported columns", COLUMNS),
         ("reference/firmware.md", "Using it", list(Mishap)),
         ("reference/rigs.md", "Rigs", SHIPPED),

@@ -1,8 +1,8 @@
-"""The `cartpole` command. A subcommand is a module here, with a `command` or an `app`."""
+"""The `cartpole` command. A subcommand is a line in `COMMANDS`."""
 
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from controller import host
 from controller.cli.output import tell
@@ -10,21 +10,52 @@ from controller.cli.output import tell
 if TYPE_CHECKING:
     import typer
 
-SHARED = {  # modules that hold several small subcommands, each a function of that name
-    "orders": ("deploy", "rollback", "home", "start", "reset", "push", "move"),
-    "analysis": ("plot", "replay"),
-    "board": ("ports", "flash"),
-}
+# By the panels of `--help`: each one's MODULE:NAME here, a function or a Typer of several.
 COMMANDS = {
-    "Begin here": ("demo", "rigs", "linearise"),
-    "Policies": ("train", "import", "eval", "compare", "show", "sweep", "study"),
-    "The service": (
-        *("serve", "deploy", "rollback", "home", "start", "stop", "reset", "status"),
-        *("move", "push", "drive", "monitor", "keys"),
-    ),
-    "Recordings": ("recordings", "plot", "export", "replay", "identify"),
-    "A physical cart": ("ports", "flash", "calibrate", "emulate"),
+    "Begin here": {
+        "demo": "demo:command",
+        "rigs": "rigs:command",
+        "linearise": "linearise:command",
+    },
+    "Policies": {
+        "train": "train:command",
+        "import": "import:command",
+        "eval": "eval:command",
+        "compare": "compare:command",
+        "show": "show:command",
+        "sweep": "sweep:command",
+        "study": "study:command",
+    },
+    "The service": {
+        "serve": "serve:command",
+        "deploy": "orders:deploy",
+        "rollback": "orders:rollback",
+        "home": "orders:home",
+        "start": "orders:start",
+        "stop": "stop:command",
+        "reset": "orders:reset",
+        "status": "status:command",
+        "move": "orders:move",
+        "push": "orders:push",
+        "drive": "drive:command",
+        "monitor": "monitor:command",
+        "keys": "keys:app",
+    },
+    "Recordings": {
+        "recordings": "recordings:app",
+        "plot": "analysis:plot",
+        "export": "export:command",
+        "replay": "analysis:replay",
+        "identify": "identify:command",
+    },
+    "A physical cart": {
+        "ports": "board:ports",
+        "flash": "board:flash",
+        "calibrate": "calibrate:command",
+        "emulate": "emulate:command",
+    },
 }
+SIGNED = {"move"}  # those whose argument may be negative: -0.2 must not be taken for an option
 
 
 def build(only: str | None = None) -> "typer.Typer":
@@ -43,15 +74,18 @@ def build(only: str | None = None) -> "typer.Typer":
 
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [only] if only in panels else panels:
-        home = next((module for module, names in SHARED.items() if name in names), name)
-        module = import_module(f"controller.cli.{home}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, rich_help_panel=panels[name])
+        command = _load(COMMANDS[panels[name]][name])
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panels[name])
         else:
-            command = module.command if home == name else getattr(module, name)
-            signed = {"ignore_unknown_options": name == "move"}  # or -0.2 would be an option
+            signed = {"ignore_unknown_options": name in SIGNED}
             app.command(name, rich_help_panel=panels[name], context_settings=signed)(command)
     return app
+
+
+def _load(place: str) -> Any:
+    module, name = place.split(":")
+    return getattr(import_module(f"controller.cli.{module}"), name)
 
 
 def _print_version(asked: bool) -> None:
@@ -66,8 +100,8 @@ def main() -> None:
     """Exit 2 on bad input and 1 on any other failure, with the cause and no traceback."""
     host.write_utf8()
     try:
-        if sys.argv[1:2] == ["stop"]:
-            import_module("controller.cli.stop").command()
+        if sys.argv[1:2] == ["stop"]:  # at once, without waiting for typer to load
+            _load("stop:command")()
         else:
             build(*sys.argv[1:2])(prog_name="cartpole")
     except (ValueError, RuntimeError, OSError) as error:
