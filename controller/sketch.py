@@ -12,11 +12,12 @@ def save_sketch(build: Build, folder: Path) -> Path:
     """Write or renew the sketch, and return the file to open. The user's own files stay."""
     files, present = sketch_files(build, folder), sorted(folder.glob("[!.]*"))
     sources = [path for path in present if path.suffix in (".c", ".cpp", ".h", ".ino")]
-    ours = [path for path in sources if holds_something(path) and is_unedited(path, "flash")]
+    filled = [path for path in sources if holds_something(path)]
+    ours = [path for path in filled if is_unedited(path.read_bytes(), "flash")]
     if folder.is_file() or (present and not ours):
         raise ValueError(f"{folder} exists, and may hold work of yours; name a new folder")
-    in_the_way = (path for path in sources if path.name in {*files, *SOURCE_NAMES})
-    if edited := [path.name for path in in_the_way if holds_something(path) and path not in ours]:
+    in_the_way = (path for path in filled if path.name in {*files, *SOURCE_NAMES})
+    if edited := [path.name for path in in_the_way if path not in ours]:
         raise ValueError(
             f"{folder} has edits in {', '.join(edited)}, so it is left alone; name a new folder, "
             "or delete what you no longer want"

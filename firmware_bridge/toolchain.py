@@ -1,13 +1,11 @@
 """Builds the firmware and uploads it with avrdude, or writes it out as an Arduino sketch."""
 
 import hashlib
-import os
 import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from firmware_bridge.build import GENERIC, Build
 from firmware_bridge.chips import Avr
 from firmware_bridge.header import header_of
 from firmware_bridge.port import device_name, open_port
+from sim.files.storage import can_write_in
 
 FIRMWARE = Path(__file__).parent / "firmware"
 WARNINGS = ("-std=gnu11", "-Wall", "-Wextra", "-Wshadow", "-Werror")
@@ -65,9 +64,7 @@ def cached(
 def _cache_folder() -> Path:
     """The user's, or in a read-only home one that lasts as long as this process."""
     folder = platformdirs.user_cache_path("cartpole") / "firmware"
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else Path(_temporary_folder().name)
+    return folder if can_write_in(folder) else Path(_temporary_folder().name)
 
 
 @cache

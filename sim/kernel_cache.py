@@ -7,7 +7,6 @@ way to replace it, so `pyproject.toml` admits only the releases with which this 
 
 import hashlib
 import inspect
-import os
 import sys
 import zlib
 from collections.abc import Callable
@@ -21,7 +20,7 @@ import platformdirs
 from numba.core import serialize
 from numba.core.compiler import CompileResult
 
-from sim.files.storage import write_whole
+from sim.files.storage import can_write_in, write_whole
 
 
 class KernelCache:
@@ -63,9 +62,7 @@ def cache_folder() -> Path:
 
 
 def is_writable() -> bool:
-    with suppress(OSError):
-        cache_folder().mkdir(parents=True, exist_ok=True)
-    return os.access(cache_folder(), os.W_OK)
+    return can_write_in(cache_folder())
 
 
 @cache

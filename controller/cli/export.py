@@ -65,8 +65,9 @@ def _export_policy(
 
     policy = load(file)
     check_output(output, HEADER_FILE)
-    in_doubt = holds_something(output) and not is_unedited(output, "export")
-    if in_doubt and is_stamped(output):
+    old = output.read_bytes() if holds_something(output) else None
+    in_doubt = old and not is_unedited(old, "export")
+    if old and in_doubt and is_stamped(old):
         raise ValueError(
             f"{output} holds edits of yours, so it is left alone; move it, or name another output"
         )

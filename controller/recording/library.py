@@ -32,7 +32,7 @@ def listing(folder: Path) -> list[dict[str, Any]]:
     for path in folder.glob(f"*{SUFFIX}"):
         with contextlib.suppress(OSError, ValueError), _path(folder, path.name).open("rb") as file:
             found = os.fstat(file.fileno())
-            sizes = {"bytes": Whole(path).size, "kept_bytes": found.st_size}
+            sizes = {"bytes": _whole(path, _stamp(path)).size, "kept_bytes": found.st_size}
             entries.append({"name": path.name, **sizes, "started": found.st_mtime} | _glance(file))
     return sorted(entries, key=lambda entry: (entry["started"], entry["name"]))
 
@@ -48,7 +48,7 @@ def piece(folder: Path, name: str, offset: int) -> dict[str, Any]:
             return {"data": data, "size": whole.size, "last": last, "lacking": whole.lacking}
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=256)  # so that a listing does not push out the file that is being fetched
 def _whole(path: Path, _stamp: object) -> Whole:
     return Whole(path)
 

@@ -250,8 +250,8 @@ class Recorder:
 
     def _require_room(self, policies: dict[str, bytes]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        new = (file for key, file in policies.items() if not shelf.holds(key, file, self.folder))
-        if room_in(self.folder) < sum(map(len, new)):
+        needed = sum(shelf.room_needed(key, file, self.folder) for key, file in policies.items())
+        if room_in(self.folder) < needed:
             raise OSError(errno.ENOSPC, NEARLY_FULL)
 
     def _open(self, take: _Take) -> Writer:

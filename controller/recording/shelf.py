@@ -5,6 +5,7 @@ A recording holds a note in the place of each policy that was put on the shelf. 
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from controller.recording.schema import POLICY_SUFFIX
@@ -21,11 +22,12 @@ def path_of(policy_id: str, recordings: Path) -> Path:
     return recordings / FOLDER / (policy_id + POLICY_SUFFIX)
 
 
-def holds(policy_id: str, encoded: bytes, recordings: Path) -> bool:
-    try:
-        return path_of(policy_id, recordings).read_bytes() == encoded
-    except (OSError, ValueError):
-        return False
+def room_needed(policy_id: str, encoded: bytes, recordings: Path) -> int:
+    """In bytes: none if the shelf has a file of its name and size. Only `put` reads that."""
+    with suppress(OSError, ValueError):
+        if path_of(policy_id, recordings).stat().st_size == len(encoded):
+            return 0
+    return len(encoded)
 
 
 def put(policy_id: str, encoded: bytes, recordings: Path) -> bool:
@@ -33,8 +35,8 @@ def put(policy_id: str, encoded: bytes, recordings: Path) -> bool:
     if len(encoded) < LARGE:
         return False
     try:
-        if not holds(policy_id, encoded, recordings):
-            path = path_of(policy_id, recordings)
+        path = path_of(policy_id, recordings)
+        if not path.is_file() or path.read_bytes() != encoded:
             path.parent.mkdir(exist_ok=True)
             write_whole(path, encoded)
     except (OSError, ValueError):

@@ -56,15 +56,15 @@ def stamped(source: bytes, command: str) -> bytes:
     return source + f"/* `cartpole {command}` {_STAMP}: {digest} */\n".encode()
 
 
-def is_unedited(path: Path, command: str) -> bool:
-    """Whether that command wrote the file, just as it is."""
-    content = path.read_bytes().replace(b"\r\n", b"\n")  # git on Windows changes line endings
+def is_unedited(source: bytes, command: str) -> bool:
+    """Whether that command wrote it, just as it is."""
+    content = source.replace(b"\r\n", b"\n")  # git on Windows changes line endings
     return content == stamped(content[: -len(stamped(b"", command))], command)
 
 
-def is_stamped(path: Path) -> bool:
+def is_stamped(source: bytes) -> bool:
     """Whether `is_unedited` can tell. Releases up to 0.2.0 wrote no stamp."""
-    return _STAMP.encode() in path.read_bytes()
+    return _STAMP.encode() in source
 
 
 def keep_copy(path: Path) -> Path | None:

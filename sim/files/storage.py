@@ -35,6 +35,13 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"cannot write {path}: no permission")
 
 
+def can_write_in(folder: Path) -> bool:
+    """The folder is made first, if it can be."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
 def write_whole(path: str | Path, content: bytes) -> None:
     with drafting(Path(path)) as draft:
         draft.write_bytes(content)
