@@ -1,7 +1,6 @@
 """Rigs that take many swings to raise the pole, and rigs that cannot raise it in time."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,9 +18,9 @@ from policies.algorithms.rounds import ROUNDS, rounds_of
 from policies.features.swing import SwingTiles
 from sim.dynamics import State
 from sim.jit import kernel
+from sim.rig import Rig
 from sim.scales import scales_of
 
-HEAVY_CART = Path(__file__).parents[3] / "shared" / "cases" / "rigs" / "heavy-cart.toml"
 RIG = sim.load_rig("quanser-ip02")
 TILES = SwingTiles(
     scales=scales_of(RIG), counts=(3, 20, 5, 2), actions=(0.5,), speed=1, two_way=True
@@ -35,10 +34,15 @@ def rounds_for(rig):
     return rounds_of(rig, mdp, trials=7)
 
 
-@pytest.mark.skipif(not HEAVY_CART.is_file(), reason=f"there is no {HEAVY_CART}")
 @pytest.mark.trial
 def test_a_heavy_cart_on_a_short_track_trains_on_until_it_swings_up():
-    job = make_job("q-learning", sim.load_rig(HEAVY_CART), task="swing-up")
+    rig = Rig(
+        name="heavy cart",
+        cart={"mass": 1.8, "drag": 0.2, "travel": 0.6},
+        pole={"mass": 0.25, "com": 0.5, "inertia": 0.1875},  # it swings as a 1.5 m pendulum does
+        motor={"max_force": 20},
+    )
+    job = make_job("q-learning", rig, task="swing-up")
     policy = training.run(job, enough=0.97)
     assert policy.curve["episodes"][-1] > 1.1 * ROUNDS[0]
     assert policies.evaluate(policy, episodes=512, spread=0.15).success_rate >= 0.95
