@@ -4,9 +4,11 @@ import gymnasium
 import numpy as np
 import pytest
 from scipy.linalg import solve_discrete_are
+from scipy.stats import fisher_exact
 
 import policies
 import sim
+from harness.driving import wired
 from policies.algorithms import lqr
 from policies.algorithms.learner import make_job
 from policies.algorithms.lspi import iteration, problem
@@ -195,3 +197,25 @@ def test_a_sticky_cart_gets_gains_that_hold_its_pole_stiller(monkeypatch):
     usual = policies.train("lspi", rig)
     assert default.evaluation.successes == 1000
     assert default.evaluation.rms_angle_deg < 0.85 * usual.evaluation.rms_angle_deg
+
+
+def test_a_cart_that_hardly_brakes_does_better_if_lspi_is_told_so():
+    """The guard cuts off a cart that hurries back faster than it could coast to rest."""
+    rig = wired(
+        cart__mass=0.75, cart__drag=3.7, cart__friction=0, cart__travel=0.42, motor__max_force=7.2,
+        pole__mass=0.033, pole__com=0.19, pole__inertia=0.0013, pole__damping=0.0005,
+        loop__period=0.01,
+    )  # fmt: skip
+
+    def last_policy(told):
+        """With no choice among checkpoints, whose trials would know of the braking too."""
+        *_, last = lspi.learn(make_job("lspi", told))
+        return policies.Policy("lspi", "balance", told, last.features, last.weights)
+
+    table = np.zeros((2, 2), int)  # told and untold, by successes and failures
+    for braking in (0.15, 0.2, 0.25):
+        weak = rig.changed({"motor.braking": braking})
+        for row, told in enumerate((weak, rig)):
+            score = policies.evaluate(last_policy(told), weak, episodes=128)
+            table[row] += score.successes, score.episodes - score.successes
+    assert fisher_exact(table, alternative="greater").pvalue < 0.01

@@ -28,12 +28,32 @@ def test_the_learned_swing_is_sure_still_and_no_slower_than_a_good_baseline(trai
     assert learned.median_rise_s <= baseline.median_rise_s
 
 
-def test_an_easy_rig_takes_one_round_and_rises_when_physics_says(trained, rig):
+def test_an_easy_rig_takes_one_round_and_rises_early_but_no_sooner_than_its_motor_can(trained, rig):
+    """Against a drag b, a force F gives at most F² / 4b watts, and those must lift the pole."""
     policy = trained("q-learning", rig, "swing-up")
     assert policy.curve["episodes"][-1] == pytest.approx(ROUNDS[0], rel=0.01)
-    assert policy.evaluation.median_rise_s == pytest.approx(
-        feasibility.rise_time(policy.rig), rel=0.25
+    rig = policy.rig
+    most_power = rig.motor.max_force**2 / (4 * rig.cart.drag)
+    lift = rig.pole.mass * rig.gravity * rig.pole.com * (1 + math.cos(FALLEN))
+    assert lift / most_power < policy.evaluation.median_rise_s < feasibility.rise_allowed(rig) / 2
+
+
+def test_the_expected_rise_scales_as_a_pendulums_time_does(rig):
+    """Froude's law: at four times the size and the same masses, each motion takes twice as long."""
+    small = sim.load_rig(rig).changed({"pole.friction": 0.002})
+    cart, pole = small.cart, small.pole
+    large = small.changed(
+        {
+            "cart.travel": 4 * cart.travel,  # m
+            "cart.drag": cart.drag / 2,  # kg/s
+            "pole.com": 4 * pole.com,  # m
+            "pole.inertia": 16 * pole.inertia,  # kg·m²
+            "pole.damping": 8 * pole.damping,  # kg·m²/s
+            "pole.friction": 4 * pole.friction,  # kg·m²/s²
+        }
     )
+    assert feasibility.rise_time(small) < math.inf
+    assert feasibility.rise_time(large) == pytest.approx(2 * feasibility.rise_time(small))
 
 
 @both

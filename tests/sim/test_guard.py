@@ -13,6 +13,7 @@ from tests.strategies import commands, rigs, states
 
 GUARD = guard_of(sim.load_rig("pendule-pi"))
 ON_A_BOARD = guard_of(sim.load_rig("pendule-pi").changed({"board.driver": "pwm-dir"}))
+SHORT = sim.load_rig("quanser-ip02").changed({"board.driver": "pwm-dir", "cart.travel": 0.5})
 CENTRE = State(0.0, 0.0, 0.0, 0.0)
 
 
@@ -83,9 +84,23 @@ def test_on_a_board_the_cart_could_always_coast_to_a_stop_on_the_track(rig):
         assert mass * speed * abs(speed) <= (rig.cart.travel / 2 - x) * resistance
 
 
-def test_weak_braking_takes_room_in_proportion_and_is_named_where_that_is_too_much():
-    rig = sim.load_rig("quanser-ip02").changed({"board.driver": "pwm-dir", "cart.travel": 0.5})
-    weak = rig.changed({"motor.braking": 0.1})
-    assert guard_of(weak).brake.coasting == pytest.approx(10 * guard_of(rig).brake.coasting)
-    assert not hindrances(rig.changed({"motor.braking": 0.9}))
-    assert "brakes too weakly" in hindrances(weak)[0]
+def hardest_blow_after_a_cut(told, braking):
+    """Full force is asked for. At any tick a cut may leave only this share of the drag."""
+    driven, guard, blows = World(told), guard_of(told), []
+    unpowered = told.changed({"cart.drag": braking * told.cart.drag})
+    for _ in range(40):
+        driven.advance(guard.limit(1.0, driven.state)[0], told.loop.period)
+        (coasting := World(unpowered, driven.state)).advance(0.0, 5.0)
+        blows.append(coasting.impact)
+    assert driven.state.x > 0.1 * told.cart.travel
+    return max(blows)
+
+
+def test_a_cart_that_brakes_weakly_stops_short_only_if_its_guard_is_told():
+    assert hardest_blow_after_a_cut(SHORT.changed({"motor.braking": 0.3}), braking=0.3) == 0
+    assert hardest_blow_after_a_cut(SHORT, braking=0.3) > 0
+
+
+def test_weak_braking_is_named_where_the_track_is_too_short_for_it():
+    assert not hindrances(SHORT.changed({"motor.braking": 0.9}))
+    assert "brakes too weakly" in hindrances(SHORT.changed({"motor.braking": 0.1}))[0]

@@ -145,12 +145,3 @@ def test_a_cart_that_sticks_hard_homes_without_a_lurch(tmp_path, x):
     ):
         assert cart.home() == "homed"
     assert bench.machine.world.impact < 0.2
-
-
-def test_lspi_does_not_hurry_a_cart_that_hardly_brakes():
-    rig = wired(
-        cart__mass=0.75, cart__drag=3.7, cart__friction=0, cart__travel=0.42, motor__max_force=7.2,
-        motor__braking=0.2, pole__mass=0.033, pole__com=0.19, pole__inertia=0.0013,
-        pole__damping=0.0005, loop__period=0.01,
-    )  # fmt: skip
-    assert policies.train("lspi", rig).evaluation.success_rate > 0.93
