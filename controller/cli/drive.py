@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from controller.cli.options import Json, Key, ServiceAddress
+from controller.cli.options import Json, Key, ServiceAddress, SkipRehearsal
 from controller.cli.output import progress, report, tell
 from controller.cli.wording import commander_rows
 from controller.client import Client, Reply
@@ -16,7 +16,7 @@ def command(
         float | None, typer.Option(help="The length of the run; by default, until Ctrl-C.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="For the run; by default FILE.py:NAME.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Skip the rehearsal.")] = False,
+    force: SkipRehearsal = False,
     address: ServiceAddress = None,
     key: Key = None,
     as_json: Json = False,

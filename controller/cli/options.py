@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+SkipRehearsal = Annotated[bool, Option("--force", help="Skip the rehearsal.")]
 RigName = Annotated[str, Option("--rig", help="A shipped rig's name, or a rig file.")]
 Seed = Annotated[int, Option("--seed", help="The same seed gives the same result.")]
 Settings = Annotated[

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from controller.cli.options import Json, Key, ServiceAddress
+from controller.cli.options import Json, Key, ServiceAddress, SkipRehearsal
 from controller.cli.output import report
 from controller.cli.wording import changes_in
 from controller.client import Client
@@ -13,7 +13,7 @@ from controller.client import Client
 
 def deploy(
     file: Annotated[Path, typer.Argument(help="A policy file from `train`.")],
-    force: Annotated[bool, typer.Option("--force", help="Skip the rehearsal.")] = False,
+    force: SkipRehearsal = False,
     address: ServiceAddress = None,
     key: Key = None,
     as_json: Json = False,
