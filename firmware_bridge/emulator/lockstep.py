@@ -19,6 +19,7 @@ def lockstep(bench: Bench) -> Host:
 
     class Port(serial.Serial):
         def open(self) -> None:
+            self.write_timeout = None  # it is on the wall's clock, and the bench takes all at once
             super().open()
             bench.listen()
 
