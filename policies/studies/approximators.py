@@ -1,4 +1,20 @@
-"""Sections 4 and 5 of Kim's report: actor-critic, and SARSA with function approximation."""
+"""Sections 4 and 5 of Kim's report: actor-critic, and SARSA with function approximation.
+
+Where the report leaves something open, this is our reading:
+
+- The optimiser takes plain gradient steps, as in its equation 3.
+- The actor and the critic have SARSA's 24 ReLU units, and Q-learning's γ of 0.99.
+- SARSA has the reward of actor-critic, from which it was derived.
+- The speeds have no bounds. They start within the bins' edges in table 2, and are not normalised.
+- Actor-critic's shortened episodes last 500 steps.
+- α and ε decay geometrically: ε across the range that it tried, and α to a tenth.
+- It counts 9 polynomial weights, but prints 19 and 17. We use 17: eight an action, and a constant.
+- Linear features get 50,000 episodes like the other arms, and not its 100,000.
+
+One set of features does better than another if the middle halves of their seeds' best means do not
+overlap. Forgetting is judged on means of 100 episodes. Rates and values of ε are compared by
+Mann–Whitney tests at 5%.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise

@@ -2,6 +2,17 @@
 
 The report gives one run for each setting. We ask whether that run is one that our seeds could have
 given, and whether the trends that it reads from such runs are there among the seeds.
+
+Where the report leaves something open, this is our reading:
+
+- Starts are uniform in ±2.4 m and ±12°, since its range of x from 0.6 to 2.4 m rules out a start
+  near the centre. The speeds have no bounds, so we take their middle bins, ±0.5 m/s and ±50°/s.
+- A step is one explicit Euler step of 0.02 s.
+- The table starts at zero, a tie goes to the push toward −x, and an edge belongs to the bin above.
+- The first balance counts as an episode, and learning goes on during it. We give up after 30,000.
+- Its ranges of θ and x are the extremes of that episode. We compare their widths.
+- Figure 2 has a fourth force, which we take as 20 N with the settings of 10 N.
+- Table 6's first row repeats the ranges of table 5's, probably by a slip. We judge it as printed.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,19 @@
-"""The experiments of Panyakaew's LSPI thesis (Chiang Mai University, 2019)."""
+"""The experiments of Panyakaew's LSPI thesis (Chiang Mai University, 2019).
+
+Where the thesis leaves something open, this is our reading, by its sections:
+
+- 2.6, 3.4: it gives no ε. We take 0, and break ties at random, so that zero weights act at random.
+  In φ′ a tie is the mean of the two actions.
+- Figure 2.5 lacks the prime in φ − γφ′. We follow equation 23.
+- 2.9.2: z is both the trace and φ. We use the trace as the left factor only, and restart it with
+  each episode. A is not always invertible, so we take the minimum-norm solution.
+- 3.4: step 6,000 is not absorbing.
+- 3.4.2: the bad weights are misprinted, so we negate the good ones, as the text says. The good ones
+  do not last as long as stated: `good` is as printed, and `good-angle` keeps those on θ and θ̇.
+- R3, R6: θ′ is θ̇ and not the next angle, and both are taken after the step.
+- R4: "normalised" means |θ| / 12° and |x| / 2.4 m.
+- R5, R6: only the right-hand end is punished, as printed.
+"""
 
 from collections.abc import Iterable, Mapping
 
