@@ -21,9 +21,9 @@ START = load_rig("quanser-ip02")
 ABSOLUTE = ("dead_band", "delay")  # these may be zero, so their errors are not relative
 
 
-def accuracy(rigs: int) -> None:
+def accuracy(seeds: range) -> None:
     errors, scores, refused = {}, {}, 0
-    for seed in range(rigs):
+    for seed in seeds:
         rng = np.random.default_rng(seed)
         rig, delay = random_rig(rng), 5e-4 * rng.integers(160)
         interval, noise = (
@@ -44,7 +44,7 @@ def accuracy(rigs: int) -> None:
                 error = abs(found[name].value - true)
                 errors.setdefault(name, []).append(error / (1 if name in ABSOLUTE else true))
                 scores.setdefault(name, []).append(error / found[name].uncertainty)
-    print(f"{rigs} random rigs, {refused} refused")
+    print(f"{len(seeds)} random rigs, {refused} refused")
     for name, each in errors.items():
         median, worst = (
             f"{e:.2g}" if name in ABSOLUTE else f"{e:.2%}" for e in np.quantile(each, [0.5, 1])
@@ -56,12 +56,12 @@ def accuracy(rigs: int) -> None:
         )
 
 
-def kinds(rigs: int) -> None:
+def kinds(seeds: range) -> None:
     """Logs as people make them, with any zero and signs, of machines with a hobbyist's flaws."""
     flaws = HOBBY.model_copy(update={"driver_drop": 0.0, "angle_bend": 3.0})
     for make in (let_go, one_step, swung_up):
         lengths, speeds, refused, balanced = [], [], 0, 0
-        for seed in range(rigs):
+        for seed in seeds:
             rng = np.random.default_rng(seed)
             rig = random_rig(rng)
             weight = rig.pole.mass * rig.pole.com * rig.gravity
@@ -79,13 +79,16 @@ def kinds(rigs: int) -> None:
             true["top_speed"] *= 1 - flaws.pulse_loss
             for errors, name in ((lengths, "effective_length"), (speeds, "top_speed")):
                 if name in found:
-                    errors.append(abs(found[name].value / true[name] - 1))
-        print(f"{make.__name__}: {rigs} random rigs, {balanced} balanced, {refused} refused")
-        for name, errors, bound in (("length", lengths, 0.02), ("top speed", speeds, 0.1)):
-            if errors:
+                    value, stated, _ = found[name]
+                    errors.append((abs(value / true[name] - 1), stated / true[name]))
+        print(f"{make.__name__}: {len(seeds)} random rigs, {balanced} balanced, {refused} refused")
+        for name, pairs, bound in (("length", lengths, 0.02), ("top speed", speeds, 0.1)):
+            if pairs:
+                errors, stated = np.transpose(pairs)
                 print(
-                    f"  {name:10}{len(errors):4} found, {sum(e <= bound for e in errors)} within "
-                    f"{bound:.0%}; error {np.median(errors):.1%} median, {max(errors):.1%} at worst"
+                    f"  {name:10}{len(errors):4} found, {sum(errors <= bound)} within {bound:.0%}; "
+                    f"error {np.median(errors):.1%} median, {max(errors):.1%} at worst; stated "
+                    f"{np.median(stated):.1%}, and {np.mean(errors < 2 * stated):.0%} within two"
                 )
 
 
@@ -115,7 +118,8 @@ def scaling() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rigs", type=int, default=50)
-    rigs = parser.parse_args().rigs
-    accuracy(rigs)
-    kinds(rigs // 2)
+    parser.add_argument("--first", type=int, default=0, help="the first rig's seed")
+    options = parser.parse_args()
+    accuracy(range(options.first, options.first + options.rigs))
+    kinds(range(options.first, options.first + options.rigs // 2))
     scaling()

@@ -21,3 +21,10 @@ class Log:
     command: NDArray[np.float64] | None = None  # as sent, where that is known apart from `u`
     angle_zero: AngleZero | None = "up"  # where the pole is when `theta` is 0; None if not known
     notes: tuple[str, ...] = ()  # what had to be mended in reading it
+    timed: bool = True  # False if the moments at which `u` changed were guessed from the motion
+    exact: bool = False  # True if its sensors are to be believed, in their scale and their shape
+
+    @property
+    def ours(self) -> bool:
+        """Whether our own loop made it, so that its units and its sensors are its rig file's."""
+        return self.command is not None

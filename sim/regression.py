@@ -1,4 +1,7 @@
-"""Quick fits of the two equations to a few seconds of readings, by linear least squares."""
+"""Checks of a machine against its rig file, by linear least squares on a few seconds of readings.
+
+They take a millisecond, so they can run while the cart moves. `sim.identify` makes the file.
+"""
 
 import itertools
 import math
@@ -6,12 +9,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from sim import residuals
 from sim.dynamics import Floats
 from sim.guard import lever_of
-from sim.residuals import MotorEquation, PoleEquation, Trace
+from sim.residuals import Trace
 from sim.rig import Rig
 from sim.watch import SMOOTHING
 
@@ -33,11 +35,10 @@ class Measured(NamedTuple):
 
 
 class Swing(NamedTuple):
-    coefficients: PoleEquation
     length: Measured  # m
     scale: Measured  # true metres for each that the count shows; negative if a sensor is reversed
     zero: float  # rad that the angle reads too much
-    misses: Floats  # the residuals, as shares of the pole's usual acceleration
+    unexplained: float  # the share of the pole's acceleration that is left over
 
 
 def fit_swing(trace: Trace, gravity: float, window: float = SWING_WINDOW) -> Swing:
@@ -50,10 +51,9 @@ def fit_swing(trace: Trace, gravity: float, window: float = SWING_WINDOW) -> Swi
     length = Measured(gravity / stiffness, gravity * errors[0] / stiffness**2)
     scale = coefficients[1] * length.value
     scale_error = math.hypot(errors[1] * length.value, coefficients[1] * length.error)
-    misses = table[:, 0] - table[:, 1:] @ found
-    misses /= np.linalg.norm(table[:, 0]) / math.sqrt(len(table) or 1) or 1.0
+    left, whole = np.linalg.norm(table[:, 0] - table[:, 1:] @ found), np.linalg.norm(table[:, 0])
     zero = -math.atan2(lean, coefficients[0])
-    return Swing(PoleEquation(*coefficients), length, Measured(scale, scale_error), zero, misses)
+    return Swing(length, Measured(scale, scale_error), zero, float(left / whole) if whole else 1.0)
 
 
 def felt_scale(trace: Trace, rig: Rig, window: float) -> Measured:
@@ -69,15 +69,6 @@ def felt_scale(trace: Trace, rig: Rig, window: float) -> Measured:
     fits = _regress(table[:, :3], window / trace.period), _regress(table, window / trace.period)
     found, errors = min(fits, key=lambda fit: fit[1][0])
     return Measured(float(found[0]), float(errors[0]))
-
-
-def fit_motor(trace: Trace, rig: Rig) -> MotorEquation:
-    """The coefficients of a cart that is driven. No force may be negative."""
-    table = _motor_table(trace, rig)
-    if len(table) < table.shape[1]:
-        return MotorEquation(0.0, 0.0, 0.0, 0.0)
-    others = table[:, 5:]
-    return MotorEquation(*nnls(np.hstack([table[:, 1:], -others]), table[:, 0])[0][:4].tolist())
 
 
 def motor_ratios(trace: Trace, rig: Rig) -> tuple[Measured, Measured]:

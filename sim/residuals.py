@@ -18,6 +18,7 @@ import numpy as np
 
 from sim.actuators import actuator_of
 from sim.dynamics import Floats
+from sim.log import Log
 from sim.rig import Rig
 
 Values = Any  # a float for one tick, or an array for many
@@ -137,6 +138,12 @@ class Trace(NamedTuple):
 
     def turned(self, angle: float) -> "Trace":
         return self._replace(points=self.points._replace(theta=self.points.theta + angle))
+
+    def log(self, name: str) -> Log:
+        """Its sound readings."""
+        x, theta, sent = self.points
+        time, u = self.period * np.arange(len(x)), np.append(sent[1:], sent[-1])
+        return Log(name, *(column[self.sound] for column in (time, x, theta, u, u)))
 
     def smoothed(self, columns: Sequence[Floats], seconds: float, where: Any = True) -> Floats:
         """A table of these columns of the motion, in the rows where a whole window is sound."""

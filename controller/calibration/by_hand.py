@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from controller.errors import Fault
 from controller.loop.pilots.shake import SWING
@@ -17,8 +17,8 @@ from controller.plants.serial.limits import drive_of, settings_of
 from firmware_bridge import wire
 from firmware_bridge.board import Board
 from firmware_bridge.wire import Ask
-from sim.dynamics import Floats
-from sim.regression import Measured, Swing, fit_swing
+from sim.identify import fit
+from sim.regression import Measured, fit_swing
 from sim.residuals import Point, Trace
 from sim.rig import MOST_DEAD_ARC, Rig
 
@@ -33,8 +33,6 @@ WINDOW = 0.2  # s of smoothing, which fit between two passes of a short pole thr
 FREE = 0.1  # of a swing may go unexplained: a dead arc that is misstated by 30° leaves 0.06
 MISCOUNTED = (1.0, 4.0, 2.0, 0.5, 0.25)  # data sheets give lines, pulses or edges
 TAPE = 1.06  # times: how far the pole and a tape may disagree. A bent sensor takes half of that
-# How far a sensor is likely to be from its data sheet: in its scale, and in its bend in rad.
-STRETCH, BEND = {"quadrature": 0.1, "analog": 0.015, "as5600": 1e-6}, math.radians(1.5)
 ROD = 0.75  # a uniform rod's com, over its effective length
 
 _WORDS = {
@@ -152,77 +150,53 @@ def _drop(helper: Helper, rig: Rig) -> tuple[Rig, float]:
     def swinging(reports: Reports) -> Rig | None:
         """The rig by whose sensor this was a wide and free swing."""
         traces = [_trace(reports, each, reports[-1].pole) for each in rigs]
-        misses = [np.std(fit_swing(each, rig.gravity, WINDOW).misses) for each in traces]
-        best = int(np.argmin(misses))
+        left = [fit_swing(each, rig.gravity, WINDOW).unexplained for each in traces]
+        best = int(np.argmin(left))
         wide = np.ptp(np.unwrap(traces[best].points.theta)) > WIDE
-        return rigs[best] if wide and misses[best] < FREE else None
+        return rigs[best] if wide and left[best] < FREE else None
 
     def swung(reports: Reports) -> bool:
-        """A hand may have had some part in the first moment of what looks free."""
-        spare = ticks // 8
-        lately = reports[-ticks - spare : -spare], reports[-ticks:]
-        return len(reports) > ticks + spare and all(map(swinging, lately))
+        """A swing as long again follows the first, which a hand may have had some part in."""
+        return len(reports) > 2 * ticks and bool(swinging(reports[-2 * ticks : -ticks]))
 
     def still(reports: Reports) -> bool:
         theta = np.unwrap(_trace(reports[-ticks:], rig, 0.0).points.theta)
         return len(reports) > ticks and bool(np.ptp(theta) < STILL)
 
     trouble = f"the angle sensor showed no wide and free swing; if there was one, try {WATCH}"
-    swing = helper.do(Ask.DROP, swung, trouble)[-ticks:]
-    rig = swinging(swing) or rig
+    swing = helper.do(Ask.DROP, swung, trouble)[-2 * ticks :]
+    rig = swinging(swing[:ticks]) or rig
     calm = helper.do(Ask.STEADY, still, "the pole did not come to rest")[-ticks:]
     rest = _trace(calm, rig, calm[-1].pole)
     hanging = calm[-1].pole + rest.zero * hardware_of(rig).per_radian
     check_dead_arc(hanging, rig)
-    rig, fitted = _with_sensor(rig, swing, hanging)
-    _, _, damping, friction = np.maximum(fitted.coefficients, 0.0).tolist()
-    rig = with_length(rig, fitted.length.value)
-    losses = {"pole.damping": damping, "pole.friction": friction}
-    noise = {"encoders.angle_noise": _noise_in(np.unwrap(rest.points.theta), rig)}
-    return rig.changed(
-        {k: round(v, 3) * rig.pole.inertia for k, v in losses.items()} | noise
-    ), hanging
+    return _with_pole(rig, _trace(swing, rig, hanging)), hanging
 
 
-def _with_sensor(rig: Rig, reports: Reports, hanging: float) -> tuple[Rig, Swing]:
-    """The pole's equation holds at any amplitude, so it shows a sensor's bend and stretch."""
+def _with_pole(rig: Rig, swing: Trace) -> Rig:
+    """The pole's equation holds at any amplitude, so it also shows a sensor's bend and scale."""
     assert rig.encoders
-    stated, trace = rig.encoders, _trace(reports, rig, hanging)
-
-    def fitted(stretch: float, bend_sin: float, bend_cos: float) -> Swing:
-        read = (trace.points.theta - math.pi) * (1 + stretch)
-        theta = read - bend_sin * np.sin(read) - bend_cos * (1 - np.cos(read)) + math.pi
-        true = trace._replace(points=trace.points._replace(theta=theta))
-        return fit_swing(true, rig.gravity, WINDOW)
-
-    def weighed(values: Floats, noise: float, likely: Floats) -> Floats:
-        return np.concatenate([fitted(*values).misses / noise, values / likely])
-
-    def best(stretch: float) -> Floats:
-        values, likely = np.zeros(3), np.array([stretch, BEND, BEND])
-        # The second pass weighs the readings by how well the first explained them.
-        for _ in range(2):
-            noise = np.std(fitted(*values).misses) * math.sqrt(WINDOW / trace.period)
-            values = least_squares(weighed, values, args=(noise, likely), x_scale=likely).x
-        return values
-
-    unstated = stated.angle == "analog" and not stated.dead_arc
-    stretch, *bend = values = best(STRETCH["quadrature" if unstated else stated.angle])
-    changes = {}
+    try:
+        found = fit([replace(swing.log("the swing"), x=None, u=None)], rig)
+    except (ValueError, RuntimeError) as why:
+        raise Badly(str(why)) from None
+    assert found.rig.encoders
+    stated, pole, gain = rig.encoders, found.rig.pole, found.sensor["gain"]
+    changes = {
+        f"encoders.{name}": round(found.sensor[name], 3) for name in ("bend_sin", "bend_cos")
+    }
     if stated.angle == "analog":
-        arc = math.tau - (math.tau - stated.dead_arc) * (1 + stretch)
+        arc = math.tau - (math.tau - stated.dead_arc) * (1 - gain)
         changes["encoders.dead_arc"] = round(min(max(arc, 0.0), MOST_DEAD_ARC), 4)
-    elif abs(stretch) > TAPE - 1:
+    elif abs(gain) > TAPE - 1:
         raise Badly(
-            f"the swing shows about {stated.counts_per_turn / (1 + stretch):.0f} counts a turn, "
+            f"the swing shows about {stated.counts_per_turn / (1 - gain):.0f} counts a turn, "
             f"and encoders.counts_per_turn says {stated.counts_per_turn:g}"
         )
-    else:
-        _, *bend = values = best(STRETCH["as5600"])
-    changes |= {
-        f"encoders.bend_{k}": round(v, 3) for k, v in zip(("sin", "cos"), bend, strict=True)
-    }
-    return rig.changed(changes), fitted(*values)
+    rig = with_length(rig, pole.length)
+    changes["pole.damping"] = pole.damping * rig.pole.inertia / pole.inertia
+    changes["pole.friction"] = pole.friction * rig.pole.inertia / pole.inertia
+    return rig.changed(changes | {"encoders.angle_noise": found.rig.encoders.angle_noise})
 
 
 def _trace(reports: Reports, rig: Rig, hanging: float) -> Trace:
@@ -236,13 +210,6 @@ def _trace(reports: Reports, rig: Rig, hanging: float) -> Trace:
         flags & wire.Flag.BLIND == 0
     )
     return Trace(Point(cart / hardware.per_metre, theta, 0 * theta), sound, rig.loop.period)
-
-
-def _noise_in(angles: Floats, rig: Rig) -> float:
-    """The standard deviation beyond rounding. A swing hardly shows in a sixth difference."""
-    count = 1 / hardware_of(rig).per_radian
-    variance = np.mean(np.diff(angles, 6) ** 2) / math.comb(12, 6)
-    return math.sqrt(variance - count**2 / 12) if variance > count**2 / 8 else 0.0
 
 
 def with_length(rig: Rig, length: float) -> Rig:

@@ -84,7 +84,7 @@ def _rewired(rig: Rig, response: Response, has_ends: bool) -> tuple[Rig, Respons
 def _with_ends(stages: Stages, rig: Rig, response: Response) -> Rig:
     """The scale comes from the tape, if the pole agrees. Switches say which end is the left."""
 
-    def survey(plant: SerialPlant, senses: Senses) -> Move[Rig]:
+    def measure(plant: SerialPlant, senses: Senses) -> Move[Rig]:
         began, drive = senses.sample.time, drive_of(rig)
         left, right = yield from homing.find_ends(plant, senses, response, sides_known=False)
         mirrored = homing.is_mirrored(left, right, rig)
@@ -99,4 +99,4 @@ def _with_ends(stages: Stages, rig: Rig, response: Response) -> Rig:
             found = with_length(found, swing.length.value)
         return with_reversed(found, "motor", "cart", "pole") if mirrored else found
 
-    return stages.run(rig, survey)
+    return stages.run(rig, measure)

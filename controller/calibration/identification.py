@@ -97,7 +97,11 @@ def logged_start(logs: Sequence[Path]) -> StartingRig:
 
 
 def read_all(
-    paths: Sequence[Path], columns: Mapping[str, str | None], angle_zero: AngleZero | None
+    paths: Sequence[Path],
+    columns: Mapping[str, str | None],
+    angle_zero: AngleZero | None,
+    rate: float | None,
+    step: float | None,
 ) -> tuple[list[Log], list[str]]:
     """The logs, and why any file is left out. It is an error if all of them are."""
     if len(paths) > MAX_LOGS:
@@ -105,7 +109,7 @@ def read_all(
     recordings = [path for path in paths if is_recording(path)]
     tables = [path for path in paths if path not in recordings]
     unreadable: list[ValueError] = []
-    logs = read_logs(tables, columns, angle_zero, unreadable.append)
+    logs = read_logs(tables, columns, angle_zero, unreadable.append, rate, step)
     for path in recordings:
         try:
             logs.append(without_unwanted(recording.read_log(path), columns))
@@ -122,7 +126,7 @@ def with_braking(found: Fit, logs: Sequence[Log]) -> Fit:
     """With the braking of the worst coast in our own logs, which say when the motor was off."""
     rig, shares = found.rig, []
     for log in logs:
-        if log.command is not None and log.u is not None and not actuator_of(rig).kinematic:
+        if log.ours and log.u is not None and not actuator_of(rig).kinematic:
             sound = np.diff(log.time, prepend=-np.inf) < 1.5 * rig.loop.period
             points = Point(log.x, log.theta, np.append(0.0, log.u[:-1]))
             if coasted := braking_share(Trace(points, sound, rig.loop.period), rig):

@@ -18,7 +18,7 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The rig file to write.")],
     logs: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="LOG...", help="Recordings, or CSV, MAT or NPZ files."),
+        typer.Argument(metavar="LOG...", help="Recordings, or CSV, Excel, MAT or NPZ files."),
     ] = None,
     rig: Annotated[
         str | None, typer.Option(help="The rig to start from; by default the file being replaced.")
@@ -34,6 +34,13 @@ def command(
         str | None, _column("In rad, deg or counts a turn, as in enc:4000; or none.")
     ] = None,
     command: Annotated[str | None, _column("With its full scale, as in pwm:255; or none.")] = None,
+    rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="Rows a second, for a log with no time.")
+    ] = None,
+    step: Annotated[
+        float | None,
+        typer.Option(metavar="U", help="The size of one step that no column holds; 1 is full."),
+    ] = None,
     angle_zero: Annotated[
         Literal["up", "down"] | None,
         typer.Option(case_sensitive=False, help="Where the angle is zero; else from the data."),
@@ -60,7 +67,7 @@ def command(
     own = identification.own_start(rig, output)
     start = own or identification.logged_start(paths)
     columns = {"time": time, "position": position, "angle": angle, "command": command}
-    measured, unread = identification.read_all(paths, columns, angle_zero)
+    measured, unread = identification.read_all(paths, columns, angle_zero, rate, step)
     first = start.rig
     if run:
         with Client(address, key) as client:

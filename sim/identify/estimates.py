@@ -1,65 +1,116 @@
-"""A fitted model as the values of a rig file, and as ratios that need no scale of mass."""
+"""Which fitted values deserve to replace the rig file's, and each with its standard error."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from sim.identify.evidence import SURELY, Evidence
-from sim.identify.joint import Joint
-from sim.identify.model import Model, ranges, rig_values
+from sim.dynamics import Floats
+from sim.identify.model import KEYS, Model, model_of, rig_values
 from sim.identify.result import Estimate
+from sim.identify.shooting import Solution
 from sim.rig import Rig
 
-KEYS = {  # of a rig file: the unit, and the value of the model that decides it
-    "pole.mass": ("kg", "pole_mass"),
-    "pole.com": ("m", "length"),
-    "pole.inertia": ("kg·m²", "length"),
-    "pole.damping": ("N·m·s", "decay"),
-    "pole.friction": ("N·m", "rubbing"),
-    "motor.max_force": ("N", "max_force"),
-    "motor.dead_zone": ("", "dead_zone"),
-    "cart.drag": ("N·s/m", "drag"),
-    "cart.friction": ("N", "friction"),
-}
+# The standard error of a determined value, as a share of it. Those that a rig needs come last, when
+# the others are settled, but for the length, on which the rest depend.
+DETERMINED = {"length": 0.025} | dict.fromkeys(
+    ["lever", "pivot_friction", "damping", "dead_zone", "friction", "drag", "push"], 0.25
+)
+POSITIVE = ("length", "lever", "push")  # any other may truly be zero
+NEGLIGIBLE = 0.03  # of the prior's width: the model's own flaws give as much
 
-Quantity = Callable[[Model], float]
+
+@dataclass(frozen=True)
+class Posterior:
+    """The parameters that all logs share."""
+
+    model: Model
+    names: list[str]
+    widths: Floats
+    covariance: Floats
+
+    def of(self, quantity: Callable[[Model], float], unit: str = "") -> Estimate:
+        steps = zip(self.names, 1e-6 * self.widths, strict=True)
+        moved = [self.model.but({name: getattr(self.model, name) + step}) for name, step in steps]
+        slopes = (np.array([*map(quantity, moved)]) - quantity(self.model)) / (1e-6 * self.widths)
+        error = math.sqrt(max(slopes @ self.covariance @ slopes, 0.0))
+        return Estimate(float(quantity(self.model)), error, unit)
+
+    def parameter(self, name: str) -> Estimate:
+        return self.of(lambda model: getattr(model, name))
+
+    def given(self, name: str, value: float) -> "Posterior":
+        """The conditional distribution of the others."""
+        column = self.covariance[self.names.index(name)]
+        gains = column / column[self.names.index(name)]
+        shifts = dict(zip(self.names, gains * (value - getattr(self.model, name)), strict=True))
+        model = self.model.but({n: getattr(self.model, n) + shifts[n] for n in self.names})
+        return Posterior(model, self.names, self.widths, self.covariance - np.outer(gains, column))
+
+
+def model_from(solutions: Sequence[Solution]) -> Model:
+    free = {k[0]: each.values[k] for each in solutions for k in each.priors if k[1] is None}
+    return solutions[0].model().but(free)
+
+
+def posterior_of(solutions: Sequence[Solution]) -> Posterior:
+    priors = [item for each in solutions for item in each.priors.items()]
+    shared = [n for n, ((_, log), _) in enumerate(priors) if log is None]
+    covariance = block_diag(*(each.covariance() for each in solutions))[np.ix_(shared, shared)]
+    names, widths = [priors[n][0][0] for n in shared], [priors[n][1].width for n in shared]
+    return Posterior(model_from(solutions), names, np.array(widths), covariance)
+
+
+def settled(posterior: Posterior, rig: Rig) -> tuple[list[str], dict[str, float]]:
+    """The parameters to write, and the values at which others are held.
+
+    A rough value is written only where the logs contradict the rig file's. Each that is settled
+    sharpens the rest, as a known friction does the force.
+    """
+    written: list[str] = []
+    held = {}
+    for name in (name for name in DETERMINED if name in posterior.names):
+        value, error, _ = posterior.parameter(name)
+        slight = NEGLIGIBLE * posterior.widths[posterior.names.index(name)]
+        stated = getattr(model_of(rig.changed(rig_values(posterior.model, rig, written))), name)
+        if error <= DETERMINED[name] * value and value > slight:
+            written.append(name)
+        elif abs(value - stated) <= 2 * error + slight:
+            held[name] = stated
+        elif name not in POSITIVE:
+            written.append(name)
+            held[name] = value if value > 2 * error + slight else 0.0
+        if name in held:
+            posterior = posterior.given(name, held[name])
+    return written, held
 
 
 def estimates(
-    joint: Joint, rig: Rig, lag: float
+    posterior: Posterior, model: Model, written: list[str], rig: Rig
 ) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
-    """The values and the ratios. `lag` is the part of the delay that the logs have taken out."""
-    evidence, free = Evidence(joint.solution, rig), joint.solution.free
-    model = joint.solution.model.but({name: 0.0 for name in free if evidence.absent(name)})
-    shown = {name for name in free if name != "pole_mass" or evidence.determines(name)}
+    """The `model` by a rig file's keys, and as ratios that need no scale of mass.
 
-    def estimate(quantity: Quantity, unit: str) -> Estimate:
-        def slope(name: str) -> float:
-            step = 1e-6 * ranges(model, rig)[name].scale
-            moved = model.but({name: getattr(model, name) + step})
-            return (quantity(moved) - quantity(model)) / step
+    The standard errors allow for the values that were kept being wrong.
+    """
 
-        slopes = np.array([slope(name) for name in free])
-        variance = slopes @ evidence.covariance @ slopes
-        variance += sum((slope(name) * error) ** 2 for name, error in joint.fixed.items())
-        return Estimate(float(quantity(model)), math.sqrt(variance), unit)
+    def estimate(quantity: Callable[[Model], float], unit: str) -> Estimate:
+        likeliest, error, _ = posterior.of(quantity)
+        return Estimate(
+            float(quantity(model)), math.hypot(error, quantity(model) - likeliest), unit
+        )
 
-    def of_key(key: str) -> Quantity:
-        return lambda m: rig_values(evidence.as_written(m), rig)[key]
+    def of_key(key: str) -> Estimate:
+        return estimate(lambda m: rig_values(m, rig, written)[key], KEYS[key][0])
 
-    ratios: dict[str, tuple[Quantity, str, str]] = {
-        "effective_length": (lambda m: m.length, "m", "length"),
-        "damping_rate": (lambda m: m.decay, "1/s", "decay"),
-        "top_speed": (lambda m: m.max_force / m.drag, "m/s", "max_force"),
-        "dead_band": (lambda m: m.friction / m.max_force, "", "friction"),
-        "time_constant": (lambda m: (rig.cart.mass + m.pole_mass) / m.drag, "s", "drag"),
-        "delay": (lambda m: m.delay + lag, "s", "delay"),
+    ratios: dict[str, tuple[Callable[[Model], float], str, bool]] = {
+        "effective_length": (lambda m: m.length, "m", "length" in written),
+        "damping_rate": (lambda m: m.damping, "1/s", "damping" in written),
+        "top_speed": (lambda m: m.push / m.drag, "m/s", "push" in written and model.drag > 0),
+        "dead_band": (lambda m: m.friction / m.push, "", "friction" in written),
+        "time_constant": (lambda m: 1 / m.drag, "s", "drag" in written and model.drag > 0),
+        "delay": (lambda m: m.delay, "s", "push" in written),
     }
-    if evidence.top_speed_error() > 1 / SURELY:
-        del ratios["top_speed"], ratios["time_constant"]
-    shown |= joint.fixed.keys()
-    return (
-        {key: estimate(of_key(key), unit) for key, (unit, name) in KEYS.items() if name in shown},
-        {key: estimate(ratio, unit) for key, (ratio, unit, name) in ratios.items() if name in free},
-    )
+    values = {key: of_key(key) for key in rig_values(model, rig, written)}
+    return values, {name: estimate(f, unit) for name, (f, unit, shown) in ratios.items() if shown}

@@ -1,4 +1,4 @@
-"""The model drawn over the data, where possible on stretches that the fit never saw."""
+"""The model drawn over the data, where possible on segments that the fit never saw."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sim.files.figure_file import save_figure
 from sim.identify.result import Fit, Prediction
 
-SHOWN = 14  # stretches of each quantity, at most
+SHOWN = 14  # segments of each quantity, at most
 MODEL, DATA = "#2563eb", "#cbd5e1"
 _UNITS = {"position": ("m", 1.0, "mm", 1e3), "angle": ("°", 180 / np.pi, "°", 180 / np.pi)}
 
@@ -20,13 +20,14 @@ def plot(found: Fit, path: Path) -> None:
     panels = figure.subplots(2 * len(quantities), height_ratios=[2, 1] * len(quantities))
     for quantity, above, below in zip(quantities, panels[::2], panels[1::2], strict=True):
         every = [p for p in found.predictions if p.quantity == quantity]
+        every.sort(key=lambda p: (p.log, p.time[0]))
         _draw(every[:: -(-len(every) // SHOWN)], above, below)
-    title = "The fitted model on stretches that it was not fitted to"
+    title = "The fitted model on segments that it was not fitted to"
     if not all(p.unseen for p in found.predictions):
-        title = "The fitted model, dashed where the logs had too few stretches to hold any out"
+        title = "The fitted model, dashed where the logs had too few segments to hold any out"
     figure.suptitle(title, x=0.01, ha="left")
     figure.legend(panels[0].lines[:2], ["logged", "model"], ncols=2, frameon=False)
-    panels[-1].set_xlabel("time (s), with the stretches laid end to end")
+    panels[-1].set_xlabel("time (s), with the segments laid end to end")
     figure.align_ylabels()
     save_figure(figure, path, "identify", dpi=120)
 

@@ -8,7 +8,6 @@ from sim.identify.result import Conventions, Estimate, Fit
 
 _SHOWN_AS = {"position": ("mm", 1e3), "angle": ("°", math.degrees(1))}
 _SIDES = {1: "+x", -1: "−x"}
-_SCATTER = "a standard error is only scatter: play, stiction or a soft belt can add far more"
 
 
 def summary(found: Fit, start: str = "the starting rig") -> dict[str, Any]:
@@ -16,6 +15,7 @@ def summary(found: Fit, start: str = "the starting rig") -> dict[str, Any]:
         "rig": found.rig.values(),
         "values": {key: estimate._asdict() for key, estimate in found.values.items()},
         "derived": {name: estimate._asdict() for name, estimate in found.derived.items()},
+        "changed": found.changed,
         "undetermined": found.undetermined,
         "scale": _scale(found, start),
         "held_out": {quantity: error._asdict() for quantity, error in found.held_out.items()},
@@ -38,17 +38,18 @@ def describe(found: Fit, start: str = "the starting rig") -> str:
     for quantity, error in found.held_out.items():
         unit, scale = _SHOWN_AS[quantity]
         rms, median = (f"{scale * e:.2g} {unit}".replace(" °", "°") for e in error[1:])
-        errors[quantity] = f"{rms} RMS over {error.stretches} stretches, {median} in the median one"
+        errors[quantity] = f"{rms} RMS over {error.segments} segments, {median} in the median one"
     kept = ", ".join([*found.undetermined, "cart.travel"])
     if found.rig.encoders:
         kept += ", the encoders' counts"
     sections = {
-        "Fitted, with one standard error if the values kept are right": _aligned(fitted),
+        f"Changed from {start}": found.changed or ["nothing, by as much as 1%"],
+        "Fitted, with one standard error": _aligned(fitted),
         "Whatever the scale of mass": _aligned(derived),
         f"Not determined, so kept from {start}": [kept],
-        "Prediction error on stretches that were not fitted": _aligned(errors),
+        "Prediction error on segments that were not fitted": _aligned(errors),
         "Signs": [f"{c.log}: {signs}" for c in found.conventions if (signs := _signs(c))],
-        "Notes": [_scale(found, start), _SCATTER, *found.notes[len(found.left_out) :]],
+        "Notes": [_scale(found, start), *found.notes[len(found.left_out) :]],
         "Warning": found.left_out,
     }
     return "\n".join(

@@ -1,7 +1,10 @@
 """What a fit found."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from sim.dynamics import Floats
 from sim.log import AngleZero
@@ -26,20 +29,21 @@ class Conventions:
 
 
 class Prediction(NamedTuple):
-    """One quantity over one stretch."""
+    """One quantity over one segment."""
 
-    log: str
+    log: int  # its place among those given
     quantity: str  # "position", in m, or "angle", in rad
     time: Floats
     logged: Floats
     simulated: Floats
-    unseen: bool = True  # by the fit that made the prediction
+    unexplained: float  # the share of the motion that is left over
+    unseen: bool  # by the fit that made the prediction
 
 
 class HeldOut(NamedTuple):
     """The error of the predictions of one quantity."""
 
-    stretches: int
+    segments: int
     rms: float  # over them all
     median: float  # the RMS of the typical one, which a push or a blow does not swell
 
@@ -48,11 +52,23 @@ class HeldOut(NamedTuple):
 class Fit:
     rig: Rig
     changes: dict[str, float | int | str]  # dotted keys that turn the first rig into `rig`
+    changed: list[str]  # the same in words
     values: dict[str, Estimate]  # by the rig file's keys
     derived: dict[str, Estimate]  # those that do not depend on the scale of mass
+    sensor: dict[str, float]  # the angle's errors, by their names in `Model`
     undetermined: list[str]  # keys that keep their value
-    held_out: dict[str, HeldOut]  # by quantity
     predictions: list[Prediction]
     conventions: list[Conventions]
     left_out: list[str]  # each log, or its pole or motor, that could not be fitted, and why
     notes: list[str]  # those, and all else that the user should know
+
+    @property
+    def held_out(self) -> dict[str, HeldOut]:
+        """By quantity."""
+        squares: dict[str, list[float]] = {}
+        for p in filter(lambda p: p.unseen, self.predictions):
+            squares.setdefault(p.quantity, []).append(float(np.mean((p.simulated - p.logged) ** 2)))
+        return {
+            quantity: HeldOut(len(each), math.sqrt(np.mean(each)), math.sqrt(np.median(each)))
+            for quantity, each in squares.items()
+        }

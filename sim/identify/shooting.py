@@ -1,253 +1,206 @@
-"""Least squares over simulated stretches.
+"""The one fit: robust least squares by multiple shooting, with a prior.
 
-Each stretch starts from a state of its own, which is solved for inside every trial of the model
-and projected out of the Jacobian (variable projection, with Kaufman's simplification). Errors are
-whitened, or the slow drift of a real machine would outweigh its quick answers to a command. A
-stretch weighs less the worse it fits, so a push or a hand on the pole does not bend the result.
+Each segment is simulated from an initial state of its own. That is solved for inside every trial
+of the parameters, and projected out of the Jacobian (variable projection, in Kaufman's form).
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.optimize import least_squares
 
 from sim.dynamics import Floats
-from sim.identify.model import BEND, Model, ranges
-from sim.identify.runs import MIN_ROWS
-from sim.identify.stretches import Inputs, Stretches, X
-from sim.rig import Rig
+from sim.identify.model import Model, Prior
+from sim.identify.samples import MIN_ROWS, Marks
+from sim.identify.segments import Segments
 
-EXACT = 1e-6  # m or rad: errors below this are all as good as none
+POOR = 0.2  # of a segment's motion: a model that leaves more unexplained does not predict it
+ROUNDS = 5  # of weighing the segments and descending
 STEP = 1e-6  # for a derivative
-STRIDES = np.array([1.0, 1.0, 1.0, 5.0])  # the most that a start should move in one step
-SAMPLE = 20  # stretches on which rival readings of a log are tried
-CLEARLY = 0.05  # smaller errors, as a logarithm, that settle such a rivalry
-BLOCKS = 12  # left out in turn for a standard error; few stretches are cut into this many
-MEMORY = 0.2  # s: the longest that whitening takes an error to persist
+STRIDES = np.array([1.0, 5.0])  # m or rad, and per s: the most that an initial state should move
+EXACT = 1e-6  # m or rad: any smaller residual is as good as none
+MEMORY = 0.2  # s: the longest that a residual is taken to persist
+
+Key = tuple[str, int | None]  # a parameter's name, and the number of its log if each has its own
 
 
-class Shots:
-    """Stretches of one log, with the best starts and weights found for them so far."""
+@dataclass(frozen=True)
+class Group:
+    """One equation's segments of one log, with their initial states and weights so far."""
 
-    _weights: Floats  # by stretch, row and channel in use
+    log: int
+    segments: Segments
+    initial: Floats
+    weights: Floats  # of each segment
+    persistence: float = 0.0  # the share of a row's residual that is still there in the next
 
-    def __init__(self, stretches: Stretches, rig: Rig, model: Model) -> None:
-        self.stretches, self._rig = stretches, rig
-        self.driven = stretches.driven
-        self._free = [2 * channel + k for channel in stretches.channels for k in (0, 1)]
-        self.starts = _first_starts(stretches)
-        self._persistence = np.zeros(2)  # of an error from one row to the next, by channel
-        self._weigh(0.05 * stretches.motion + stretches.noise(stretches.logged), stretches.motion)
-        whole, rows = self._weights, np.arange(stretches.rows.shape[1])[:, None]
-        for share in (0.3, 0.6, 1.0):  # a falling pole is followed a little further each time
-            self._weights = whole * (rows < max(4, share * len(rows)))
-            self.starts, _ = self.aim(model)
+    @classmethod
+    def begun(cls, log: int, segments: Segments, model: Model) -> Self:
+        """The initial states start from a parabola through the first rows."""
+        interval = segments.samples.interval
+        rows = int(np.clip(MEMORY / 3 / interval, 4, segments.real.sum(axis=1).min()))
+        rise = segments.logged[:, :rows] - segments.logged[:, :1]
+        initial = np.polynomial.polynomial.polyfit(interval * np.arange(rows), rise.T, 2)[:2].T
+        return cls(log, segments, initial, 1 / segments.motion).solved(model)
 
-    def errors(self, model: Model) -> Floats:
-        return self.stretches.errors(model, self._rig, self.starts, self.stretches.inputs(model))
+    def only(self, chosen: Marks) -> Self:
+        segments, initial = self.segments.only(chosen), self.initial[chosen]
+        return replace(self, segments=segments, initial=initial, weights=self.weights[chosen])
 
-    def rms(self, model: Model) -> Floats:
-        """By stretch and channel."""
-        return np.sqrt(self.stretches.mean(self.errors(model) ** 2))
+    def unexplained(self, model: Model) -> Floats:
+        """The share of each segment's motion that is left over, beyond the sensor's noise."""
+        segments, left = self.segments, self.segments.residuals(model, self.initial)
+        beyond = np.maximum(segments.mean(left**2) - segments.noise(left) ** 2, 0.0)
+        return np.asarray(np.sqrt(beyond) / segments.motion)
 
-    def reweigh(self, model: Model) -> None:
-        errors, mean = self.errors(model), self.stretches.mean
-        likeness = mean(errors[:, 1:] * errors[:, :-1]) / (mean(errors**2) + EXACT**2)
-        longest = math.exp(-self.stretches.runs.interval / MEMORY)
-        self._persistence = np.clip(np.median(likeness, axis=0), 0.0, longest)
-        explained = np.maximum(self.stretches.motion - 3 * np.sqrt(mean(errors**2)), 0.0)
-        self._weigh(np.sqrt(mean(self._whitened(errors) ** 2)), explained)
-        self.starts, _ = self.aim(model)
+    def whitened(self, model: Model, initial: Floats) -> Floats:
+        """Residuals less what persists, or slow drift would outweigh a cart's quick answers."""
+        left = self.segments.residuals(model, initial)
+        left[:, 1:] -= self.persistence * left[:, :-1]
+        left[:, 0] *= math.sqrt(1 - self.persistence**2)
+        return np.asarray(left * self.segments.real)
 
-    def aim(self, model: Model) -> tuple[Floats, Floats]:
-        """Better starts for this model, by Gauss-Newton steps, and the residuals they leave."""
-        inputs, starts = self.stretches.inputs(model), self.starts.copy()
-        residuals = self._residuals(model, starts, inputs)
-        for _ in range(4):
-            slopes = self._start_slopes(model, starts, inputs, residuals)
-            before = np.square(residuals).sum(axis=1)
-            pending = np.ones(len(starts), bool)
-            for caution in (0.1, 100.0):
-                damping = caution * before[:, None] / STRIDES[self._free] ** 2
-                trial = starts.copy()
-                trial[:, self._free] -= _regress(slopes, residuals[..., None], damping)[..., 0]
-                tried = self._residuals(model, trial, inputs)
-                better = pending & (np.square(tried).sum(axis=1) <= before)
-                starts[better], residuals[better] = trial[better], tried[better]
-                pending &= ~better
-                if not pending.any():
-                    break
-            if np.square(residuals).sum() > 0.9 * before.sum():
+    def solved(self, model: Model, rounds: int = 8) -> Self:
+        """With the best initial states for this model, by Levenberg-Marquardt steps."""
+        initial, caution = self.initial.copy(), np.full((len(self.initial), 1), 0.1)
+        left = self.whitened(model, initial)
+        for _ in range(rounds):
+            before = np.square(left).sum(axis=1)
+            slopes, damping = self._by_initial(model, initial, left), caution * before[:, None]
+            step = _regress(slopes, left[..., None], damping / STRIDES**2)
+            if (np.square(slopes @ step).sum(axis=(1, 2)) * self.weights**2).sum() < 1e-3 * (
+                before @ self.weights**2
+            ):
                 break
-        return starts, residuals
+            tried = self.whitened(model, initial - step[..., 0])
+            better = np.square(tried).sum(axis=1) <= before
+            initial[better], left[better] = (initial - step[..., 0])[better], tried[better]
+            caution[~better] *= 100
+        return replace(self, initial=initial)
 
-    def slopes(self, model: Model, steps: dict[str, float]) -> Floats:
-        """How the residuals move with each named value, beyond what new starts would take up."""
-        inputs = self.stretches.inputs(model)
-        residuals = self._residuals(model, self.starts, inputs)
-        columns = []
-        for name, step in steps.items():
-            if not self.stretches.feels(name):
-                columns.append(np.zeros_like(residuals))
-                continue
-            other = model.but({name: getattr(model, name) + step})
-            changed = self.stretches.inputs(other) if name in ("delay", "zero", *BEND) else inputs
-            columns.append((self._residuals(other, self.starts, changed) - residuals) / step)
-        direct = np.stack(columns, axis=-1)
-        by_start = self._start_slopes(model, self.starts, inputs, residuals)
-        return np.asarray(direct - by_start @ _regress(by_start, direct, STRIDES[self._free] ** -2))
+    def slopes(self, model: Model, steps: Mapping[str, float]) -> Floats:
+        """How the residuals move with each parameter, beyond what the initial states take up."""
+        left = self.whitened(model, self.initial)
+        moved = (model.but({name: getattr(model, name) + step}) for name, step in steps.items())
+        direct = np.stack([self.whitened(each, self.initial) - left for each in moved], axis=-1)
+        direct /= list(steps.values())
+        by_initial = self._by_initial(model, self.initial, left)
+        damping = np.square(left).mean(axis=1, keepdims=True) / STRIDES**2
+        return np.asarray(direct - by_initial @ _regress(by_initial, direct, damping))
 
-    def _whitened(self, errors: Floats) -> Floats:
-        whitened = np.empty_like(errors)
-        for channel, persistence in enumerate(self._persistence):
-            each = errors[..., channel]
-            whitened[:, 0, channel] = each[:, 0] * math.sqrt(1 - persistence**2)
-            whitened[:, 1:, channel] = each[:, 1:] - persistence * each[:, :-1]
-        return whitened
+    def reweighed(self, model: Model, poor: float) -> Self:
+        """Each segment weighs by the residual that is usual, and less if its own is larger.
 
-    def _weigh(self, rms: Floats, told: Floats) -> None:
-        """Only an error well beyond the usual one costs a stretch its weight.
-
-        What is usual is set by the stretches that tell the most. Otherwise a long quiet balance,
-        with its small errors and smaller motion, would make the swing-up count as a disturbance.
+        What is usual is set by the segments that explain the most, or a long quiet balance would
+        make a swing-up count as a disturbance. One that is not predicted hardly counts.
         """
-        usual = np.array([weighted_quantile(rms[:, k], told[:, k], 0.75) for k in range(2)])
-        scale = np.sqrt(0.2 * rms**2 + 0.8 * usual**2 + EXACT**2)
-        self._weights = (self.stretches.real[..., None] / scale[:, None])[
-            ..., self.stretches.channels
-        ]
+        segments, left = self.segments, self.segments.residuals(model, self.initial)
+        share, samples = self.unexplained(model), segments.samples
+        explained = segments.motion * np.maximum(1 - share / (2 * poor), 1e-6)
+        likeness = segments.mean(left[:, 1:] * left[:, :-1]) / (segments.mean(left**2) + EXACT**2)
+        longest = math.exp(-samples.interval / MEMORY)
+        group = replace(self, persistence=np.clip(quantile(likeness, explained, 0.5), 0, longest))
 
-    def _residuals(self, model: Model, starts: Floats, inputs: Inputs) -> Floats:
-        errors = self._whitened(self.stretches.errors(model, self._rig, starts, inputs))
-        return np.reshape(errors[..., self.stretches.channels] * self._weights, (len(starts), -1))
+        left = group.whitened(model, self.initial)
+        rows = left.shape[1]
+        sums = np.add.reduceat(left, np.arange(0, rows, math.ceil(rows / MIN_ROWS)), axis=1)
+        variance = np.maximum((left**2).sum(axis=1), (sums**2).sum(axis=1))  # whitening is rough
+        variance /= segments.real.sum(axis=1)
+        usual = quantile(variance, explained, 0.75) + EXACT**2
+        trust = 1 / (1 + (share / max(poor, share.min())) ** 4)
+        return replace(group, weights=trust / np.sqrt(0.8 * usual + 0.2 * variance)).solved(model)
 
-    def _start_slopes(
-        self, model: Model, starts: Floats, inputs: Inputs, residuals: Floats
-    ) -> Floats:
-        stepped = [self._residuals(model, starts + STEP * np.eye(4)[k], inputs) for k in self._free]
-        return np.asarray((np.stack(stepped, axis=-1) - residuals[..., None]) / STEP)
+    def _by_initial(self, model: Model, initial: Floats, left: Floats) -> Floats:
+        moved = [self.whitened(model, initial + step) - left for step in STEP * np.eye(2)]
+        return np.stack(moved, axis=-1) / STEP
 
 
 @dataclass(frozen=True)
 class Solution:
-    model: Model
-    free: tuple[str, ...]
-    shots: Sequence[Shots]
+    values: dict[Key, float]
+    priors: dict[Key, Prior]  # of the values that are free
+    groups: Sequence[Group]
 
-    def misfit(self) -> float:
-        """Orders rival models by their likelihood."""
-        return float(self.misfits().mean())
+    def model(self, log: int | None = None) -> Model:
+        return Model(**{name: v for (name, own), v in self.values.items() if own in (None, log)})
 
-    def misfits(self) -> Floats:
-        """The logarithm of each stretch's error."""
-        errors = [s.rms(self.model)[:, s.stretches.channels] for s in self.shots]
-        return np.concatenate([np.log(rms + EXACT).mean(axis=1) for rms in errors])
+    def holding(self, held: Mapping[str, float]) -> Self:
+        """With these parameters no longer free."""
+        values = self.values | {(name, None): value for name, value in held.items()}
+        priors = {key: prior for key, prior in self.priors.items() if key[0] not in held}
+        return replace(self, values=values, priors=priors)
 
-    def speed_error(self) -> float:
-        """Of the cart, in m/s. Unlike `misfit`, it cannot be won by ignoring the quick moves."""
-        stretches = self.shots[0].stretches
-        lag = min(max(1, round(0.04 / stretches.runs.interval)), MIN_ROWS - 1)
-        errors = self.shots[0].errors(self.model)
-        squares = stretches.mean((errors[:, lag:] - errors[:, :-lag]) ** 2)[:, X]
-        typical = np.minimum(squares, np.quantile(squares, 0.85)).mean()
-        return math.sqrt(typical) / (lag * stretches.runs.interval)
+    def fitted(self) -> Self:
+        """Weigh the segments and descend, in turn. At first a residual is no flaw, but our own."""
+        for left in reversed(range(ROUNDS)):
+            poor = POOR * 2 ** max(left - 2, 0)
+            groups = [group.reweighed(self.model(group.log), poor) for group in self.groups]
+            self = replace(self, groups=groups if left > 1 else _tempered(groups)).descended()
+        return self
 
-    def beats(
-        self, rival: "Solution", margin: float, among: np.ndarray | slice = slice(None)
-    ) -> bool:
-        """Whether it fits the same stretches better, beyond `margin` and beyond chance."""
-        gains = (rival.misfits() - self.misfits())[among]
-        return bool(gains.mean() > max(margin, 2 * gains.std() / math.sqrt(len(gains))))
+    def descended(self) -> Self:
+        """The most probable values, with the weights as they are."""
+        mean, width, low, high = np.array(list(self.priors.values())).T
+        first = np.clip([self.values[key] for key in self.priors], low + width / 1e4, high)
+        best, least = self, math.inf
 
-    def covariance(self, rig: Rig) -> Floats:
-        """By leaving out one stretch at a time, since the errors within one are far from white."""
-        scales = np.array([ranges(self.model, rig)[name].scale for name in self.free])
-        curvatures, gradients = [], []
-        for shots in self.shots:
-            shots.starts, residuals = shots.aim(self.model)
-            slopes = shots.slopes(self.model, _steps(self.model, rig, self.free)) * scales
-            alike = sum(len(s.stretches) for s in self.shots if s.driven == shots.driven)
-            for rows in np.array_split(np.arange(residuals.shape[1]), math.ceil(BLOCKS / alike)):
-                curvatures.append(slopes[:, rows].mT @ slopes[:, rows])
-                gradients.append(slopes[:, rows].mT @ residuals[:, rows, None])
-        curvature, gradient = np.concatenate(curvatures), np.concatenate(gradients)
-        total = curvature.sum(axis=0)
-        total += np.diag(1e-6 + 1e-10 * np.diag(total))
-        shifts = np.linalg.solve(total - curvature, gradient - gradient.mean(axis=0))[..., 0]
-        # In no direction is it taken to be less than white errors would give.
-        root = np.linalg.cholesky(total)
-        sizes, directions = np.linalg.eigh(root.T @ shifts.T @ shifts @ root)
-        spread = np.linalg.solve(root.T, directions) * np.sqrt(np.maximum(sizes, 1.0))
-        return np.asarray(spread @ spread.T * np.outer(scales, scales))
+        def residuals(point: Floats) -> Floats:
+            nonlocal best, least
+            values = np.clip(first + (point - 1) * width, low, high)
+            trial = replace(best, values=best.values | dict(zip(self.priors, values, strict=True)))
+            groups = [g.solved(trial.model(g.log), rounds=3) for g in best.groups]
+            left = [g.whitened(trial.model(g.log), g.initial) * g.weights[:, None] for g in groups]
+            flat = np.concatenate([*(each.ravel() for each in left), (values - mean) / width])
+            if flat @ flat < least:
+                best, least = replace(trial, groups=groups), float(flat @ flat)
+            return flat
 
-    def uncertainties(self, rig: Rig) -> dict[str, float]:
-        return dict(zip(self.free, np.sqrt(np.diag(self.covariance(rig))).tolist(), strict=True))
+        bounds = 1 + (low - first) / width, 1 + (high - first) / width
+        least_squares(
+            residuals,
+            np.ones(len(first)),
+            lambda _: best.jacobian(),
+            bounds,
+            ftol=1e-3,
+            max_nfev=12,
+        )
+        return best
 
+    def jacobian(self) -> Floats:
+        """Of the weighted residuals and then the prior's, by each free value over its width."""
+        blocks, keys = [], list(self.priors)
+        for g in self.groups:
+            own = [k for k in keys if k[1] in (None, g.log)]
+            widths = np.array([self.priors[key].width for key in own])
+            steps = {name: 10 * STEP * width for (name, _), width in zip(own, widths, strict=True)}
+            slopes = g.slopes(self.model(g.log), steps) * g.weights[:, None, None] * widths
+            blocks.append(np.zeros((g.segments.rows.size, len(keys))))
+            blocks[-1][:, [keys.index(key) for key in own]] = slopes.reshape(-1, len(own))
+        return np.concatenate([*blocks, np.eye(len(keys))])
 
-def solve(
-    shots: Sequence[Shots], rig: Rig, model: Model, free: Sequence[str], rounds: int = 2
-) -> Solution:
-    """Adjust the `free` values of `model`, weighing the stretches afresh in each round."""
-    for _ in range(rounds):
-        for shot in shots:
-            shot.reweigh(model)
-        model = _descend(shots, rig, model, free) if free else model
-    return Solution(model, tuple(free), shots)
-
-
-def _descend(shots: Sequence[Shots], rig: Rig, model: Model, free: Sequence[str]) -> Model:
-    low, high, scale = np.array([ranges(model, rig)[name] for name in free]).T
-    first = np.clip([getattr(model, name) for name in free], low + scale / 1e4, high - scale / 1e4)
-    least = math.inf
-
-    def model_at(point: Floats) -> Model:
-        values = np.clip(first + (point - 1) * scale, low, high)
-        return model.but(dict(zip(free, values.tolist(), strict=True)))
-
-    def residuals(point: Floats) -> Floats:
-        nonlocal least
-        aimed = [shot.aim(model_at(point)) for shot in shots]
-        flat = np.concatenate([left.ravel() for _, left in aimed])
-        if flat @ flat < least:
-            least = float(flat @ flat)
-            for shot, (starts, _) in zip(shots, aimed, strict=True):
-                shot.starts = starts
-        return flat
-
-    def jacobian(point: Floats) -> Floats:
-        slopes = [shot.slopes(model_at(point), _steps(model, rig, free)) for shot in shots]
-        return np.asarray(np.concatenate([s.reshape(-1, len(free)) for s in slopes]) * scale)
-
-    bounds = 1 + (low - first) / scale, 1 + (high - first) / scale
-    found = least_squares(
-        residuals, np.ones(len(free)), jacobian, bounds, ftol=1e-3, xtol=1e-5, max_nfev=12
-    )
-    return model_at(found.x)
+    def covariance(self) -> Floats:
+        """Of the free values."""
+        jacobian, widths = self.jacobian(), [prior.width for prior in self.priors.values()]
+        return np.asarray(np.linalg.inv(jacobian.T @ jacobian) * np.outer(widths, widths))
 
 
-def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
-    return float(np.quantile(values, share, weights=weights + 1e-12, method="inverted_cdf"))
+def quantile(values: Floats, weights: Floats, share: float) -> float:
+    return float(np.quantile(values, share, weights=weights + 1e-300, method="inverted_cdf"))
 
 
-def _steps(model: Model, rig: Rig, free: Sequence[str]) -> dict[str, float]:
-    limits = ranges(model, rig)
-    return {name: 10 * STEP * limits[name].scale for name in free}
+def _tempered(groups: list[Group]) -> list[Group]:
+    """Noise averages out. A residual that persists is a flaw, and many segments repeat the same."""
+    shares = np.concatenate([(g.weights * g.segments.motion) ** 2 for g in groups])
+    count = shares.sum() ** 2 / np.square(shares).sum()  # of the segments that matter
+    inflations = [1 + group.persistence * count for group in groups]
+    return [replace(g, weights=g.weights / n**0.5) for g, n in zip(groups, inflations, strict=True)]
 
 
-def _regress(columns: Floats, targets: Floats, damping: Floats | float = 0.0) -> Floats:
-    """Linear least squares, for each stretch."""
+def _regress(columns: Floats, targets: Floats, damping: Floats) -> Floats:
+    """Damped linear least squares, for each segment."""
     normal = columns.mT @ columns
-    ridge = np.eye(normal.shape[-1]) * (1e-10 * normal + np.atleast_2d(damping)[:, None] + 1e-12)
+    ridge = np.eye(normal.shape[-1]) * (1e-10 * normal + damping[:, None] + 1e-18)
     return np.asarray(np.linalg.solve(normal + ridge, columns.mT @ targets), dtype=float)
-
-
-def _first_starts(stretches: Stretches) -> Floats:
-    """From a parabola through the first rows."""
-    rows = int(np.clip(0.06 / stretches.runs.interval, 4, stretches.real.sum(axis=1).min()))
-    since = stretches.time[:, :rows] - stretches.time[:, :1]
-    first = stretches.logged[:, 0]
-    rise = stretches.logged[:, :rows] - first[:, None]
-    offset, speed, _ = _regress(since[..., None] ** np.arange(3), rise).transpose(1, 0, 2)
-    return np.stack([first + offset, speed], axis=-1).reshape(-1, 4)

@@ -1,54 +1,140 @@
-"""How well a fit predicts stretches that it has not seen."""
+"""Fitting one equation to the logs whose held-out segments it predicts, and to no others."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from sim.identify.model import Model, with_pole_mass
-from sim.identify.result import HeldOut, Prediction
-from sim.identify.shooting import Shots, Solution, solve
-from sim.identify.stretches import Stretches
+from sim.identify.estimates import posterior_of
+from sim.identify.first_estimate import SURELY
+from sim.identify.model import BEND, SCALE, SENSOR
+from sim.identify.problem import Source, start_of
+from sim.identify.result import Prediction
+from sim.identify.samples import what_to_check
+from sim.identify.segments import FOLDS, PoleSegments, Segments
+from sim.identify.shooting import POOR, Group, Solution, quantile
 from sim.rig import Rig
 
-HELD_OUT = 4  # one stretch in this many
+ABSURD = 6  # times its usual size, for a sensor's error
+LOOSE = 0.005  # m by which a cart may move without its encoder's knowing
+OTHER_POLE = 0.05  # a share of the length: the most that is ever written amiss
 
 
-def predict(solution: Solution, rig: Rig, mass_fitted: bool) -> list[Prediction]:
-    """Fit the same values again without some of the stretches, and predict those.
-
-    Where the cart or the pole has too few to spare any, the fitted ones are given, marked so.
-    """
-    rest, shown = [], []
-    for driven in (True, False):
-        groups = [shots.stretches for shots in solution.shots if shots.driven == driven]
-        sizes = [len(group) for group in groups]
-        spare = np.random.default_rng(0).permutation(sum(sizes)) < sum(sizes) // HELD_OUT
-        for group, held in zip(groups, np.split(spare, np.cumsum(sizes)), strict=False):
-            rest.append(group.only(~held))
-            shown.append((group.only(held), True) if spare.any() else (group, False))
-    shots = [Shots(group, rig, solution.model) for group in rest if group]
-    model = solve(shots, rig, solution.model, solution.free, rounds=1).model
-    model = model if mass_fitted else with_pole_mass(model, rig)
-    return [p for group, unseen in shown if group for p in _predict(group, model, rig, unseen)]
+class Validated(NamedTuple):
+    solution: Solution
+    predictions: list[Prediction]
 
 
-def held_out(predictions: list[Prediction]) -> dict[str, HeldOut]:
-    squares: dict[str, list[float]] = {}
-    for p in predictions:
-        if p.unseen:
-            squares.setdefault(p.quantity, []).append(float(np.mean((p.simulated - p.logged) ** 2)))
-    return {
-        quantity: HeldOut(len(each), math.sqrt(np.mean(each)), math.sqrt(np.median(each)))
-        for quantity, each in squares.items()
-    }
+def validated(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Validated | None:
+    """Each log that is left out gets its reason. None if no log remains."""
+    while (start := start_of(sources, rig, kind)).groups:
+        solution = start.fitted()
+        logs = (sources[group.log] for group in solution.groups)
+        if ("gain", None) in solution.priors and all(_counts(source, rig) for source in logs):
+            gain, error, _ = posterior_of([solution]).parameter("gain")
+            if abs(gain) < SURELY * error:
+                solution = solution.holding({"gain": 0.0}).descended()
+        predictions = list(_held_out(solution))
+        for group in solution.groups:
+            source, own = sources[group.log], [p for p in predictions if p.log == group.log]
+            poor = _why_poor(source, kind, own)
+            if kind is PoleSegments:
+                if len(solution.groups) > 1 and _agrees_alone(source, solution, rig, bool(poor)):
+                    poor = None  # only its losses differ, as a pivot's do from day to day
+                _check_pole(source, group, solution)
+            if poor:
+                source.leave_out(poor, kind)
+        if all(sources[group.log].shows(kind) for group in solution.groups):
+            return Validated(solution, predictions)
+    return None
 
 
-def _predict(stretches: Stretches, model: Model, rig: Rig, unseen: bool) -> Iterator[Prediction]:
-    errors = solve([Shots(stretches, rig, model)], rig, model, ()).shots[0].errors(model)
-    for channel in stretches.channels:
-        quantity = ("position", "angle")[channel]
-        for i, real in enumerate(stretches.real > 0):
-            time, logged = stretches.time[i, real], stretches.logged[i, real, channel]
-            simulated = logged + errors[i, real, channel]
-            yield Prediction(stretches.runs.name, quantity, time, logged, simulated, unseen)
+def _counts(source: Source, rig: Rig) -> bool:
+    """Whether the sensor has a whole number of counts in a turn, unlike a potentiometer."""
+    if source.log.ours and rig.encoders:
+        return rig.encoders.angle != "analog"
+    return bool(source.samples and source.samples.scatter["angle"].clean)
+
+
+def _held_out(solution: Solution) -> Iterator[Prediction]:
+    """Each segment, by a fit that has not seen it. Only its initial state is its own."""
+    sizes = [len(group.segments) for group in solution.groups]
+    folds = np.split(np.arange(sum(sizes)) % FOLDS, np.cumsum(sizes)[:-1])
+    unseen = sum(sizes) >= FOLDS
+    for fold in range(FOLDS):
+        parts = [(g, own == fold) for g, own in zip(solution.groups, folds, strict=True)]
+        rest = [group.only(~held) for group, held in parts if not held.all()]
+        blind = replace(solution, groups=rest).descended() if unseen else solution
+        for group in (group.only(held) for group, held in parts if held.any()):
+            model, segments = blind.model(group.log), group.segments
+            group = group.solved(model)
+            left, shares = segments.residuals(model, group.initial), group.unexplained(model)
+            for i, real in enumerate(segments.real):
+                time = segments.samples.time[segments.rows[i, real]]
+                logged = segments.logged[i, real]
+                simulated, quantity = logged + left[i, real], segments.quantity
+                yield Prediction(group.log, quantity, time, logged, simulated, shares[i], unseen)
+
+
+def _why_poor(source: Source, kind: type[Segments], own: list[Prediction]) -> Exception | None:
+    """A long balance must not outvote a short swing, nor the sweep of a hand a long balance. So
+    half must be predicted, by number or by motion; or several so closely that it is no chance."""
+    shares, motions = np.transpose([(p.unexplained, p.logged.std()) for p in own])
+    typical = min(float(np.median(shares)), quantile(shares, motions, 0.5), 1.0)
+    if typical <= POOR or np.sum(shares <= POOR / FOLDS) >= FOLDS:
+        return None
+    if source.log.ours:
+        advice = "see that the belt is tight, the pole swings freely and no encoder slips"
+    elif kind is PoleSegments:
+        advice = "the pole must swing untouched, on a cart that is still or logged"
+    else:
+        advice = "check that --command names what the motor's driver was sent, with its sign"
+    return RuntimeError(
+        f"the fit is poor: it leaves {typical:.0%} of the {kind.quantity}'s motion in "
+        f"{source.log.name} unexplained, and {POOR:.0%} is the most allowed; {advice}"
+    )
+
+
+def _agrees_alone(source: Source, solution: Solution, rig: Rig, poor: bool) -> bool:
+    """Fit a doubtful log by itself. It is left out if it shows another pole than the rest."""
+    assert source.pole
+    shared = solution.model().length
+    doubtful = poor or abs(source.pole.length / shared - 1) > OTHER_POLE
+    if not (doubtful and (alone := validated([replace(source, left_out={})], rig, PoleSegments))):
+        return False
+    length, error, _ = posterior_of([alone.solution]).parameter("length")
+    if abs(length - shared) > OTHER_POLE * shared + SURELY * error:
+        why = (
+            f"{source.log.name} shows a pole of {length:.3g} m, and other logs one of "
+            f"{shared:.3g} m; fit it on its own if the rig was changed"
+        )
+        source.leave_out(ValueError(why))
+    return True
+
+
+def _check_pole(source: Source, group: Group, solution: Solution) -> None:
+    """The log must show one pole, and through credible sensors."""
+    assert source.pole
+    log, model, x = source.log, solution.model(group.log), group.segments.samples.x
+    if source.pole.rival:
+        why = (
+            f"the segments of {log.name} disagree: some show a pole of {source.pole.length:.3g} m, "
+            f"and some one of {source.pole.rival:.3g} m; log one pole, swinging untouched"
+        )
+        source.leave_out(RuntimeError(why), PoleSegments)
+    if np.median(group.unexplained(model)) > 2 * POOR:
+        return  # what does not fit says nothing of its sensors
+    off = abs(abs(model.scale) - 1)
+    if x is not None and source.angle_sign and off > ABSURD * SCALE and off * np.ptp(x) > LOOSE:
+        why = (
+            f"{log.name}: the pole swings as if the cart moved {abs(model.scale):.3g} times as far "
+            f"as logged; {what_to_check(log, 'position', 'angle')}"
+        )
+        source.leave_out(ValueError(why))
+    if max(abs(model.gain) / SCALE, *(abs(getattr(model, n)) / BEND for n in SENSOR[1:])) > ABSURD:
+        why = (
+            f"{log.name} fits only with an angle sensor that is bent or out of scale beyond "
+            f"belief; {what_to_check(log, 'angle')}, and that nothing touches the pole"
+        )
+        source.leave_out(ValueError(why), PoleSegments)

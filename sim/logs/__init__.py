@@ -1,5 +1,5 @@
 """Reads anybody's file of measurements as a `sim.log.Log`."""
 
-from sim.logs.columns import read_logs, without_unwanted
+from sim.logs.reading import read_logs, without_unwanted
 
 __all__ = ["read_logs", "without_unwanted"]

@@ -1,10 +1,9 @@
 """Columns of numbers from MATLAB's and NumPy's files."""
 
 import math
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sim.dynamics import Floats
-from sim.logs.table import check_file, check_unpacked
+from sim.logs.matlab import Unread, as_unread, load_mat
 
 ENDINGS = (".mat", ".npz", ".npy")
 MAX_COLUMNS = 100  # a wider matrix is no log
@@ -20,60 +19,42 @@ MAX_COLUMNS = 100  # a wider matrix is no log
 
 @dataclass(frozen=True)
 class Arrays:
-    path: Path
+    name: str
     names: list[str]
-    vectors: list[np.ndarray]
+    vectors: list[Floats]
+    unread: str  # what was passed over, and how to save it, if anything was
 
-    def read(self, columns: Sequence[int]) -> tuple[Floats, str | None]:
-        """An array for each column, and a note on any rows that are not numbers."""
+    def read(self, columns: Sequence[int]) -> tuple[Floats, str]:
+        """An array for each column, and where the first row that is not numbers lies."""
         if len({len(self.vectors[column]) for column in columns}) > 1:
             sizes = ", ".join(f"{self.names[c]} has {len(self.vectors[c]):,}" for c in columns)
-            raise ValueError(f"{self.path}: the columns differ in length ({sizes})")
-        with _reading(self.path):  # bytes become doubles
-            check_unpacked(8 * len(columns) * len(self.vectors[columns[0]]))
-        table = np.array([self.vectors[column] for column in columns], dtype=float)
-        whole = np.isfinite(table).all(axis=0)
-        note = f"left out {np.sum(~whole):,} of {len(whole):,} rows that are not numbers"
-        return table[:, whole], None if whole.all() else note
+            raise ValueError(f"{self.name}: the columns differ in length ({sizes}){self.unread}")
+        table = np.array([self.vectors[column] for column in columns])
+        return table, f"row {np.argmin(np.isfinite(table).all(axis=0)) + 1}"
 
 
-def open_arrays(path: Path) -> Arrays:
+def open_arrays(path: Path, name: str) -> Arrays:
     """Each vector is a column, and so is each column of a matrix, in the order of the file."""
-    check_file(path)
-    with _reading(path):
-        contents = _load_mat(path) if path.suffix.lower() == ".mat" else _load_numpy(path)
-        columns = dict(_columns("", contents))
+    contents = load_mat(path) if path.suffix.lower() == ".mat" else _load_numpy(path)
+    found = list(_columns("", contents))
+    columns = {key: value.astype(float) for key, value in found if isinstance(value, np.ndarray)}
+    unread = ", ".join([f"{v.name} is a {v.kind}" for _, v in found if isinstance(v, Unread)][:5])
+    unread = unread and (
+        f". {unread}, which only MATLAB can read; save its numbers as plain arrays, as in "
+        "`t = ts.Time; theta = ts.Data; save log.mat t theta`, or a table with `writetable`"
+    )
     if not columns:
-        raise ValueError(
-            f"{path} holds no vectors of numbers; a table or a timeseries must be saved as plain "
-            "arrays, or as CSV"
-        )
+        raise ValueError(f"it holds no vectors of numbers{unread}")
     # A field of a structure goes by its own name, unless another has that too.
-    fields = {name: name.rpartition(".")[2] for name in columns}
+    fields = {key: key.rpartition(".")[2] for key in columns}
     uses = Counter(fields.values())
-    names = [f if uses[f] == 1 and not f.isdigit() else name for name, f in fields.items()]
-    return Arrays(path, names, list(columns.values()))
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the readers raise a dozen kinds over a damaged file
-        raise ValueError(f"cannot read the log {path}: {error}") from None
-
-
-def _load_mat(path: Path) -> object:
-    from sim.logs.mat_file import load_mat  # slow to load
-
-    return load_mat(path)
+    names = [f if uses[f] == 1 and not f.isdigit() else key for key, f in fields.items()]
+    return Arrays(name, names, list(columns.values()), unread)
 
 
 def _load_numpy(path: Path) -> object:
     if path.suffix.lower() == ".npy":
-        return {"data": np.lib.format.open_memmap(path, "r")}
-    with zipfile.ZipFile(path) as archive:
-        check_unpacked(sum(member.file_size for member in archive.infolist()))
+        return {"data": np.load(path)}
     contents = {}
     with np.load(path, allow_pickle=False) as arrays:
         for name in arrays:
@@ -82,7 +63,10 @@ def _load_numpy(path: Path) -> object:
     return contents
 
 
-def _columns(name: str, value: object) -> Iterator[tuple[str, np.ndarray]]:
+def _columns(name: str, value: object) -> Iterator[tuple[str, np.ndarray | Unread]]:
+    if unread := as_unread(name, value):
+        yield name, unread
+        return
     if isinstance(value, np.ndarray) and value.dtype.names:
         value = {field: value[field] for field in value.dtype.names}
     if isinstance(value, np.ndarray) and value.dtype == object:  # MATLAB's cells

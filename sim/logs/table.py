@@ -23,10 +23,10 @@ from sim.logs.cells import (
 )
 from sim.logs.units import QUANTITIES
 
-MAX_BYTES = 500_000_000
 MAX_PREAMBLE = 1000  # lines above the header
 MAX_LINE = 100_000  # characters
 MAX_UNREADABLE = 0.2  # of the rows
+FORMATS = "a log is CSV in UTF-8, a workbook, or a MAT or NPZ file"
 SEPARATORS = ";\t|, "
 LABELS = ":"  # in place of a separator: each cell has its heading before it
 
@@ -34,18 +34,23 @@ _COMMENT = ("#", "%", "//")
 _MONITOR_STAMP = re.compile(r"\A\d\d:\d\d:\d\d[.:]\d{3} -> ")  # the Arduino IDE's time of arrival
 _SAMPLE = 50  # rows of numbers that end the search for a header
 
+Lines = Callable[[], Iterable[str]]
+
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    name: str
+    lines: Lines
     names: list[str]  # empty ones, if it has no header
     separator: str
     header: int  # the number of the line above the rows
 
+    unread = ""  # as in `Arrays`
+
     def read(
         self, columns: Sequence[int], wanted: Callable[[list[str]], bool] | None = None
-    ) -> tuple[Floats, str | None]:
-        """An array for each column, and a note on any rows left out. The first is the time."""
+    ) -> tuple[Floats, str]:
+        """An array for each column, with NaN in a row that cannot be read, and the first reason."""
         number = number_parser(self._decimal_mark(columns))
         parsers = list(zip(columns, [time_parser(number)] + [number] * len(columns), strict=False))
         values, rows, bad, first_bad = array("d"), 0, 0, ""
@@ -55,25 +60,21 @@ class Table:
                 numbers = [self._cell(cells, column, parse) for column, parse in parsers]
             except ValueError as error:
                 bad, first_bad = bad + 1, first_bad or f"line {line}: {error}"
-                continue
+                numbers = [math.nan] * len(columns)
             if wanted is None or wanted(cells):
                 values.extend(numbers)
         if not rows:
-            raise ValueError(f"{self.path} has no rows below its header")
+            raise ValueError(f"{self.name} has no rows below its header")
         if bad > max(MAX_UNREADABLE * rows, 3):
             raise ValueError(
-                f"{self.path}: {bad:,} of {rows:,} rows cannot be read, the first at {first_bad}; "
+                f"{self.name}: {bad:,} of {rows:,} rows cannot be read, the first at {first_bad}; "
                 "each row needs a plain number in each named column"
             )
         # The last row may have been cut inside a number, and nothing would show it.
-        table = np.frombuffer(values).reshape(-1, len(columns))[:-1].T.copy()
-        return (
-            table,
-            f"left out {bad:,} of {rows:,} rows, the first at {first_bad}" if bad else None,
-        )
+        return np.frombuffer(values).reshape(-1, len(columns))[:-1].T, first_bad
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        for number, line in itertools.islice(_lines(self.path), self.header, None):
+        for number, line in itertools.islice(_numbered(self.lines), self.header, None):
             if not line.lstrip().startswith(_COMMENT) and (cells := self._cells(line)):
                 yield number, cells
 
@@ -109,21 +110,20 @@ class Table:
                         doubtful = doubtful or f"line {line}: {text!r}"
         if doubtful and not any(votes.values()):
             raise ValueError(
-                f"{self.path}, {doubtful} may hold a decimal comma or a thousands separator; save "
+                f"{self.name}, {doubtful} may hold a decimal comma or a thousands separator; save "
                 "the numbers with a decimal point and no separator"
             )
         return "," if votes[","] > votes["."] else "."
 
 
-def open_table(path: Path, score: Callable[[list[str]], int]) -> Table:
+def open_table(name: str, lines: Lines, score: Callable[[list[str]], int]) -> Table:
     """The header is the line that `score` rates highest. If it knows none of the headings, the
     header is the line above the numbers, provided that it has a cell for each of them."""
-    check_file(path)
-    head = list(itertools.islice(_lines(path), MAX_PREAMBLE + _SAMPLE))
+    head = list(itertools.islice(_numbered(lines), MAX_PREAMBLE + _SAMPLE))
     if any("\0" in line for _, line in head) and not any(_numeric_shape(line) for _, line in head):
-        raise ValueError(f"{path} is not text; a log is CSV in UTF-8, or a MAT or NPZ file")
+        raise ValueError(f"{name} is not text; {FORMATS}")
     if names := _labels([line for _, line in head]):
-        return Table(path, names, LABELS, 0)
+        return Table(name, lines, names, LABELS, 0)
     best, rank, numeric = None, (1, 0), []
     for number, line in head:
         if shape := _numeric_shape(line):
@@ -134,21 +134,19 @@ def open_table(path: Path, score: Callable[[list[str]], int]) -> Table:
         for separator in SEPARATORS:
             names = _split(line.lstrip("#%/ "), separator)
             rating = score(names), int(separator != " ")
-            if len(names) > 1 and rating >= rank:
-                best, rank = Table(path, names, separator, number), rating
+            if (len(names) > 1 or separator == SEPARATORS[0]) and rating >= rank:
+                best, rank = Table(name, lines, names, separator, number), rating
     if best:
         return _with_units(best, dict(head).get(best.header + 1, ""))
     if not numeric:
-        raise ValueError(
-            f"{path} has no rows of numbers; a log is CSV in UTF-8, or a MAT or NPZ file"
-        )
+        raise ValueError(f"{name} has no rows of numbers; {FORMATS}")
     separator, width = statistics.mode(shape for _, shape in numeric)
     first = next(number for number, shape in numeric if shape == (separator, width))
     above = [line for _, line in head[: first - 1] if line.strip()]
     names = _split(above[-1].lstrip("#%/ "), separator) if above else []
     if len(names) < width or _numeric_shape(above[-1]):
         names = [""] * width
-    return Table(path, names, separator, first - 1)
+    return Table(name, lines, names, separator, first - 1)
 
 
 def _labels(lines: list[str]) -> list[str]:
@@ -173,25 +171,17 @@ def _with_units(table: Table, below: str) -> Table:
     return replace(table, names=names, header=table.header + 1)
 
 
-def check_file(path: Path) -> None:
-    if not path.is_file():
-        raise ValueError(f"cannot read the log {path}: there is no such file")
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is too large for a log: the limit is {MAX_BYTES:,} bytes")
-
-
-def check_unpacked(size: int) -> None:
-    if size > MAX_BYTES:
-        raise ValueError(f"it is too large when unpacked: the limit is {MAX_BYTES:,} bytes")
-
-
-def _lines(path: Path) -> Iterable[tuple[int, str]]:
+def lines_of(path: Path) -> Iterator[str]:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
-                yield number, _MONITOR_STAMP.sub("", line) if "->" in line else line
+            yield from iter(lambda: file.readline(MAX_LINE), "")
     except OSError as error:
         raise ValueError(f"cannot read the log {path}: {error.strerror}") from None
+
+
+def _numbered(lines: Lines) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(lines(), 1):
+        yield number, _MONITOR_STAMP.sub("", line) if "->" in line else line
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -207,6 +197,7 @@ def _split(line: str, separator: str) -> list[str]:
 def _numeric_shape(line: str) -> tuple[str, int] | None:
     """The separator and the number of cells, if the line is a row of data."""
     rows = {mark: cells for mark in SEPARATORS if len(cells := _split(line, mark)) > 1}
+    rows = rows or {SEPARATORS[0]: [line.strip()]}
     shares = {mark: statistics.mean(map(looks_numeric, cells)) for mark, cells in rows.items()}
-    mark = max(shares, key=shares.__getitem__, default=None)
-    return (mark, len(rows[mark])) if mark and shares[mark] > 0.5 else None
+    mark = max(shares, key=shares.__getitem__)
+    return (mark, len(rows[mark])) if shares[mark] > 0.5 else None

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sim
-from sim import regression, residuals, watch
+from sim import regression, watch
 from sim.dynamics import State
 from sim.estimator import Reading
 from sim.flaws import HOBBY, NO_FLAWS, Flaws
@@ -123,9 +123,8 @@ def test_the_fits_find_the_true_machine_through_a_soft_belt():
     assert swing.length.value == pytest.approx(RIG.pole.length, rel=0.02)
     assert swing.scale.value == pytest.approx(1, rel=0.15)
     assert swing.zero == pytest.approx(0.01, abs=0.001)
-    push, _, drag, _ = residuals.motor_coefficients(RIG)
-    found = regression.fit_motor(trace, RIG)
-    assert (found.push, found.drag) == pytest.approx((push, drag), rel=0.1)
+    force, drag = regression.motor_ratios(trace, RIG)
+    assert (force.value, drag.value) == pytest.approx((1, 1), rel=0.1)
 
 
 @pytest.mark.parametrize(("drop", "share"), [(0.0, 1.0), (0.3, 0.2)])

@@ -103,7 +103,8 @@ class DcDrive(Drive):
         self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
     ) -> Move[float | None]:
         """What stops the cart may be the pull of its pole, so it is tried again for a swing."""
-        side, furthest, since = math.copysign(1.0, speed), senses.x, senses.sample.time
+        side = math.copysign(1.0, speed)
+        furthest, since = -side * math.inf, senses.sample.time  # of the places where it stalled
         while not (yield from self._roll(senses, response.effort, speed, arrived)):
             if side * (senses.x - furthest) > GIVE:
                 furthest, since = senses.x, senses.sample.time
@@ -158,8 +159,13 @@ class DcDrive(Drive):
 
 def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     """The rig with the motor of these dashes. The effort `stuck` did not move the cart."""
-    mass = rig.cart.mass + rig.pole.mass
-    push, lost, drag, friction = (mass * each for each in regression.fit_motor(trace, rig))
+    from sim.identify import fit  # slow to load
+
+    found = fit([trace.log("the motor's dashes")], rig)
+    if "motor.max_force" not in found.values:
+        raise RuntimeError(f"the motor could not be measured: {'; '.join(found.notes)}")
+    mass = rig.cart.mass + rig.pole.mass  # as it was weighed
+    push, lost, drag, friction = (mass * each for each in motor_coefficients(found.rig))
     if lost + friction >= MOST_LOST**0.5 * push:
         raise RuntimeError(
             "the driver and friction take nearly all of the motor's force; raise board.max_duty or "

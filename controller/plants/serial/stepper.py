@@ -15,7 +15,7 @@ from controller.errors import Fault
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import CALIBRATE, CREEP, GROWTH, STROKE, Response
 from controller.plants.serial.builds import build_for
-from controller.plants.serial.drive import Drive, Move, check_pole
+from controller.plants.serial.drive import Drive, Move, check_pole, creep_of
 from controller.plants.serial.hardware import pole_pull, spare_edges, too_fast
 from firmware_bridge import wire
 from sim import residuals
@@ -213,7 +213,9 @@ def _blocked_at(
     trace = senses.trace(max(now - 4 * SWING_WINDOW, began - SWING_WINDOW) - SWING_WINDOW / 10)
     m, period = trace.motion, trace.period
     times = now - period * np.arange(len(m.theta), 0, -1)
-    terms, coupling = residuals.pole_terms(m), response.scale.value / rig.pole.length
+    # Half of the true jolt still explains most of it, and twice the true one explains none.
+    scale = math.copysign(min(abs(felt := response.scale.value), CREEP / creep_of(response)), felt)
+    terms, coupling = residuals.pole_terms(m), scale / rig.pole.length
     stops = np.flatnonzero((times >= began) & (times <= now - SWING_WINDOW / 2))
     # Each stop takes away the speed that the steps had then, and all that they gained later.
     shoves = np.where(np.arange(len(times))[:, None] < stops, terms.shove[:, None], 0.0)
@@ -223,12 +225,12 @@ def _blocked_at(
     left = m.theta_ddot[:, None] - coupling * np.column_stack([terms.shove, shoves])
     table = trace.smoothed([terms.gravity, terms.damping, np.cos(m.theta), *left.T], SWING_WINDOW)
     unknown, _ = np.linalg.qr(table[:, :3])  # the pole's own swing, whatever its length and zero
-    misses = np.sum((table[:, 3:] - unknown @ (unknown.T @ table[:, 3:])) ** 2, axis=0)
-    best = int(np.argmin(misses))
+    squares = np.sum((table[:, 3:] - unknown @ (unknown.T @ table[:, 3:])) ** 2, axis=0)
+    best = int(np.argmin(squares))
     smoothing = np.linalg.norm(residuals.window_of(SWING_WINDOW, period))
     jolt = coupling * max(abs(speed), CREEP) / period * smoothing
     # The last moment that was tried may have a better one after it.
-    if misses[0] - misses[best] < max(misses[best], (jolt / 3) ** 2) or best == len(stops):
+    if squares[0] - squares[best] < max(squares[best], (jolt / 3) ** 2) or best == len(stops):
         return None
     return float(times[stops[best - 1]]), float(trace.points.x[stops[best - 1] + 1])
 

@@ -2,8 +2,8 @@
 
 The rig file may be wrong, so only its gravity, period, encoders and dead zone are believed.
 Differences of raw counts would not do: a balanced pole's slow fall is smaller than their rounding.
-But whatever drives the cart, ẍ + L θ̈ = g θ. So L is fitted, and the readings are moved, each
-within its noise, until they obey that.
+But whatever drives the cart, ẍ + L θ̈ = g θ. So `sim.identify` fits L, and the readings are
+moved, each within its noise, until they obey that.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from scipy.ndimage import maximum_filter1d
 
 from sim.actuators import actuator_of
 from sim.dynamics import Floats
+from sim.identify import fit
 from sim.log import Log
 from sim.rig import FALLEN, Rig
 from sim.scales import catching, scales_of
@@ -24,9 +25,9 @@ from sim.sensors import variances_of
 
 LEAST_SECONDS = 20.0  # of usable motion
 LEAST_EXPLORATION = 0.04  # RMS, as a fraction of the command that catches the largest lean
-SHORTEST_STRETCH = 1.0  # s
+SHORTEST_SEGMENT = 1.0  # s
 DRAUGHT = 1e-4  # rad: the lean that would stand for all other torques on the pole
-OUTLIER = 8.0  # times the median miss: a push, a bump or a hand
+OUTLIER = 8.0  # times the median residual: a push, a bump or a hand
 
 REMEDY = "record a minute of balancing with `cartpole start --explore --seconds 60`"
 _SECOND, _FIRST, _MIDDLE = np.array([[1.0, -2, 1], [1, 0, -1], [0, 1, 0]])  # to convolve with
@@ -40,7 +41,7 @@ class Motion(NamedTuple):
     after: Floats
 
 
-class _Stretch(NamedTuple):
+class _Segment(NamedTuple):
     x: Floats
     theta: Floats
     u: Floats
@@ -52,28 +53,30 @@ class _Pendulum(NamedTuple):
     kernel: Floats
     zero: float
 
-    def miss(self, s: _Stretch) -> Floats:
+    def residual(self, s: _Segment) -> Floats:
         return _filtered(s.x, _SECOND) + _filtered(s.theta - self.zero, self.kernel)
 
 
 def motion_of(logs: Sequence[Log], rig: Rig) -> Motion:
-    groups = [_undisturbed(list(_stretches(log, rig)), rig) for log in logs]
+    groups = [list(_segments(log, rig)) for log in logs]
     _require_enough(groups, rig, "with the pole up and the motor on")
-    groups = [[stretch for stretch in group if _explored(stretch, rig)] for group in groups]
+    groups = [[segment for segment in group if _explored(segment, rig)] for group in groups]
     _require_enough(groups, rig, "in which the command explores, and does not just follow a policy")
-    stretches: list[_Stretch] = []
-    for group in filter(None, groups):  # each log has an angle's zero of its own
-        pendulum = _fit_pendulum(group, rig)
-        stretches += [_smoothed(stretch, pendulum, rig) for stretch in group]
-    return _differentiated(stretches, rig.loop.period)
+    segments: list[_Segment] = []
+    for log, group in zip(logs, groups, strict=True):
+        if group:  # each log has an angle's zero of its own
+            pendulum = _pendulum_of(log.name, group, rig)
+            segments += [_smoothed(s, pendulum, rig) for s in _undisturbed(group, pendulum, rig)]
+    _require_enough([segments], rig, "in which nothing touches the pole")
+    return _differentiated(segments, rig.loop.period)
 
 
 def regress(inputs: Floats, outputs: Floats) -> Floats:
     return np.asarray(np.linalg.lstsq(inputs, outputs)[0])
 
 
-def _require_enough(groups: list[list[_Stretch]], rig: Rig, kind: str) -> None:
-    seconds = rig.loop.period * sum(len(stretch.u) for group in groups for stretch in group)
+def _require_enough(groups: list[list[_Segment]], rig: Rig, kind: str) -> None:
+    seconds = rig.loop.period * sum(len(segment.u) for group in groups for segment in group)
     if seconds < LEAST_SECONDS:
         raise ValueError(
             f"the recordings hold {int(seconds)} s {kind}, and {LEAST_SECONDS:.0f} s are needed; "
@@ -81,7 +84,7 @@ def _require_enough(groups: list[list[_Stretch]], rig: Rig, kind: str) -> None:
         )
 
 
-def _stretches(log: Log, rig: Rig) -> Iterator[_Stretch]:
+def _segments(log: Log, rig: Rig) -> Iterator[_Segment]:
     """Unbroken runs of ticks with the pole up and the motor at work."""
     if log.x is None or log.theta is None or log.u is None or log.angle_zero != "up":
         raise ValueError(f"{log.name} lacks the position, angle or command; {REMEDY}")
@@ -94,62 +97,58 @@ def _stretches(log: Log, rig: Rig) -> Iterator[_Stretch]:
     driven = _spread(log.u != 0, 3)
     good = on_time & driven & (abs(log.theta) < FALLEN)
     effort = np.vectorize(actuator_of(rig).delivered, otypes=[float])(log.u)
-    return _split(_Stretch(log.x, log.theta, effort), good, rig)
+    return _split(_Segment(log.x, log.theta, effort), good, rig)
 
 
-def _split(whole: _Stretch, good: np.ndarray, rig: Rig) -> Iterator[_Stretch]:
-    shortest = max(SHORTEST_STRETCH / rig.loop.period, 3 * len(_window(rig)))
+def _split(whole: _Segment, good: np.ndarray, rig: Rig) -> Iterator[_Segment]:
+    shortest = max(SHORTEST_SEGMENT / rig.loop.period, 3 * len(_window(rig)))
     for first, end in np.flatnonzero(np.diff(good, prepend=False, append=False)).reshape(-1, 2):
         if end - first >= shortest:
-            yield _Stretch(*(column[first:end] for column in whole))
+            yield _Segment(*(column[first:end] for column in whole))
 
 
-def _undisturbed(stretches: list[_Stretch], rig: Rig) -> list[_Stretch]:
+def _undisturbed(segments: list[_Segment], pendulum: _Pendulum, rig: Rig) -> list[_Segment]:
     """Cut out the moments at which something other than the cart moved the pole."""
     window = _window(rig)
-    for _ in range(2):  # the first fit is itself disturbed
-        if stretches:
-            pendulum = _fit_pendulum(stretches, rig)
-            misses = [abs(np.convolve(pendulum.miss(s), window, "same")) for s in stretches]
-            limit = OUTLIER * np.median(np.concatenate(misses)) + 10 * DRAUGHT * _sag(rig)
-            calm = [~_spread(np.pad(miss > limit, 1), len(window) // 2) for miss in misses]
-            stretches = [p for s, c in zip(stretches, calm, strict=True) for p in _split(s, c, rig)]
-    return stretches
+    sizes = [abs(np.convolve(pendulum.residual(s), window, "same")) for s in segments]
+    limit = OUTLIER * np.median(np.concatenate(sizes)) + 10 * DRAUGHT * _sag(rig)
+    calm = [~_spread(np.pad(size > limit, 1), len(window) // 2) for size in sizes]
+    return [part for s, c in zip(segments, calm, strict=True) for part in _split(s, c, rig)]
 
 
-def _fit_pendulum(stretches: list[_Stretch], rig: Rig) -> _Pendulum:
-    """Regress θ̈ on g θ − ẍ, θ̇ and 1, all averaged enough to be rid of the rounding."""
-    tables = []
-    for x, theta, _ in stretches:
-        pull = _sag(rig) * theta[1:-1] - _filtered(x, _SECOND)
-        columns = _filtered(theta, _SECOND), pull, _filtered(theta, _FIRST), np.ones_like(pull)
-        tables.append(np.transpose([_filtered(column, _window(rig)) for column in columns]))
-    table = np.concatenate(tables)
-    inverse_length, damping, offset = regress(table[:, 1:], table[:, 0])
-    if not inverse_length > 0.01:
+def _pendulum_of(name: str, segments: list[_Segment], rig: Rig) -> _Pendulum:
+    x, theta, u = map(np.concatenate, zip(*segments, strict=True))
+    time = np.concatenate([np.arange(len(s.u), dtype=float) for s in segments]) * rig.loop.period
+    try:
+        found = fit([Log(name, time, x, theta, None, command=u, exact=True)], rig)
+        (signs,), pole = found.conventions, found.rig.pole
+        if signs.angle_sign != 1 or signs.angle_offset is None:
+            raise ValueError("it leans the wrong way")
+    except (ValueError, RuntimeError) as why:
         raise ValueError(
-            "the recorded pole does not move as a free pendulum does; see that nothing touches "
-            "it, check the encoders' directions with `cartpole calibrate`, and record again"
-        )
-    kernel = (_SECOND - damping * _FIRST) / inverse_length - _sag(rig) * _MIDDLE
-    return _Pendulum(kernel, -offset / inverse_length / _sag(rig))
+            f"the recorded pole does not move as a free pendulum does ({why}); see that nothing "
+            "touches it, check the encoders with `cartpole calibrate`, and record again"
+        ) from None
+    damping = pole.damping / pole.inertia * rig.loop.period / 2
+    kernel = pole.length * (_SECOND + damping * _FIRST) - _sag(rig) * _MIDDLE
+    return _Pendulum(kernel, signs.angle_offset)
 
 
-def _smoothed(s: _Stretch, pendulum: _Pendulum, rig: Rig) -> _Stretch:
-    """The least change, counted in each sensor's noise, that takes the misses away."""
+def _smoothed(s: _Segment, pendulum: _Pendulum, rig: Rig) -> _Segment:
+    """The least change, counted in each sensor's noise, that takes the residuals away."""
     x_noise, theta_noise = variances_of(rig)
-    miss, kernel = pendulum.miss(s), pendulum.kernel
+    residual, kernel = pendulum.residual(s), pendulum.kernel
     band = x_noise * np.correlate(_SECOND, _SECOND, "full")
     band += theta_noise * np.correlate(kernel, kernel, "full")
     band[2] += (DRAUGHT * _sag(rig)) ** 2
-    blame = solveh_banded(np.repeat(band[:3, None], len(miss), axis=1), miss)
+    blame = solveh_banded(np.repeat(band[:3, None], len(residual), axis=1), residual)
     theta = s.theta - pendulum.zero - theta_noise * np.convolve(blame, kernel[::-1])
-    return _Stretch(s.x - x_noise * np.convolve(blame, _SECOND), theta, s.u)
+    return _Segment(s.x - x_noise * np.convolve(blame, _SECOND), theta, s.u)
 
 
-def _differentiated(stretches: list[_Stretch], period: float) -> Motion:
-    x, theta, u = map(np.concatenate, zip(*stretches, strict=True))
-    places, lengths = np.column_stack([x, theta]), [len(s.u) for s in stretches]
+def _differentiated(segments: list[_Segment], period: float) -> Motion:
+    x, theta, u = map(np.concatenate, zip(*segments, strict=True))
+    places, lengths = np.column_stack([x, theta]), [len(s.u) for s in segments]
     starts = np.cumsum([0, *lengths])
     t = np.concatenate([np.arange(a + 1, b - 2) for a, b in pairwise(starts)])
     onward = (np.roll(places, -1, axis=0) - places) / period
@@ -164,7 +163,7 @@ def _differentiated(stretches: list[_Stretch], period: float) -> Motion:
     return Motion(states[t], u[t], states[t + 1])
 
 
-def _explored(s: _Stretch, rig: Rig) -> bool:
+def _explored(s: _Segment, rig: Rig) -> bool:
     """Whether the command does more than follow the readings. If not, its effect cannot be told."""
     memory = 8 + rig.loop.delay
     x, theta, u = (sliding_window_view(column[:5000], memory) for column in s)

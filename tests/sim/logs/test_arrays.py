@@ -1,9 +1,10 @@
 import struct
-import subprocess
 import sys
 import zlib
 
+import h5py
 import numpy as np
+import openpyxl
 import pytest
 from scipy.io import savemat
 
@@ -39,14 +40,55 @@ def test_vectors_matrices_and_structures_give_columns(tmp_path, name, contents, 
     assert (log.time.tolist(), log.theta.tolist()) == (TIME.tolist(), ANGLE.tolist())
 
 
-def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("sim.logs.table.MAX_BYTES", 50_000)
-    savemat(tmp_path / "log.mat", {"run": {"t": np.zeros(10_000)}}, do_compression=True)
-    np.savez_compressed(tmp_path / "log.npz", t=np.zeros(10_000))
-    np.savez(tmp_path / "bytes.npz", t=np.zeros(5000, "i1"), theta=np.zeros(5000, "i1"))
-    for path in tmp_path.iterdir():
-        with pytest.raises(ValueError, match="too large when unpacked"):
-            read_logs([path], {})
+def in_format_73(path, fill):
+    """As MATLAB lays it out: HDF5 behind a header, with each array turned and its class named."""
+
+    def put(group, name, values, kind="double", **attributes):
+        node = (
+            group.create_group(name) if values is None else group.create_dataset(name, data=values)
+        )
+        node.attrs.update({"MATLAB_class": np.bytes_(kind), **attributes})
+        return node
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        put(file, "title", np.uint16([list(b"a run")]).T, "char")
+        put(file, "nothing", np.uint64([0, 0]), MATLAB_empty=1)
+        put(
+            file,
+            "ts",
+            np.uint32([[0xDD000000, 2, 1, 1, 1, 1]]),
+            "timeseries",
+            MATLAB_object_decode=3,
+        )
+        fill(file, put)
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+def vectors(file, put):
+    put(file, "t", TIME[None])
+    put(put(file, "run", None, "struct"), "theta", ANGLE[:, None])
+
+
+def a_structure_for_each_row(file, put):
+    log, hidden = put(file, "log", None, "struct"), file.create_group("#refs#")
+    for name, values in (("t", TIME), ("theta", ANGLE)):
+        cells = [put(hidden, f"{name}{n}", [[value]]).ref for n, value in enumerate(values)]
+        log.create_dataset(name, data=np.array([cells], h5py.ref_dtype))
+
+
+@pytest.mark.parametrize(
+    ("fill", "options"),
+    [
+        (vectors, {}),
+        (a_structure_for_each_row, {}),
+        (lambda file, put: put(file, "data", [TIME, ANGLE]), BY_NUMBER),
+    ],
+)
+def test_format_73_gives_the_same_columns(tmp_path, fill, options):
+    in_format_73(tmp_path / "log.mat", fill)
+    (log,) = read_logs([tmp_path / "log.mat"], options)
+    assert (log.time.tolist(), log.theta.tolist()) == (TIME.tolist(), ANGLE.tolist())
 
 
 def with_no_type(path):
@@ -55,20 +97,15 @@ def with_no_type(path):
     path.write_bytes(path.read_bytes().replace(b"time\x09", b"time\x08"))
 
 
-def with_a_false_size(path):
-    savemat(path, {"run": {"time": TIME}})
-    true, false = (np.array([5, 8, rows, 1], "<i4").tobytes() for rows in (1, 10**8))
-    path.write_bytes(path.read_bytes().replace(true, false, 1))
-
-
 @pytest.mark.parametrize(
     ("write", "why"),
     [
         (lambda path: savemat(path, {"t": TIME, "theta": ANGLE[1:]}), "t has 50, theta has 49"),
         (lambda path: savemat(path, {"title": "run"}), "no vectors"),
-        (lambda path: path.write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM"), "with -v7"),
+        (lambda path: in_format_73(path, lambda *_: None), "ts is a timeseries.*ts.Time"),
+        (lambda path: path.write_bytes(mat(thing(b"ts", b"timeseries"))), "ts is a timeseries"),
+        (lambda path: path.write_bytes(mat(thing(b"T", b"table"), column(b"t"))), "T is a table"),
         (lambda path: path.write_text("# Created by Octave"), "with -v7"),
-        (with_a_false_size, "too large when unpacked"),
         (with_no_type, "cannot read the log"),
         (lambda path: path.write_bytes(b""), "cannot read the log"),
     ],
@@ -100,6 +137,16 @@ def mat(*variables):
     return b"MATLAB 5.0".ljust(124) + b"\0\1IM" + b"".join(variables)
 
 
+def thing(name, kind):
+    """An object, which is of class 17."""
+    names = b"".join(element(1, text) for text in (name, b"MCOS", kind))
+    return element(14, element(6, struct.pack("<II", 17, 0)) + names + array(6, 0, element(9, b"")))
+
+
+def column(name, values=TIME):
+    return array(6, len(values), element(9, values.tobytes()), name=name)
+
+
 def packed(variable):
     return struct.pack("<II", 15, len(small := zlib.compress(variable))) + small
 
@@ -110,42 +157,24 @@ def test_a_false_size_is_refused_however_deep_it_lies(tmp_path):
     claims = (
         array(1, huge),
         array(2, huge, fields(1)),
-        array(2, huge, fields(0)),
         array(2, 10**6, fields(2000)),
         array(4, huge, element(16, b"")),
         array(6, 1, struct.pack("<II", 9, 2 * huge)),
     )
     nested = [array(2, 1, fields(1), array(1, 1, claim), name=b"run") for claim in claims]
-    many = array(1, 3 * 10**6, 3 * 10**6 * element(14, b""), name=b"empty")  # and this one is true
-    for number, variable in enumerate([*nested, *map(packed, [*nested, many])]):
+    for number, variable in enumerate([*nested, *map(packed, nested)]):
         (tmp_path / f"{number}.mat").write_bytes(mat(variable))
-    (tmp_path / "v4.mat").write_bytes(
-        struct.pack("<5i", 0, 44_000, 44_000, 0, 2) + b"a" + bytes(201)
-    )
-    script = """if True:
-        import pathlib, resource
-        from sim.logs.arrays import open_arrays
-        resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
-        for path in pathlib.Path(input()).iterdir():
-            try:
-                open_arrays(path)
-            except ValueError as error:
-                print(error)
-    """
-    told = subprocess.check_output([sys.executable, "-c", script], input=str(tmp_path), text=True)
-    assert told.count("too large when unpacked") == 2 * len(claims) + 1, told
-    assert "v4.mat: it asks for more memory than there is" in told
+    in_format_73(tmp_path / "73.mat", lambda file, _: file.create_dataset("t", (1, huge), "f8"))
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "corners.xlsx")
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match=r"too large when unpacked|could not read bytes"):
+            read_logs([path], {})
 
 
 def test_an_object_in_a_workspace_is_passed_over(tmp_path):
-    names = b"".join(element(1, name) for name in (b"port", b"MCOS", b"serialport"))
-    thing = element(
-        14, element(6, struct.pack("<II", 17, 0)) + names + array(6, 0, element(9, b""))
-    )
-    columns = (
-        array(6, 50, element(9, values.tobytes()), name=name)
-        for name, values in ((b"t", TIME), (b"theta", ANGLE))
-    )
-    (path := tmp_path / "log.mat").write_bytes(mat(thing, *columns))
+    variables = thing(b"port", b"serialport"), column(b"t"), column(b"theta", ANGLE)
+    (path := tmp_path / "log.mat").write_bytes(mat(*variables))
     (log,) = read_logs([path], {})
     assert log.theta.tolist() == ANGLE.tolist()

@@ -2,9 +2,10 @@ import math
 import re
 
 import numpy as np
+import openpyxl
 import pytest
 
-from sim.logs import read_logs, table
+from sim.logs import read_logs, reading
 
 ROWS = [(1000 * k, k / 8 - 1.5, 90.5 - k, 51 * (k % 3 - 1)) for k in range(30)]
 CLEAN = "stamp,cart,pole,pwm\n" + "".join(f"{t},{x},{a},{u}\n" for t, x, a, u in ROWS)
@@ -47,6 +48,43 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_the_same_log(read, spelling):
     assert columns(read(SPELLINGS[spelling])) == pytest.approx(EXPECTED)
+
+
+def test_a_workbook_gives_a_log_for_each_sheet_of_rows(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes", "the belt was tightened"])
+    for title in ("Monday", "Tuesday"):
+        sheet = book.create_sheet(title)
+        for row in (["Run 3, by hand"], [], ["Stamp", "Cart", "Pole", "PWM"], *ROWS):
+            sheet.append([None, *row])
+    book.save(tmp_path / "log.xlsx")
+    logs = read_logs([tmp_path / "log.xlsx"], OPTIONS)
+    assert [log.name.rpartition(" ")[2] for log in logs] == ["(Monday)", "(Tuesday)"]
+    assert columns(logs[1]) == pytest.approx(EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Angle (deg)\n90.0\n45.0\nlost\n22.5\n0.0", {}),
+        ("Swing 2\n\nangle [deg]\n90,0\n45,0\nlost\n22,5\n0,0", {}),
+        ("90\n45\nlost\n22.5\n0", {"angle": "1:deg"}),
+        ("t,theta\n0,90\n0,45\n0,\n0,22.5\n0,0", {"time": "none", "angle": "theta:deg"}),
+    ],
+)
+def test_a_rate_stands_for_the_time_and_a_lost_row_keeps_its_place(tmp_path, text, options):
+    (path := tmp_path / "log.csv").write_text(text)
+    (log,) = read_logs([path], options, rate=50)
+    assert log.time == pytest.approx([0, 0.02, 0.06])
+    assert np.degrees(log.theta) == pytest.approx([90, 45, 22.5])
+    with pytest.raises(ValueError, match="--rate HZ"):
+        read_logs([path], options)
+
+
+@pytest.mark.parametrize("given", [{"rate": 0}, {"rate": math.nan}, {"step": 60}, {"step": 0}])
+def test_a_senseless_rate_or_step_is_refused(given):
+    with pytest.raises(ValueError, match=f"--{next(iter(given))} is"):
+        read_logs([], {}, **given)
 
 
 def test_headings_may_name_their_own_units(read):
@@ -169,7 +207,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, text, changes, why):
 
 
 def test_a_huge_file_is_refused_unread(read, monkeypatch):
-    monkeypatch.setattr(table, "MAX_BYTES", 100)
+    monkeypatch.setattr(reading, "MAX_BYTES", 100)
     with pytest.raises(ValueError, match="too large"):
         read(CLEAN)
 

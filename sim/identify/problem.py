@@ -1,0 +1,160 @@
+"""From logs to the problem that the fit solves: their segments, a first estimate and a prior."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sim.identify.first_estimate import CartEstimate, PoleEstimate, estimate_cart, estimate_pole
+from sim.identify.model import BELT, SCALE, SENSOR, Prior, model_of, priors_of
+from sim.identify.samples import Samples, samples_of
+from sim.identify.segments import FOLDS, CartSegments, PoleSegments, Segments, cut
+from sim.identify.shooting import Group, Key, Solution, quantile
+from sim.log import Log
+from sim.rig import Rig
+
+MOST_SEGMENTS = 120  # for each equation: more take longer, and the machine's flaws limit the fit
+CART_SECONDS = 1.0  # of a segment: long enough for a step of the command, and for a coast
+MISREAD = 1.5  # a factor in a scale that only a wrong unit explains
+
+
+@dataclass
+class Source:
+    """One log, and what has been learned of it."""
+
+    log: Log
+    samples: Samples | None = None
+    pole: PoleEstimate | None = None
+    cart: CartEstimate | None = None
+    segments: list[Segments] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, Exception] = field(default_factory=dict)  # why, by the part's name
+
+    @property
+    def angle_sign(self) -> int:
+        return int(np.sign(self.pole.scale)) if self.pole else 0
+
+    def shows(self, kind: type[Segments]) -> bool:
+        return any(isinstance(segments, kind) for segments in self.segments)
+
+    def leave_out(self, why: Exception, kind: type[Segments] = Segments) -> None:
+        """The first reason stands. A cart is still fitted without its pole, and without its tug."""
+        if self.shows(kind):
+            self.left_out[kind.part] = why
+        rest = [segments for segments in self.segments if not isinstance(segments, kind)]
+        self.segments = [replace(s, angle_sign=0) if kind is PoleSegments else s for s in rest]
+
+
+def source_of(log: Log, rig: Rig, most: int) -> Source:
+    source = Source(log, notes=list(log.notes))
+    try:
+        source.samples = samples_of(log, rig.cart.travel)
+        _add_pole(source, source.samples, rig, most)
+    except ValueError as why:
+        return Source(log, left_out={Segments.part: why})
+    _add_cart(source, source.samples, rig, most)
+    return source
+
+
+def _add_pole(source: Source, samples: Samples, rig: Rig, most: int) -> None:
+    log, why = source.log, "it hardly swings by itself"
+    if samples.theta is None:
+        why = "there is no angle column"
+    elif pole := estimate_pole(samples, rig.gravity):
+        source.pole = pole
+        source.samples = samples = replace(samples, theta=(theta := samples.theta - pole.zero))
+        up = math.cos(pole.zero) > 0
+        if log.angle_zero == ("down" if up else "up") and abs(math.cos(pole.zero)) > 0.5**0.5:
+            truth = "up" if up else "down"
+            remedy = f"give --angle-zero {truth}" if not log.ours else "home it hanging"
+            raise ValueError(
+                f"{log.name}: the pole moves as if its angle were zero when {truth}, not "
+                f"{log.angle_zero}; {remedy}"
+            )
+        # A segment lasts a swing, or half of one while the pole is up, where errors grow.
+        swing = math.tau * math.sqrt(pole.length / rig.gravity)
+        rows = cut(samples, np.where(np.cos(theta) > 0, swing / 2, swing))
+        if samples.x is None:  # nobody knows where a driven cart went
+            first, last = samples.time[rows[:, [0, -1]]].T
+            rows = rows[~samples.commands(np.linspace(first - swing, last).T).any(axis=1)]
+        every = PoleSegments(samples, rows, rig.gravity, pole.length, source.angle_sign)
+        source.segments += filter(None, [every.liveliest(most)])
+    if not source.shows(PoleSegments):
+        source.notes.append(f"the pole cannot be fitted, since {why}")
+
+
+def _add_cart(source: Source, samples: Samples, rig: Rig, most: int) -> None:
+    why = "the cart hardly moves under its command"
+    if samples.impulse is None or samples.x is None:
+        why = f"there is no {'position' if samples.impulse else 'command'} column"
+    elif not samples.impulse[1].any():
+        why = "the command is zero throughout"
+    elif cart := estimate_cart(samples):
+        source.cart, (times, impulse) = cart, samples.impulse
+        samples = replace(samples, impulse=(times, math.copysign(1, cart.push) * impulse))
+        length = source.pole.length if source.pole else rig.pole.length
+        rows = cut(samples, CART_SECONDS)
+        every = CartSegments(samples, rows, rig.gravity, length, source.angle_sign)
+        if driven := every.only(abs(every.commands).max(axis=1) > 1e-4).liveliest(most):
+            source.segments.append(driven)
+            _check_signed(source, driven)
+    if not source.shows(CartSegments) and not source.left_out and rig.motor.kind == "dc":
+        source.notes.append(f"the motor cannot be fitted, since {why}")
+
+
+def _check_signed(source: Source, driven: CartSegments) -> None:
+    """A command that rests at half its scale would pass for a wide dead zone and a slope."""
+    moves = np.diff(driven.logged[:, :: max(1, driven.rows.shape[1] // 4)])
+    moves = moves[abs(driven.commands).min(axis=1) > 1e-4]
+    back, forward = sorted([moves[moves > 0].sum(), -moves[moves < 0].sum()])
+    if driven.commands.min() * driven.commands.max() > -1e-8 and back > forward / 2:
+        why = (
+            f"{source.log.name}: the command never changes sign, yet it drives the cart both "
+            "ways; log it with its direction as its sign, and with 0 for a motor at rest"
+        )
+        source.leave_out(ValueError(why), CartSegments)
+
+
+def sources_of(logs: Sequence[Log], rig: Rig) -> list[Source]:
+    return [source_of(log, rig, max(2 * FOLDS, MOST_SEGMENTS // len(logs))) for log in logs]
+
+
+def start_of(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Solution:
+    """The fit begins at the median of the logs' first estimates."""
+    first = model_of(rig)._replace(damping=0.01, pivot_friction=0.0)
+    if poles := [source.pole for source in sources if source.pole and source.shows(PoleSegments)]:
+        first = first._replace(length=_median(poles, "length"))
+    carts = [source.cart for source in sources if source.cart and source.shows(CartSegments)]
+    if carts := [cart._replace(push=abs(cart.push)) for cart in carts]:
+        first = first.but({name: _median(carts, name) for name in CartEstimate._fields[:-1]})
+        first = first._replace(push=max(first.push, 0.1), dead_zone=0.01)
+    first = first._replace(lever=first.lever * first.length / rig.pole.length)
+
+    shared = priors_of(rig, first, ours=all(source.log.ours for source in sources))
+    priors: dict[Key, Prior] = {(name, None): prior for name, prior in shared.items()}
+    values: dict[Key, float] = {key: getattr(first, key[0]) for key in priors}
+    for n, source in enumerate(sources):
+        if source.pole and source.shows(kind):
+            scale = source.pole.scale
+            most = 1 + 5 * SCALE if source.log.ours else MISREAD
+            credible = 1 / most < abs(scale) < most
+            mean, width = (source.angle_sign, SCALE) if credible else (scale, abs(scale) or 1.0)
+            priors["zero", n] = Prior(0.0, 0.5, -math.pi / 2, math.pi / 2)
+            priors["scale", n] = Prior(mean, width, -math.inf, math.inf)
+            values["zero", n], values["scale", n] = 0.0, float(mean)
+    believed = (*SENSOR, *BELT, "scale") if all(source.log.exact for source in sources) else ()
+    free = {k: p for k, p in priors.items() if k[0] in kind.parameters and k[0] not in believed}
+    start = Solution(values, free, [])
+    groups = [
+        Group.begun(n, segments, start.model(n))
+        for n, source in enumerate(sources)
+        for segments in source.segments
+        if isinstance(segments, kind)
+    ]
+    return replace(start, groups=groups)
+
+
+def _median(estimates: Sequence[PoleEstimate] | Sequence[CartEstimate], name: str) -> float:
+    values, supports = np.transpose([(getattr(each, name), each.support) for each in estimates])
+    return quantile(values, supports, 0.5)

@@ -1,0 +1,25 @@
+"""The command of a log that holds one step, and no column for it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from sim.log import Log
+
+SMOOTHING = 0.02  # s: half the time constant of a quick cart
+
+
+def with_step(log: Log, size: float) -> Log:
+    """It begins where the cart gains speed fastest. If the cart stops, it ends where that is lost
+    fastest."""
+    if log.u is not None or log.x is None or len(log.x) < 2:
+        return log
+    rows = SMOOTHING / np.clip(np.ptp(log.time) / len(log.time), 1e-5, SMOOTHING)
+    along = abs(log.x - log.x[0])
+    speed = gaussian_filter1d(np.diff(along, prepend=0.0), rows, mode="nearest")
+    gain, fastest = np.gradient(speed), int(np.argmax(speed))
+    start, end = np.argmax(gain[: fastest + 1]), fastest + np.argmin(gain[fastest:])
+    u = np.zeros_like(along)
+    u[start : end if speed[-1] < speed[fastest] / 2 else None] = size
+    return replace(log, u=u, timed=False)
