@@ -44,12 +44,14 @@ def ratios(rig):
     }
 
 
-def stepped(rig, seconds=15, interval=0.02, delay=0.0, noise=0.0, seed=0, sizes=(0.15, 0.8)):
+def stepped(
+    rig, seconds=15, interval=0.02, delay=0.0, noise=0.0, seed=0, sizes=(0.15, 0.8), steady=0.3
+):
     """Random steps of the command, turned back near the ends, seen through the rig's encoders."""
     rng, rows, each = np.random.default_rng(seed), [], round(interval / STEP)
     x, v, theta, omega, u = 0.0, 0.0, math.pi - 0.4, 0.0, 0.0
     for row in range(round(seconds / interval)):
-        if rng.random() < interval / 0.3:
+        if rng.random() < interval / steady:
             u = rng.choice([-1, 1]) * rng.uniform(*sizes)
         if abs(x + 0.2 * v) > 0.3:
             u = -math.copysign(u, x + 0.2 * v)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from sim.dynamics import Floats
-from sim.identify.model import KEYS, Model, model_of, rig_values
+from sim.identify.model import KEYS, Model, Prior, model_of, rig_values
 from sim.identify.result import Estimate
 from sim.identify.shooting import Solution
 from sim.rig import Rig
@@ -19,6 +21,9 @@ DETERMINED = {"length": 0.025} | dict.fromkeys(
     ["lever", "pivot_friction", "damping", "dead_zone", "friction", "drag", "push"], 0.25
 )
 POSITIVE = ("length", "lever", "push")  # any other may truly be zero
+# A share of any value, which no log shows: gravity differs so much from the equator to the poles,
+# and a board's ceramic resonator from its stated frequency.
+UNSEEN = 0.003
 NEGLIGIBLE = 0.03  # of the prior's width: the model's own flaws give as much
 
 
@@ -27,40 +32,38 @@ class Posterior:
     """The parameters that all logs share."""
 
     model: Model
-    names: list[str]
-    widths: Floats
+    priors: dict[str, Prior]
     covariance: Floats
 
     def of(self, quantity: Callable[[Model], float], unit: str = "") -> Estimate:
-        steps = zip(self.names, 1e-6 * self.widths, strict=True)
-        moved = [self.model.but({name: getattr(self.model, name) + step}) for name, step in steps]
-        slopes = (np.array([*map(quantity, moved)]) - quantity(self.model)) / (1e-6 * self.widths)
+        steps = {name: 1e-6 * prior.width for name, prior in self.priors.items()}
+        moved = [self.model.but({name: getattr(self.model, name) + steps[name]}) for name in steps]
+        slopes = (np.array([*map(quantity, moved)]) - quantity(self.model)) / [*steps.values()]
         error = math.sqrt(max(slopes @ self.covariance @ slopes, 0.0))
         return Estimate(float(quantity(self.model)), error, unit)
 
     def parameter(self, name: str) -> Estimate:
-        return self.of(lambda model: getattr(model, name))
+        return self.of(attrgetter(name))
 
     def given(self, name: str, value: float) -> "Posterior":
         """The conditional distribution of the others."""
-        column = self.covariance[self.names.index(name)]
-        gains = column / column[self.names.index(name)]
-        shifts = dict(zip(self.names, gains * (value - getattr(self.model, name)), strict=True))
-        model = self.model.but({n: getattr(self.model, n) + shifts[n] for n in self.names})
-        return Posterior(model, self.names, self.widths, self.covariance - np.outer(gains, column))
-
-
-def model_from(solutions: Sequence[Solution]) -> Model:
-    free = {k[0]: each.values[k] for each in solutions for k in each.priors if k[1] is None}
-    return solutions[0].model().but(free)
+        place = list(self.priors).index(name)
+        gains = self.covariance[place] / self.covariance[place, place]
+        values = attrgetter(*self.priors)(self.model) + gains * (value - getattr(self.model, name))
+        _, _, low, high = zip(*self.priors.values(), strict=True)
+        model = self.model.but(dict(zip(self.priors, np.clip(values, low, high), strict=True)))
+        return Posterior(
+            model, self.priors, self.covariance - np.outer(gains, self.covariance[place])
+        )
 
 
 def posterior_of(solutions: Sequence[Solution]) -> Posterior:
-    priors = [item for each in solutions for item in each.priors.items()]
-    shared = [n for n, ((_, log), _) in enumerate(priors) if log is None]
+    free = [(key, each) for each in solutions for key in each.priors]
+    shared = [log is None for (_, log), _ in free]
     covariance = block_diag(*(each.covariance() for each in solutions))[np.ix_(shared, shared)]
-    names, widths = [priors[n][0][0] for n in shared], [priors[n][1].width for n in shared]
-    return Posterior(model_from(solutions), names, np.array(widths), covariance)
+    values = {key[0]: each.values[key] for key, each in compress(free, shared)}
+    priors = {key[0]: each.priors[key] for key, each in compress(free, shared)}
+    return Posterior(solutions[0].model().but(values), priors, covariance)
 
 
 def settled(posterior: Posterior, rig: Rig) -> tuple[list[str], dict[str, float]]:
@@ -71,9 +74,9 @@ def settled(posterior: Posterior, rig: Rig) -> tuple[list[str], dict[str, float]
     """
     written: list[str] = []
     held = {}
-    for name in (name for name in DETERMINED if name in posterior.names):
+    for name in (name for name in DETERMINED if name in posterior.priors):
         value, error, _ = posterior.parameter(name)
-        slight = NEGLIGIBLE * posterior.widths[posterior.names.index(name)]
+        slight = NEGLIGIBLE * posterior.priors[name].width
         stated = getattr(model_of(rig.changed(rig_values(posterior.model, rig, written))), name)
         if error <= DETERMINED[name] * value and value > slight:
             written.append(name)
@@ -97,9 +100,8 @@ def estimates(
 
     def estimate(quantity: Callable[[Model], float], unit: str) -> Estimate:
         likeliest, error, _ = posterior.of(quantity)
-        return Estimate(
-            float(quantity(model)), math.hypot(error, quantity(model) - likeliest), unit
-        )
+        value = float(quantity(model))
+        return Estimate(value, math.hypot(error, value - likeliest, UNSEEN * value), unit)
 
     def of_key(key: str) -> Estimate:
         return estimate(lambda m: rig_values(m, rig, written)[key], KEYS[key][0])

@@ -94,7 +94,8 @@ def _too_rough(pole: Validated, rig: Rig) -> str | None:
         return None
     return (
         f"the pole's length shows only as {length:.3g} ± {error:.2g} m, too roughly to replace the "
-        f"starting rig's {rig.pole.length:.3g} m; log a wide and free swing"
+        f"starting rig's {rig.pole.length:.3g} m. Its swing is too slight, or its segments "
+        "disagree, as with a hand or a faulty sensor"
     )
 
 
@@ -103,7 +104,7 @@ def _failure(sources: Sequence[Source], said: list[str]) -> Exception:
         return type(reasons[0])("\n".join(map(str, reasons)))
     return RuntimeError(
         f"the logs determine nothing: {'; '.join(said) or 'the motion is too slight'}. Log the "
-        "pole swinging, and the cart under commands of several sizes"
+        "pole in a wide and free swing, and the cart under commands of several sizes"
     )
 
 

@@ -14,8 +14,8 @@ from sim.identify.shooting import Group, Key, Solution, quantile
 from sim.log import Log
 from sim.rig import Rig
 
-MOST_SEGMENTS = 120  # for each equation: more take longer, and the machine's flaws limit the fit
-CART_SECONDS = 1.0  # of a segment: long enough for a step of the command, and for a coast
+MOST_SEGMENTS = 64  # of one log: more take longer, and the machine's flaws limit the fit
+CART_SECONDS = (1.0, 0.5, 0.25)  # of a segment: a step and its coast, or less if it moves briefly
 MISREAD = 1.5  # a factor in a scale that only a wrong unit explains
 
 
@@ -88,15 +88,20 @@ def _add_cart(source: Source, samples: Samples, rig: Rig, most: int) -> None:
     why = "the cart hardly moves under its command"
     if samples.impulse is None or samples.x is None:
         why = f"there is no {'position' if samples.impulse else 'command'} column"
+        why += " (give the size of a single step with --step)" * (samples.theta is None)
     elif not samples.impulse[1].any():
         why = "the command is zero throughout"
     elif cart := estimate_cart(samples):
         source.cart, (times, impulse) = cart, samples.impulse
         samples = replace(samples, impulse=(times, math.copysign(1, cart.push) * impulse))
         length = source.pole.length if source.pole else rig.pole.length
-        rows = cut(samples, CART_SECONDS)
-        every = CartSegments(samples, rows, rig.gravity, length, source.angle_sign)
-        if driven := every.only(abs(every.commands).max(axis=1) > 1e-4).liveliest(most):
+        for seconds in CART_SECONDS:
+            rows = cut(samples, seconds)
+            every = CartSegments(samples, rows, rig.gravity, length, source.angle_sign)
+            driven = every.only(abs(every.commands).max(axis=1) > 1e-4).liveliest(most)
+            if len(driven) >= FOLDS:
+                break
+        if driven:
             source.segments.append(driven)
             _check_signed(source, driven)
     if not source.shows(CartSegments) and not source.left_out and rig.motor.kind == "dc":
@@ -117,7 +122,7 @@ def _check_signed(source: Source, driven: CartSegments) -> None:
 
 
 def sources_of(logs: Sequence[Log], rig: Rig) -> list[Source]:
-    return [source_of(log, rig, max(2 * FOLDS, MOST_SEGMENTS // len(logs))) for log in logs]
+    return [source_of(log, rig, round(MOST_SEGMENTS / len(logs) ** 0.5)) for log in logs]
 
 
 def start_of(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Solution:

@@ -18,7 +18,7 @@ from sim.identify.samples import MIN_ROWS, Marks
 from sim.identify.segments import Segments
 
 POOR = 0.2  # of a segment's motion: a model that leaves more unexplained does not predict it
-ROUNDS = 5  # of weighing the segments and descending
+DOUBTS = (4.0, 2.0, 1.5, 1.0, 1.0)  # of the model so far, in each round of a fit
 STEP = 1e-6  # for a derivative
 STRIDES = np.array([1.0, 5.0])  # m or rad, and per s: the most that an initial state should move
 EXACT = 1e-6  # m or rad: any smaller residual is as good as none
@@ -91,14 +91,14 @@ class Group:
         damping = np.square(left).mean(axis=1, keepdims=True) / STRIDES**2
         return np.asarray(direct - by_initial @ _regress(by_initial, direct, damping))
 
-    def reweighed(self, model: Model, poor: float) -> Self:
+    def reweighed(self, model: Model, doubt: float) -> Self:
         """Each segment weighs by the residual that is usual, and less if its own is larger.
 
         What is usual is set by the segments that explain the most, or a long quiet balance would
         make a swing-up count as a disturbance. One that is not predicted hardly counts.
         """
         segments, left = self.segments, self.segments.residuals(model, self.initial)
-        share, samples = self.unexplained(model), segments.samples
+        share, samples, poor = self.unexplained(model), segments.samples, doubt * POOR
         explained = segments.motion * np.maximum(1 - share / (2 * poor), 1e-6)
         likeness = segments.mean(left[:, 1:] * left[:, :-1]) / (segments.mean(left**2) + EXACT**2)
         longest = math.exp(-samples.interval / MEMORY)
@@ -110,7 +110,7 @@ class Group:
         variance = np.maximum((left**2).sum(axis=1), (sums**2).sum(axis=1))  # whitening is rough
         variance /= segments.real.sum(axis=1)
         usual = quantile(variance, explained, 0.75) + EXACT**2
-        trust = 1 / (1 + (share / max(poor, share.min())) ** 4)
+        trust = doubt**2 / (1 + (share / max(poor, share.min())) ** 4)
         return replace(group, weights=trust / np.sqrt(0.8 * usual + 0.2 * variance)).solved(model)
 
     def _by_initial(self, model: Model, initial: Floats, left: Floats) -> Floats:
@@ -134,14 +134,17 @@ class Solution:
         return replace(self, values=values, priors=priors)
 
     def fitted(self) -> Self:
-        """Weigh the segments and descend, in turn. At first a residual is no flaw, but our own."""
-        for left in reversed(range(ROUNDS)):
-            poor = POOR * 2 ** max(left - 2, 0)
-            groups = [group.reweighed(self.model(group.log), poor) for group in self.groups]
-            self = replace(self, groups=groups if left > 1 else _tempered(groups)).descended()
+        """Weigh the segments and descend, in turn.
+
+        At first a residual is the fault of the start, and not of the machine. So no segment is
+        given up early, and the prior is not yet allowed to hold the values back.
+        """
+        for doubt in DOUBTS:
+            groups = [group.reweighed(self.model(group.log), doubt) for group in self.groups]
+            self = replace(self, groups=groups if doubt > 1 else _tempered(groups)).descended()
         return self
 
-    def descended(self) -> Self:
+    def descended(self, trials: int = 12) -> Self:
         """The most probable values, with the weights as they are."""
         mean, width, low, high = np.array(list(self.priors.values())).T
         first = np.clip([self.values[key] for key in self.priors], low + width / 1e4, high)
@@ -165,7 +168,7 @@ class Solution:
             lambda _: best.jacobian(),
             bounds,
             ftol=1e-3,
-            max_nfev=12,
+            max_nfev=trials,
         )
         return best
 

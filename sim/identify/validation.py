@@ -61,11 +61,11 @@ def _held_out(solution: Solution) -> Iterator[Prediction]:
     """Each segment, by a fit that has not seen it. Only its initial state is its own."""
     sizes = [len(group.segments) for group in solution.groups]
     folds = np.split(np.arange(sum(sizes)) % FOLDS, np.cumsum(sizes)[:-1])
-    unseen = sum(sizes) >= FOLDS
+    unseen = sum(sizes) > 2  # one alone does not determine a model
     for fold in range(FOLDS):
         parts = [(g, own == fold) for g, own in zip(solution.groups, folds, strict=True)]
         rest = [group.only(~held) for group, held in parts if not held.all()]
-        blind = replace(solution, groups=rest).descended() if unseen else solution
+        blind = replace(solution, groups=rest).descended(trials=4) if unseen else solution
         for group in (group.only(held) for group, held in parts if held.any()):
             model, segments = blind.model(group.log), group.segments
             group = group.solved(model)

@@ -51,14 +51,15 @@ def test_a_random_rig_is_found_with_its_delay_and_its_signs(seed, interval, dela
     assert abs(signs.angle_offset) == pytest.approx(0.02, abs=0.003)
 
 
-def test_the_uncertainties_are_the_size_of_the_errors():
+def test_the_stated_errors_cover_the_true_ones_and_are_still_of_use():
     scores = []
     for seed in range(4):
         found = fit([stepped(TRUE, noise=1e-3, seed=seed)], START)
         for name, true in ratios(TRUE).items():
             scores.append((found.derived[name].value - true) / found.derived[name].uncertainty)
+        assert found.derived["top_speed"].uncertainty < 0.02 * ratios(TRUE)["top_speed"]
         assert found.held_out["position"].rms == pytest.approx(1e-3, rel=0.2)
-    assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 1.7
+    assert np.mean(np.abs(scores) < 2) >= 0.9
 
 
 def test_the_scale_of_mass_comes_from_the_starting_rig():

@@ -44,9 +44,10 @@ def test_a_drivers_loss_is_not_taken_for_friction(flaws, duty):
     assert found.encoders.position_noise == 0
 
 
-def test_what_a_single_step_cannot_show_is_said():
-    notes = " ".join(fit([one_step(PERFECT, HOBBY)], PERFECT).notes)
-    assert "all of one size" in notes and "If that is also bent" in notes
+def test_one_step_cannot_tell_force_from_dead_zone_and_the_stated_error_allows_for_that():
+    true = PERFECT.changed({"motor.dead_zone": 0.3})
+    speed, error, _ = fit([one_step(true, NO_FLAWS)], PERFECT).derived["top_speed"]
+    assert speed == pytest.approx(ratios(true)["top_speed"], abs=2 * error)
 
 
 def test_noise_that_hides_in_a_potentiometers_rounding_is_not_taken_from_its_file():

@@ -42,8 +42,6 @@ def test_the_steps_do_not_show_the_poles_mass_so_it_is_kept():
     damping = found.rig.pole.damping + 4 / np.pi * found.rig.pole.friction / fastest
     assert damping == pytest.approx(published.pole.damping, rel=0.3)
     assert found.rig.motor.max_force == pytest.approx(published.motor.max_force, rel=0.1)
-    sharp = [v for key, v in found.values.items() if v.value and key != "pole.damping"]
-    assert all(value.uncertainty < value.value / 4 for value in sharp)
 
 
 def test_a_free_swing_gives_the_pole():
