@@ -1,1 +1,1 @@
-"""From a ruler, a kitchen scale and a wired board to a complete rig file."""
+"""From a tape measure, a kitchen scale and a wired board to a complete rig file."""

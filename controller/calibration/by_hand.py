@@ -39,7 +39,7 @@ _WORDS = {
     Ask.SLIDE_LEFT: "slide the cart to the left end; if it is there, away and back",
     Ask.SLIDE_RIGHT: "slide it briskly to the right end, and let the pole swing as it will",
     Ask.SLIDE_TO_MIDDLE: "slide it to the middle",
-    Ask.DROP: "hold the cart still, lift the pole nearly upright, and let it go",
+    Ask.DROP: "hold the cart still, lift the pole nearly upright, and let it swing",
     Ask.STEADY: "steady the pole, and let go of everything",
 }
 

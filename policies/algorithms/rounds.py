@@ -19,7 +19,7 @@ SURE = 0.996  # the rate of success at which there is no more to gain
 HOPELESS = 1.5  # times the time allowed: if physics needs as long, more rounds would not help
 
 # Work is counted in substeps of one world's physics.
-BUDGET = 1.8e9  # 30 to 40 s of one core
+BUDGET = 1.8e9  # under a minute of one core
 CHOICE = 12  # what it takes to choose an action and to learn from it
 COMMAND = 4  # and only to choose one
 

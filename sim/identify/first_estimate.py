@@ -1,6 +1,7 @@
 """Where the fit starts, by linear regression on one log, so that the rig file may be far off."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from sim.residuals import Point, Trace, pole_terms, window_of
 SMOOTHING = 0.2  # s: a third of the swing of the shortest pole, 0.1 m
 BLOCK = 1.0  # s, about a swing
 MOST_BLOCKS = 300  # the liveliest, which is plenty for a start
+MOST_ROWS = 20_000  # likewise
 EXPLAINED = 0.01  # a block of which less is left unexplained counts for no more
 LONGEST_POLE = 3.0  # m: any slower motion is a hand's
 SURELY = 3  # standard errors
@@ -91,6 +93,7 @@ def estimate_pole(samples: Samples, gravity: float) -> PoleEstimate | None:
 
 def estimate_cart(samples: Samples) -> CartEstimate | None:
     """ẍ + drag · ẋ = push · u − friction · sign ẋ, for each drag and delay on a grid."""
+    samples = _busiest(samples)
     trace, interval = _trace(samples), samples.interval
     m, found = trace.motion, []
     edges = samples.time[1:-1, None] + [-interval / 2, interval / 2]
@@ -112,6 +115,17 @@ def estimate_cart(samples: Samples) -> CartEstimate | None:
             support = abs(table[:, 1]).sum() * interval
             found.append((error, CartEstimate(push, drag, friction, delay, support)))
     return min(found)[1]
+
+
+def _busiest(samples: Samples) -> Samples:
+    """The part of a long log in which the cart goes furthest."""
+    assert samples.x is not None
+    moves = abs(np.diff(samples.x, prepend=0.0)) * (np.diff(samples.run, prepend=-1) == 0)
+    first = MOST_ROWS * np.argmax(np.add.reduceat(moves, range(0, len(moves), MOST_ROWS)))
+    rows = slice(first, first + MOST_ROWS)
+    return replace(
+        samples, run=samples.run[rows], time=samples.time[rows], x=samples.x[rows], theta=None
+    )
 
 
 def _trace(samples: Samples) -> Trace:

@@ -52,9 +52,13 @@ def samples_of(log: Log, travel: float) -> Samples:
     interval = _interval(log.name, log.time[whole])
     kept = whole[_in_order(log.time[whole], interval)]
     steps = np.diff(log.time[kept])
-    gaps = np.r_[True, (steps <= 0) | (steps > LONGEST_GAP * max(interval, FINEST_INTERVAL))]
+    lost = steps > 1.5 * interval
+    gaps = (steps <= 0) | (steps > LONGEST_GAP * max(interval, FINEST_INTERVAL))
+    if log.ours:  # it keeps time, and a tick that is missing had a command of its own
+        gaps |= lost
     if log.theta is not None:  # rows that are lost as a sensor wraps are its dead arc
-        gaps[1:] |= (steps > 1.5 * interval) & (abs(np.diff(log.theta[kept])) > math.pi)
+        gaps |= lost & (abs(np.diff(log.theta[kept])) > math.pi)
+    gaps = np.r_[True, gaps]
     time = np.cumsum(np.where(gaps, PAUSE, np.r_[0.0, steps]))
     sensors = {} if log.x is None else {"position": log.x[kept]}
     sensors |= {} if log.theta is None else {"angle": np.unwrap(log.theta[kept])}

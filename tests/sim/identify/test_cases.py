@@ -72,7 +72,7 @@ def test_segments_that_show_two_poles_are_refused_and_not_averaged(times):
     longer = TRUE.changed({"pole.inertia": times * TRUE.pole.inertia})
     first, second = (taking(let_go(rig, NO_FLAWS), slice(300, 1100)) for rig in (TRUE, longer))
     both = replace(first, time=0.01 * np.arange(1600), theta=np.r_[first.theta, second.theta])
-    with pytest.raises(RuntimeError, match="segments.* disagree"):
+    with pytest.raises(RuntimeError, match=r"segments.* disagree"):
         fit([both], START)
 
 
