@@ -38,7 +38,7 @@ class Ask(IntEnum):
     SLIDE_LEFT = 1
     SLIDE_RIGHT = 2
     SLIDE_TO_MIDDLE = 3
-    DROP = 4  # lift the pole nearly upright, and let it go
+    DROP = 4  # lift the pole nearly upright, and let it swing
     STEADY = 5  # leave it hanging still
 
 

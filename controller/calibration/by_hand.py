@@ -188,11 +188,6 @@ def _with_pole(rig: Rig, swing: Trace) -> Rig:
     if stated.angle == "analog":
         arc = math.tau - (math.tau - stated.dead_arc) * (1 - gain)
         changes["encoders.dead_arc"] = round(min(max(arc, 0.0), MOST_DEAD_ARC), 4)
-    elif abs(gain) > TAPE - 1:
-        raise Badly(
-            f"the swing shows about {stated.counts_per_turn / (1 - gain):.0f} counts a turn, "
-            f"and encoders.counts_per_turn says {stated.counts_per_turn:g}"
-        )
     rig = with_length(rig, pole.length)
     changes["pole.damping"] = pole.damping * rig.pole.inertia / pole.inertia
     changes["pole.friction"] = pole.friction * rig.pole.inertia / pole.inertia

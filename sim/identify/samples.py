@@ -32,6 +32,7 @@ class Samples:
     interval: float  # s
     run: Indices  # the number of each row's run
     time: Floats  # on a clock that only goes forward
+    seen: Marks  # False for a row that bridges a gap
     x: Floats | None
     theta: Floats | None  # unwrapped
     reading: Floats | None  # the angle with its sensor's own wrapping, less its median
@@ -52,12 +53,9 @@ def samples_of(log: Log, travel: float) -> Samples:
     interval = _interval(log.name, log.time[whole])
     kept = whole[_in_order(log.time[whole], interval)]
     steps = np.diff(log.time[kept])
-    lost = steps > 1.5 * interval
-    gaps = (steps <= 0) | (steps > LONGEST_GAP * max(interval, FINEST_INTERVAL))
-    if log.ours:  # it keeps time, and a tick that is missing had a command of its own
-        gaps |= lost
-    if log.theta is not None:  # rows that are lost as a sensor wraps are its dead arc
-        gaps |= lost & (abs(np.diff(log.theta[kept])) > math.pi)
+    # Our own loop keeps time, and a tick that is missing from its log had a command of its own.
+    longest = 1.5 if log.ours and log.u is not None else LONGEST_GAP
+    gaps = (steps <= 0) | (steps > longest * max(interval, FINEST_INTERVAL))
     gaps = np.r_[True, gaps]
     time = np.cumsum(np.where(gaps, PAUSE, np.r_[0.0, steps]))
     sensors = {} if log.x is None else {"position": log.x[kept]}
@@ -68,11 +66,14 @@ def samples_of(log: Log, travel: float) -> Samples:
     stride = math.ceil(FINEST_INTERVAL / interval - 1e-3)
     rows, interval = np.arange(0, len(time), stride), stride * interval
     time, run = time[rows], np.cumsum(gaps)[rows]
+    wraps = 0 * time if log.theta is None else (log.theta[kept] - sensors["angle"])[rows]
     sensors = {name: _refreshed(time, values[rows]) for name, values in sensors.items()}
     jumps = np.zeros(len(time), bool)
     for name, values in sensors.items():
         hardest = HARDEST_PUSH if name == "position" else HARDEST_TURN
         jumps |= _jumps(time, values, run, hardest * interval**2 / 2)
+    wrapping = abs(np.diff(wraps)) > math.pi  # where a potentiometer's dead arc makes a jump
+    jumps &= ~(np.r_[wrapping, False] | np.r_[False, wrapping])
     pieces = np.split(np.flatnonzero(~jumps), _changes((run + np.cumsum(jumps))[~jumps]))
     runs = [p for p in pieces if len(p) >= MIN_ROWS and np.ptp(time[p]) > MIN_ROWS * interval / 2]
     if not runs:
@@ -86,13 +87,13 @@ def samples_of(log: Log, travel: float) -> Samples:
     }
     reading = None
     if log.theta is not None:
-        wraps = (log.theta[kept] - np.unwrap(log.theta[kept]))[rows]
         reading = even["angle"] + wraps[np.searchsorted(time, grid - interval / 2)]
         reading -= np.median(reading)
     scatter = {name: scatter_of([values[p] for p in runs]) for name, values in sensors.items()}
     run = np.repeat(np.arange(len(runs)), [len(each) for each in grids])
     x, theta = even.get("position"), even.get("angle")
-    samples = Samples(log, interval, run, grid, x, theta, reading, impulse, scatter)
+    seen = abs(time[np.searchsorted(time, grid - interval / 2)] - grid) <= interval / 2
+    samples = Samples(log, interval, run, grid, seen, x, theta, reading, impulse, scatter)
     _check_units(samples, travel)
     return samples
 

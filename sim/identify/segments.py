@@ -134,7 +134,12 @@ class PoleSegments(Segments):
         lengths = model.length * np.exp(np.tanh(play / (self.length * self.motion)))
         inputs = Inputs(self._shoves, 1 / lengths, self._shoves)
         path = simulate(physics, Driver(), self._stepping, states, inputs)[..., 1]
-        return np.asarray(((path - true + math.pi) % math.tau - math.pi) / slope * self.real)
+        return np.asarray(
+            ((path - true + math.pi) % math.tau - math.pi)
+            / slope
+            * self.real
+            * self.samples.seen[self.rows]
+        )
 
     @cached_property
     def _waves(self) -> tuple[Floats, Floats]:

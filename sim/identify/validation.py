@@ -42,7 +42,7 @@ def validated(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Vali
             if kind is PoleSegments:
                 if len(solution.groups) > 1 and _agrees_alone(source, solution, rig, bool(poor)):
                     poor = None  # only its losses differ, as a pivot's do from day to day
-                _check_pole(source, group, solution)
+                _check_pole(source, group, solution, rig)
             if poor:
                 source.leave_out(poor, kind)
         if all(sources[group.log].shows(kind) for group in solution.groups):
@@ -113,7 +113,7 @@ def _agrees_alone(source: Source, solution: Solution, rig: Rig, poor: bool) -> b
     return True
 
 
-def _check_pole(source: Source, group: Group, solution: Solution) -> None:
+def _check_pole(source: Source, group: Group, solution: Solution, rig: Rig) -> None:
     """The log must show one pole, and through credible sensors."""
     assert source.pole
     log, model, x = source.log, solution.model(group.log), group.segments.samples.x
@@ -132,6 +132,13 @@ def _check_pole(source: Source, group: Group, solution: Solution) -> None:
             f"as logged; {what_to_check(log, 'position', 'angle')}"
         )
         source.leave_out(ValueError(why))
+    if log.ours and rig.encoders and _counts(source, rig) and abs(model.gain) > 2 * SCALE:
+        stated = rig.encoders.counts_per_turn
+        why = (
+            f"{log.name} shows about {stated / (1 - model.gain):.0f} counts a turn, and "
+            f"encoders.counts_per_turn says {stated:g}"
+        )
+        source.leave_out(ValueError(why), PoleSegments)
     if max(abs(model.gain) / SCALE, *(abs(getattr(model, n)) / BEND for n in SENSOR[1:])) > ABSURD:
         why = (
             f"{log.name} fits only with an angle sensor that is bent or out of scale beyond "

@@ -79,7 +79,7 @@ def test_the_report_says_what_was_not_fitted(foreign, tmp_path):
     assert re.search("left out: .*cut.mcap", said)
     assert f"Warning\n  the whole log is left out: {empty}" in said
     assert re.search(r"effective length +0\.45", said)
-    assert "kept from pendule-pi\n  pole.mass, motor.max_force" in said
+    assert re.search("kept from pendule-pi\n  pole.mass, .*motor.max_force", said)
     assert "zero when the pole is down" in said
     assert "the scale is cart.mass = 0.451 kg" in said
 

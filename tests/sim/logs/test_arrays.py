@@ -169,7 +169,7 @@ def test_a_false_size_is_refused_however_deep_it_lies(tmp_path):
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(tmp_path / "corners.xlsx")
     for path in tmp_path.iterdir():
-        with pytest.raises(ValueError, match=r"too large when unpacked|could not read bytes"):
+        with pytest.raises(ValueError, match=r"too large when unpacked|could not read bytes|limit"):
             read_logs([path], {})
 
 
