@@ -15,7 +15,7 @@ from sim.log import Log
 from sim.rig import Rig
 
 MOST_SEGMENTS = 64  # of one log: more take longer, and the machine's flaws limit the fit
-CART_SECONDS = (1.0, 0.5, 0.25)  # of a segment: a step and its coast, or less if it moves briefly
+CART_SECONDS = (1.0, 0.5)  # of a segment: a step and its coast, or less if it moves briefly
 MISREAD = 1.5  # a factor in a scale that only a wrong unit explains
 
 
@@ -76,8 +76,7 @@ def _add_pole(source: Source, samples: Samples, rig: Rig, most: int) -> None:
         swing = math.tau * math.sqrt(pole.length / rig.gravity)
         rows = cut(samples, np.where(np.cos(theta) > 0, swing / 2, swing))
         if samples.x is None:  # nobody knows where a driven cart went
-            first, last = samples.time[rows[:, [0, -1]]].T
-            rows = rows[~samples.commands(np.linspace(first - swing, last).T).any(axis=1)]
+            rows = rows[~samples.driven(rows, lately=swing)]
         every = PoleSegments(samples, rows, rig.gravity, pole.length, source.angle_sign)
         source.segments += filter(None, [every.liveliest(most)])
     if not source.shows(PoleSegments):
@@ -97,8 +96,9 @@ def _add_cart(source: Source, samples: Samples, rig: Rig, most: int) -> None:
         length = source.pole.length if source.pole else rig.pole.length
         for seconds in CART_SECONDS:
             rows = cut(samples, seconds)
+            rows = rows[samples.driven(rows, lately=min(CART_SECONDS))]
             every = CartSegments(samples, rows, rig.gravity, length, source.angle_sign)
-            driven = every.only(abs(every.commands).max(axis=1) > 1e-4).liveliest(most)
+            driven = every.liveliest(most)
             if len(driven) >= FOLDS:
                 break
         if driven:

@@ -45,6 +45,11 @@ class Samples:
             return np.zeros_like(np.diff(edges))
         return np.diff(np.interp(edges, *self.impulse)) / np.diff(edges)
 
+    def driven(self, rows: Indices, lately: float) -> Marks:
+        """Which segments had a command, in their own time or so many seconds before."""
+        first, last = self.time[rows[:, [0, -1]]].T
+        return np.asarray((abs(self.commands(np.linspace(first - lately, last).T)) > 1e-4).any(1))
+
 
 def samples_of(log: Log, travel: float) -> Samples:
     """Leave out rows that are blank or out of order, and break the log at gaps and jumps."""
