@@ -73,14 +73,14 @@ def settled(posterior: Posterior, rig: Rig) -> tuple[list[str], dict[str, float]
     sharpens the rest, as a known friction does the force.
     """
     written: list[str] = []
-    held = {}
+    held, marginal = {}, posterior
     for name in (name for name in DETERMINED if name in posterior.priors):
         value, error, _ = posterior.parameter(name)
-        slight = NEGLIGIBLE * posterior.priors[name].width
+        slight = 0.0 if name in ("length", "push") else NEGLIGIBLE * posterior.priors[name].width
         stated = getattr(model_of(rig.changed(rig_values(posterior.model, rig, written))), name)
         if error <= DETERMINED[name] * value and value > slight:
             written.append(name)
-        elif abs(value - stated) <= 2 * error + slight:
+        elif abs(value - stated) <= 2 * marginal.parameter(name).uncertainty + slight:
             held[name] = stated
         elif name not in POSITIVE:
             written.append(name)
@@ -88,6 +88,13 @@ def settled(posterior: Posterior, rig: Rig) -> tuple[list[str], dict[str, float]
         if name in held:
             posterior = posterior.given(name, held[name])
     return written, held
+
+
+def nil(posterior: Posterior) -> dict[str, float]:
+    """The losses that are as good as none."""
+    losses = (name for name in DETERMINED if name in posterior.priors and name not in POSITIVE)
+    slight = {name: NEGLIGIBLE * posterior.priors[name].width for name in losses}
+    return {name: 0.0 for name in slight if getattr(posterior.model, name) < slight[name]}
 
 
 def estimates(

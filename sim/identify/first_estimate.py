@@ -26,7 +26,6 @@ class PoleEstimate(NamedTuple):
     zero: float  # rad that the angle reads when the pole is upright
     scale: float  # as in `Model`, or 0 if the log does not show it
     support: float  # how much of the log bears it out
-    rival: float | None  # m, another length that about as much of the log bears out
 
 
 class CartEstimate(NamedTuple):
@@ -84,11 +83,7 @@ def estimate_pole(samples: Samples, gravity: float) -> PoleEstimate | None:
     errors = np.sqrt(variance * np.diag(directions @ _inverse(pooled) @ directions.T))
     shown = (abs(directions @ best) > SURELY * errors).all()
     scale = float(directions[1] @ best) * length if shown else 0.0
-
-    beyond = np.maximum(supports - support(best), 0).sum(axis=1) * (support(best) > 0).any()
-    beyond *= abs(np.log(lengths / length)) > math.sqrt(EXPLAINED)
-    rival = lengths[np.argmax(beyond)] if beyond.max() > support(best).sum() / 2 else None
-    return PoleEstimate(length, zero, scale, float(support(best).sum()), rival)
+    return PoleEstimate(length, zero, scale, float(support(best).sum()))
 
 
 def estimate_cart(samples: Samples) -> CartEstimate | None:

@@ -7,17 +7,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sim.identify import notes
-from sim.identify.estimates import DETERMINED, estimates, posterior_of, settled
-from sim.identify.model import CART, KEYS, POLE, SENSOR
+from sim.identify.estimates import DETERMINED, Posterior, estimates, nil, posterior_of, settled
+from sim.identify.model import CART, KEYS, POLE, SENSOR, Model
 from sim.identify.noise import stated_noise
 from sim.identify.problem import Source, sources_of
 from sim.identify.result import Estimate, Fit
 from sim.identify.segments import CartSegments, PoleSegments
+from sim.identify.shooting import POOR, Solution
 from sim.identify.validation import Validated, validated
 from sim.log import Log
 from sim.rig import MAX_DELAY, Rig
 
 MAX_LOGS = 50
+SPOILED = 0.01  # of the motion: the most that keeping a rig file's values may cost a prediction
 
 Changes = dict[str, float | int | str]
 
@@ -47,11 +49,15 @@ def fit(logs: Sequence[Log], rig: Rig) -> Fit:
         model = posterior.model
         for part, names in ((pole, POLE), (cart, CART)):
             if part:
-                final = part.solution.holding(held).descended().model()
-                model = model.but({name: getattr(final, name) for name in names})
-    if cart and "push" not in written:
+                final = part.solution.holding(held).descended()
+                if _cost(final, part.solution) > SPOILED:
+                    # The values that would be kept do not fit after all, so the likeliest are used.
+                    final = part.solution.holding(nil(posterior))
+                    written += [n for n in DETERMINED if (n, None) in part.solution.priors]
+                model = model.but({name: getattr(final.model(), name) for name in names})
+    if cart and not _shows_force(posterior, model, written):
         written = [name for name in written if name not in CART]
-        said.append("the motor cannot be fitted, since the command has no clear effect")
+        said.append("the motor cannot be fitted, since the command shows too little effect")
     if not written:
         raise _failure(sources, said)
 
@@ -86,6 +92,20 @@ def fit(logs: Sequence[Log], rig: Rig) -> Fit:
         left_out=left_out,
         notes=left_out + said,
     )
+
+
+def _cost(final: Solution, free: Solution) -> float:
+    """How much more of the motion it leaves unexplained, in the segments that were predicted."""
+    after, before = (
+        np.concatenate([group.unexplained(each.model(group.log)) for group in each.groups])
+        for each in (final, free)
+    )
+    return float(np.average(after - before, weights=before <= max(POOR, before.min())))
+
+
+def _shows_force(posterior: Posterior, model: Model, written: list[str]) -> bool:
+    likeliest, error, _ = posterior.parameter("push")
+    return "push" in written and math.hypot(error, model.push - likeliest) < model.push / 2
 
 
 def _too_rough(pole: Validated, rig: Rig) -> str | None:

@@ -19,7 +19,7 @@ ORDER = 5  # of the differences, which leaves under 0.01% of a swing that is sam
 SPELL = 24  # differences: half a second at 50 Hz, which fits between two steps of a command
 QUIET = 0.15  # the quantile of the spells that is measured
 FEWEST_SPELLS = 4
-_SENSORS = {"position": ("m", 3e-5), "angle": ("rad", 1e-4)}  # the unit, and the least that counts
+_SENSORS = {"position": ("m", 3e-5, 0.05), "angle": ("rad", 1e-4, 0.1)}  # the least and the most
 
 
 class Scatter(NamedTuple):
@@ -50,7 +50,7 @@ def stated_noise(
     Noise of under half a count can hide in the rounding, so no log refutes a rig file's that small.
     """
     found = {}
-    for quantity, (unit, least) in _SENSORS.items():
+    for quantity, (unit, least, most) in _SENSORS.items():
         each = [log[quantity] for log in logs if quantity in log]
         each = [
             scatter for scatter in each if scatter.resolution and scatter.spells >= FEWEST_SPELLS
@@ -69,7 +69,7 @@ def stated_noise(
         ):
             noise = 0.0 if clean else math.sqrt(deviation**2 - rounding**2)
             error = max(deviation, rounding) * 0.4 / math.sqrt(spells)
-            found[f"{quantity}_noise"] = Estimate(noise, error, unit)
+            found[f"{quantity}_noise"] = Estimate(min(noise, most), error, unit)
     return found
 
 

@@ -109,7 +109,8 @@ def on_the_fit(
     if pole and (bend := max(map(np.ptp, _sensor_errors(pole).values()))) > math.radians(1):
         sensor = map(posterior_of([pole]).parameter, SENSOR)
         if any(abs(value) > 2 * error for value, error, _ in sensor):
-            yield f"the angle's sensor is bent, by {math.degrees(bend):.1f}°. The fit allows for it"
+            size = math.degrees(bend)
+            yield f"the angle's sensor is bent or out of scale, by {size:.1f}°, as the fit allows"
     for source in sources:
         backward = source.angle_sign < 0 or (source.cart and source.cart.push < 0)
         if source.log.ours and source.segments and backward:

@@ -148,7 +148,11 @@ def start_of(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Solut
             priors["zero", n] = Prior(0.0, 0.5, -math.pi / 2, math.pi / 2)
             priors["scale", n] = Prior(mean, width, -math.inf, math.inf)
             values["zero", n], values["scale", n] = 0.0, float(mean)
-    believed = (*SENSOR, *BELT, "scale") if all(source.log.exact for source in sources) else ()
+    believed: tuple[str, ...] = (
+        (*SENSOR, *BELT, "scale") if all(source.log.exact for source in sources) else ()
+    )
+    if not any(segments.angle_sign for source in sources for segments in source.segments):
+        believed += ("lever",)  # of a pole that is not seen
     free = {k: p for k, p in priors.items() if k[0] in kind.parameters and k[0] not in believed}
     start = Solution(values, free, [])
     groups = [

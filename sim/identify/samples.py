@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import Akima1DInterpolator
-from scipy.ndimage import percentile_filter
+from scipy.ndimage import binary_dilation, percentile_filter
 
 from sim.dynamics import Floats
 from sim.identify.noise import Scatter, count_of, scatter_of
@@ -32,7 +32,7 @@ class Samples:
     interval: float  # s
     run: Indices  # the number of each row's run
     time: Floats  # on a clock that only goes forward
-    seen: Marks  # False for a row that bridges a gap
+    seen: Marks  # False for a row that bridges a gap or a dead arc
     x: Floats | None
     theta: Floats | None  # unwrapped
     reading: Floats | None  # the angle with its sensor's own wrapping, less its median
@@ -72,13 +72,15 @@ def samples_of(log: Log, travel: float) -> Samples:
     rows, interval = np.arange(0, len(time), stride), stride * interval
     time, run = time[rows], np.cumsum(gaps)[rows]
     wraps = 0 * time if log.theta is None else (log.theta[kept] - sensors["angle"])[rows]
+    blind = np.zeros(len(time), bool) if log.theta is None else _blind(log.theta[kept][rows])
     sensors = {name: _refreshed(time, values[rows]) for name, values in sensors.items()}
     jumps = np.zeros(len(time), bool)
     for name, values in sensors.items():
         hardest = HARDEST_PUSH if name == "position" else HARDEST_TURN
         jumps |= _jumps(time, values, run, hardest * interval**2 / 2)
-    wrapping = abs(np.diff(wraps)) > math.pi  # where a potentiometer's dead arc makes a jump
-    jumps &= ~(np.r_[wrapping, False] | np.r_[False, wrapping])
+    # Rows that are blind or missing as the angle wraps are a dead arc, whose width the jump shows.
+    arcs = (abs(np.diff(wraps)) > math.pi) & (np.diff(time) > 1.5 * interval)
+    jumps &= ~(np.r_[arcs, False] | np.r_[False, arcs] | binary_dilation(blind))
     pieces = np.split(np.flatnonzero(~jumps), _changes((run + np.cumsum(jumps))[~jumps]))
     runs = [p for p in pieces if len(p) >= MIN_ROWS and np.ptp(time[p]) > MIN_ROWS * interval / 2]
     if not runs:
@@ -97,7 +99,8 @@ def samples_of(log: Log, travel: float) -> Samples:
     scatter = {name: scatter_of([values[p] for p in runs]) for name, values in sensors.items()}
     run = np.repeat(np.arange(len(runs)), [len(each) for each in grids])
     x, theta = even.get("position"), even.get("angle")
-    seen = abs(time[np.searchsorted(time, grid - interval / 2)] - grid) <= interval / 2
+    nearest = np.searchsorted(time, grid - interval / 2)
+    seen = (abs(time[nearest] - grid) <= interval / 2) & ~blind[nearest]
     samples = Samples(log, interval, run, grid, seen, x, theta, reading, impulse, scatter)
     _check_units(samples, travel)
     return samples
@@ -170,6 +173,14 @@ def _refreshed(time: Floats, values: Floats) -> Floats:
     stale[fresh[:-1]] = False
     good = np.delete(np.arange(len(time)), np.flatnonzero(stale))
     return np.asarray(np.interp(time, time[good], values[good]))
+
+
+def _blind(theta: Floats) -> Marks:
+    """Rows at either end of a sensor's range, if it sticks there while the pole passes by."""
+    railed = (theta == theta.min()) | (theta == theta.max())
+    passes = np.sum(abs(np.diff(theta)) > math.pi)
+    sticks = 0 < passes < railed.sum() and 2 * passes < np.sum(~railed) / MIN_ROWS
+    return np.asarray(railed & sticks)
 
 
 def _jumps(time: Floats, values: Floats, run: Indices, most: float) -> Marks:

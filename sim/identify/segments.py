@@ -187,7 +187,7 @@ class CartSegments(Segments):
 
     def residuals(self, model: Model, initial: Floats) -> Floats:
         # An unseen pole is taken to hang, and a quick move leaves its share of the mass behind.
-        mass = 1.0 if self.angle_sign else max(1 - model.lever / self.length, 0.1)
+        mass = 1.0 if self.angle_sign else max(1 - model.lever / model.length, 0.1)
         physics = _UNIT._replace(mass=mass, drag=model.drag, friction=model.friction)
         drop, push = model.drop * model.dead_zone, model.push / (1 - model.dead_zone)
         driver = Driver(push, model.dead_zone - drop, drop, BACK_EMF * model.drag / push)

@@ -1,5 +1,6 @@
 """Fitting one equation to the logs whose held-out segments it predicts, and to no others."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,14 +9,16 @@ import numpy as np
 
 from sim.identify.estimates import posterior_of
 from sim.identify.first_estimate import SURELY
-from sim.identify.model import BEND, SCALE, SENSOR
-from sim.identify.problem import Source, start_of
+from sim.identify.model import BEND, SCALE, SENSOR, Model
+from sim.identify.problem import Source, sources_of, start_of
 from sim.identify.result import Prediction
 from sim.identify.samples import what_to_check
 from sim.identify.segments import FOLDS, PoleSegments, Segments
 from sim.identify.shooting import POOR, Group, Solution, quantile
+from sim.log import Log
 from sim.rig import Rig
 
+CLOSELY = POOR / 4  # of a segment's motion: so little is never left unexplained by chance
 ABSURD = 6  # times its usual size, for a sensor's error
 LOOSE = 0.005  # m by which a cart may move without its encoder's knowing
 OTHER_POLE = 0.05  # a share of the length: the most that is ever written amiss
@@ -82,7 +85,7 @@ def _why_poor(source: Source, kind: type[Segments], own: list[Prediction]) -> Ex
     half must be predicted, by number or by motion; or several so closely that it is no chance."""
     shares, motions = np.transpose([(p.unexplained, p.logged.std()) for p in own])
     typical = min(float(np.median(shares)), quantile(shares, motions, 0.5), 1.0)
-    if typical <= POOR or np.sum(shares <= POOR / FOLDS) >= FOLDS:
+    if typical <= POOR or np.sum(shares <= CLOSELY) >= FOLDS:
         return None
     if source.log.ours:
         advice = "see that the belt is tight, the pole swings freely and no encoder slips"
@@ -104,7 +107,7 @@ def _agrees_alone(source: Source, solution: Solution, rig: Rig, poor: bool) -> b
     if not (doubtful and (alone := validated([replace(source, left_out={})], rig, PoleSegments))):
         return False
     length, error, _ = posterior_of([alone.solution]).parameter("length")
-    if abs(length - shared) > OTHER_POLE * shared + SURELY * error:
+    if _differs(length, error, shared):
         why = (
             f"{source.log.name} shows a pole of {length:.3g} m, and other logs one of "
             f"{shared:.3g} m; fit it on its own if the rig was changed"
@@ -113,25 +116,50 @@ def _agrees_alone(source: Source, solution: Solution, rig: Rig, poor: bool) -> b
     return True
 
 
+def _other_pole(log: Log, group: Group, model: Model, rig: Rig) -> float | None:
+    """Another length, if that closely predicts the segments which this model does not."""
+    poor, samples = group.unexplained(model) > CLOSELY, group.segments.samples
+    if not 2 < poor.sum() < len(poor) or samples.theta is None:
+        return None
+    rows = np.unique(group.segments.rows[poor])
+    x = None if samples.x is None else samples.x[rows]
+    rest = Log(log.name, samples.time[rows], x, samples.theta[rows], None, angle_zero=None)
+    (source,) = sources_of([rest], rig)
+    if not source.pole or not _differs(source.pole.length, 0.0, model.length):
+        return None
+    other = validated([source], rig, PoleSegments)
+    if not other or sum(p.unexplained <= CLOSELY for p in other.predictions) < FOLDS - 1:
+        return None
+    length, error, _ = posterior_of([other.solution]).parameter("length")
+    return length if _differs(length, error, model.length) else None
+
+
+def _differs(length: float, error: float, other: float) -> bool:
+    return abs(length - other) > OTHER_POLE * other + SURELY * error
+
+
 def _check_pole(source: Source, group: Group, solution: Solution, rig: Rig) -> None:
     """The log must show one pole, and through credible sensors."""
     assert source.pole
     log, model, x = source.log, solution.model(group.log), group.segments.samples.x
-    if source.pole.rival:
+    if rival := _other_pole(log, group, model, rig):
         why = (
-            f"the segments of {log.name} disagree: some show a pole of {source.pole.length:.3g} m, "
-            f"and some one of {source.pole.rival:.3g} m; log one pole, swinging untouched"
+            f"the segments of {log.name} disagree: some show a pole of {model.length:.3g} m, and "
+            f"some one of {rival:.3g} m; log one pole, swinging untouched"
         )
         source.leave_out(RuntimeError(why), PoleSegments)
     if np.median(group.unexplained(model)) > 2 * POOR:
         return  # what does not fit says nothing of its sensors
-    off = abs(abs(model.scale) - 1)
-    if x is not None and source.angle_sign and off > ABSURD * SCALE and off * np.ptp(x) > LOOSE:
+    off = abs(math.log(abs(model.scale))) if source.angle_sign else 0.0
+    if x is not None and off > 2 * SCALE and math.expm1(off) * np.ptp(x) > LOOSE:
         why = (
-            f"{log.name}: the pole swings as if the cart moved {abs(model.scale):.3g} times as far "
-            f"as logged; {what_to_check(log, 'position', 'angle')}"
+            f"the pole swings as if the cart moved {abs(model.scale):.3g} times as far as logged; "
+            f"{what_to_check(log, 'position', 'angle')}"
         )
-        source.leave_out(ValueError(why))
+        if off > 5 * SCALE:
+            source.leave_out(ValueError(f"{log.name}: {why}"))
+        else:  # as a soft belt may do
+            source.notes += [why] * (why not in source.notes)
     if log.ours and rig.encoders and _counts(source, rig) and abs(model.gain) > 2 * SCALE:
         stated = rig.encoders.counts_per_turn
         why = (

@@ -52,7 +52,9 @@ def read_logs(
     sources: list[Source] = []
     for path in paths:
         with _passed_to(unreadable):
-            sources += _sources(path, columns)
+            for opened in _openers(path, columns):
+                with _passed_to(unreadable):
+                    sources.append(opened())
     logs = []
     for source in sources:
         with _passed_to(unreadable):
@@ -90,7 +92,8 @@ def _passed_to(unreadable: Callable[[ValueError], object] | None) -> Iterator[No
         unreadable(why)
 
 
-def _sources(path: Path, columns: list[Column]) -> Iterator[Source]:
+def _openers(path: Path, columns: list[Column]) -> Iterator[Callable[[], Source]]:
+    """One for each log in the file."""
     named = [column for column in columns if column.name and column.number is None]
     known = named + [Column(quantity) for quantity in QUANTITIES]
 
@@ -100,12 +103,12 @@ def _sources(path: Path, columns: list[Column]) -> Iterator[Source]:
         return sum(bool(column.find(headings)) for column in known)
 
     if path.suffix.lower() in arrays.ENDINGS:
-        yield unpacked(partial(arrays.open_arrays, name=str(path)), path)
+        yield partial(unpacked, partial(arrays.open_arrays, name=str(path)), path)
     elif path.suffix.lower() in workbook.ENDINGS:
         for sheet, lines in unpacked(workbook.load_sheets, path).items():
-            yield open_table(f"{path} ({sheet})", lines.copy, score)
+            yield partial(open_table, f"{path} ({sheet})", lines.copy, score)
     else:
-        yield open_table(str(path), partial(lines_of, path), score)
+        yield partial(open_table, str(path), partial(lines_of, path), score)
 
 
 def _log(source: Source, columns: list[Column], rate: float | None) -> Log:
@@ -119,6 +122,7 @@ def _log(source: Source, columns: list[Column], rate: float | None) -> Log:
     table, rows, notes = _whole_rows(*source.read(list(found.values())))
     values = {"time": rows / (rate or 1.0)}
     notes += ["it has times of its own, so --rate is not used"] * bool(rate and "time" in present)
+    notes += [source.unread.lstrip(". ")] * bool(source.unread and len(found) < len(columns))
     for (column, index), numbers in zip(found.items(), table, strict=True):
         scale = column.scale_under(source.names[index])
         values[column.quantity] = numbers * (scale or 1.0)

@@ -11,8 +11,7 @@ SMOOTHING = 0.02  # s: half the time constant of a quick cart
 
 
 def with_step(log: Log, size: float) -> Log:
-    """It begins where the cart gains speed fastest. If the cart stops, it ends where that is lost
-    fastest."""
+    """It lasts from the cart's sharpest gain of speed until, if it slows, the sharpest loss."""
     if log.u is not None or log.x is None or len(log.x) < 2:
         return log
     rows = SMOOTHING / np.clip(np.ptp(log.time) / len(log.time), 1e-5, SMOOTHING)
@@ -21,5 +20,5 @@ def with_step(log: Log, size: float) -> Log:
     gain, fastest = np.gradient(speed), int(np.argmax(speed))
     start, end = np.argmax(gain[: fastest + 1]), fastest + np.argmin(gain[fastest:])
     u = np.zeros_like(along)
-    u[start : end if speed[-1] < speed[fastest] / 2 else None] = size
+    u[start : end if speed[-1] < 0.8 * speed[fastest] else None] = size
     return replace(log, u=u, timed=False)

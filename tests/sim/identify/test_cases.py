@@ -76,6 +76,26 @@ def test_segments_that_show_two_poles_are_refused_and_not_averaged(times):
         fit([both], START)
 
 
+def test_a_hand_that_waves_steadily_for_longer_than_the_pole_swings_is_not_taken_for_it():
+    free = taking(let_go(TRUE, NO_FLAWS), slice(300, 800))
+    waved = math.pi + 0.5 * np.sin(4 * 0.01 * np.arange(1000))
+    log = replace(free, time=0.01 * np.arange(1500), theta=np.r_[waved, free.theta])
+    with pytest.raises(RuntimeError, match=r"disagree.* 0\.2 m"):
+        fit([log], START)
+
+
+def test_a_potentiometer_may_stick_at_zero_in_a_dead_arc_that_the_pole_swings_through():
+    log, live = taking(let_go(TRUE, NO_FLAWS, seed=4), slice(300, None)), math.radians(340)
+    turned = (log.theta - math.pi - 1.0) % math.tau
+    read = np.where(turned < live, np.round(turned / live * 1023), 0) * math.tau / 1024
+    assert fit([replace(log, theta=read, angle_zero=None)], START).rig.pole.length == LENGTH
+
+
+def test_a_moment_of_motion_determines_no_motor():
+    with pytest.raises(RuntimeError, match="determine nothing"):
+        fit([replace(taking(stepped(TRUE, 2), slice(30, 43)), theta=None)], START)
+
+
 def test_a_log_that_needs_an_absurd_sensor_is_refused():
     log = taking(let_go(TRUE, NO_FLAWS, seed=4), slice(300, None))
     bent = log.theta + math.radians(25) * np.sin(2 * log.theta)

@@ -214,7 +214,7 @@ def test_the_angle_may_have_any_zero_and_a_bend():
     assert_near(found, TRUE)
     upright = -2.0 + math.radians(4)  # as read, once it is counted the right way
     assert found.conventions[0].angle_offset == pytest.approx(upright + math.pi, abs=0.01)
-    bend = re.search(r"bent, by (\S+)°", " ".join(found.notes))
+    bend = re.search(r"out of scale, by (\S+)°", " ".join(found.notes))
     assert float(bend[1]) == pytest.approx(2 * 4, rel=0.1)
 
 
