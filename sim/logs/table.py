@@ -134,7 +134,7 @@ def open_table(name: str, lines: Lines, score: Callable[[list[str]], int]) -> Ta
         for separator in SEPARATORS:
             names = _split(line.lstrip("#%/ "), separator)
             rating = score(names), int(separator != " ")
-            if (len(names) > 1 or separator == SEPARATORS[0]) and rating >= rank:
+            if (separator in line or separator == SEPARATORS[0]) and rating >= rank:
                 best, rank = Table(name, lines, names, separator, number), rating
     if best:
         return _with_units(best, dict(head).get(best.header + 1, ""))
