@@ -151,7 +151,7 @@ def start_of(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Solut
     believed: tuple[str, ...] = (
         (*SENSOR, *BELT, "scale") if all(source.log.exact for source in sources) else ()
     )
-    if not any(segments.angle_sign for source in sources for segments in source.segments):
+    if not any(s.angle_sign for source in sources for s in source.segments if isinstance(s, kind)):
         believed += ("lever",)  # of a pole that is not seen
     free = {k: p for k, p in priors.items() if k[0] in kind.parameters and k[0] not in believed}
     start = Solution(values, free, [])

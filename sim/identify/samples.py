@@ -75,12 +75,13 @@ def samples_of(log: Log, travel: float) -> Samples:
     blind = np.zeros(len(time), bool) if log.theta is None else _blind(log.theta[kept][rows])
     sensors = {name: _refreshed(time, values[rows]) for name, values in sensors.items()}
     jumps = np.zeros(len(time), bool)
-    for name, values in sensors.items():
-        hardest = HARDEST_PUSH if name == "position" else HARDEST_TURN
-        jumps |= _jumps(time, values, run, hardest * interval**2 / 2)
-    # Rows that are blind or missing as the angle wraps are a dead arc, whose width the jump shows.
-    arcs = (abs(np.diff(wraps)) > math.pi) & (np.diff(time) > 1.5 * interval)
-    jumps &= ~(np.r_[arcs, False] | np.r_[False, arcs] | binary_dilation(blind))
+    if "angle" in sensors:
+        # Rows that are blind or missing as it wraps are a dead arc, whose width the jump shows.
+        arcs = (abs(np.diff(wraps)) > math.pi) & (np.diff(time) > 1.5 * interval)
+        in_arc = np.r_[arcs, False] | np.r_[False, arcs] | binary_dilation(blind)
+        jumps |= _jumps(time, sensors["angle"], run, HARDEST_TURN * interval**2 / 2) & ~in_arc
+    if "position" in sensors:
+        jumps |= _jumps(time, sensors["position"], run, HARDEST_PUSH * interval**2 / 2)
     pieces = np.split(np.flatnonzero(~jumps), _changes((run + np.cumsum(jumps))[~jumps]))
     runs = [p for p in pieces if len(p) >= MIN_ROWS and np.ptp(time[p]) > MIN_ROWS * interval / 2]
     if not runs:

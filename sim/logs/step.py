@@ -15,10 +15,10 @@ def with_step(log: Log, size: float) -> Log:
     if log.u is not None or log.x is None or len(log.x) < 2:
         return log
     rows = SMOOTHING / np.clip(np.ptp(log.time) / len(log.time), 1e-5, SMOOTHING)
-    along = abs(log.x - log.x[0])
+    even = np.linspace(log.time[0], log.time[-1], len(log.time))
+    along = np.interp(even, log.time, abs(log.x - log.x[0]))
     speed = gaussian_filter1d(np.diff(along, prepend=0.0), rows, mode="nearest")
     gain, fastest = np.gradient(speed), int(np.argmax(speed))
     start, end = np.argmax(gain[: fastest + 1]), fastest + np.argmin(gain[fastest:])
-    u = np.zeros_like(along)
-    u[start : end if speed[-1] < 0.8 * speed[fastest] else None] = size
-    return replace(log, u=u, timed=False)
+    until = even[end] if speed[-1] < 0.8 * speed[fastest] else np.inf
+    return replace(log, u=size * ((even[start] <= log.time) & (log.time < until)), timed=False)

@@ -115,6 +115,12 @@ def test_pushes_gaps_and_wrong_zeros_change_little(first, explored):
     assert learn(pushed, gapped) == pytest.approx(learn(explored[0]), rel=0.25)
 
 
+def test_a_log_that_shows_no_pendulum_does_not_sink_a_good_one(explored):
+    good = rows_of(explored[0], slice(2250))
+    brief = rows_of(explored[0], slice(3000, 3300))
+    assert learn(good, replace(brief, theta=-brief.theta)) == pytest.approx(learn(good))
+
+
 def test_too_little_data_is_refused(explored):
     with pytest.raises(
         ValueError, match=r"hold [89] s with the pole up.*20 s are needed.*--explore"

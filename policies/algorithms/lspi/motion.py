@@ -63,10 +63,14 @@ def motion_of(logs: Sequence[Log], rig: Rig) -> Motion:
     groups = [[segment for segment in group if _explored(segment, rig)] for group in groups]
     _require_enough(groups, rig, "in which the command explores, and does not just follow a policy")
     segments: list[_Segment] = []
+    unfit = None
     for log, group in zip(logs, groups, strict=True):
-        if group:  # each log has an angle's zero of its own
-            pendulum = _pendulum_of(log.name, group, rig)
-            segments += [_smoothed(s, pendulum, rig) for s in _undisturbed(group, pendulum, rig)]
+        try:  # each log has an angle's zero of its own
+            segments += _free_motion(log.name, group, rig) if group else []
+        except ValueError as why:  # the others may be enough
+            unfit = why
+    if unfit and rig.loop.period * sum(len(s.u) for s in segments) < LEAST_SECONDS:
+        raise unfit
     _require_enough([segments], rig, "in which nothing touches the pole")
     return _differentiated(segments, rig.loop.period)
 
@@ -105,6 +109,11 @@ def _split(whole: _Segment, good: np.ndarray, rig: Rig) -> Iterator[_Segment]:
     for first, end in np.flatnonzero(np.diff(good, prepend=False, append=False)).reshape(-1, 2):
         if end - first >= shortest:
             yield _Segment(*(column[first:end] for column in whole))
+
+
+def _free_motion(name: str, segments: list[_Segment], rig: Rig) -> list[_Segment]:
+    pendulum = _pendulum_of(name, segments, rig)
+    return [_smoothed(s, pendulum, rig) for s in _undisturbed(segments, pendulum, rig)]
 
 
 def _undisturbed(segments: list[_Segment], pendulum: _Pendulum, rig: Rig) -> list[_Segment]:

@@ -48,7 +48,11 @@ def test_angles_alone_fit_at_a_given_rate(tmp_path):
     assert fit(read_logs(paths, {}, rate=50), START).rig.pole.length == LENGTH
 
 
-@pytest.mark.parametrize("rows", [slice(None), slice(100, 150)], ids=["with rest", "step alone"])
+@pytest.mark.parametrize(
+    "rows",
+    [slice(None), slice(100, 150), np.r_[100:135, 137:150]],
+    ids=["with rest", "step alone", "lost rows"],
+)
 def test_a_step_that_no_column_holds_is_found_in_the_motion(tmp_path, rows):
     true = TRUE.changed({"cart.friction": 0.0, "pole.mass": 0.005, "pole.inertia": 1.5e-4})
     log = taking(one_step(true, NO_FLAWS), rows)
