@@ -49,20 +49,9 @@ class Model(NamedTuple):
 
 
 SENSOR = ("gain", "bend_sin", "bend_cos", "ripple_sin", "ripple_cos")
-BELT = ("stretch", "slack", "play_down", "play_up")
-POLE = ("length", "damping", "pivot_friction", "play_down", "play_up", *SENSOR)
-CART = (
-    "lever",
-    "push",
-    "drag",
-    "friction",
-    "dead_zone",
-    "delay",
-    "drop",
-    "slope",
-    "stretch",
-    "slack",
-)
+BELT, PLAYS = ("stretch", "slack"), ("play_down", "play_up")
+POLE = ("length", "damping", "pivot_friction", *PLAYS, *SENSOR)
+CART = ("lever", "push", "drag", "friction", "dead_zone", "delay", "drop", "slope", *BELT)
 
 KEYS = {  # of a rig file: its unit, and the parameter that decides it
     "pole.mass": ("kg", "lever"),
@@ -123,8 +112,8 @@ def priors_of(rig: Rig, first: Model, ours: bool) -> dict[str, Prior]:
         "delay": Prior(0.0, LONGEST_DELAY / 4, -LONGEST_DELAY / 4, LONGEST_DELAY),
         "drop": Prior(0.5, 0.5, 0.0, 1.0),
         "slope": Prior(0.0, rig.gravity * math.radians(1), -1.0, 1.0),
-        **dict.fromkeys(BELT[:2], Prior(0.0, PLAY, 0.0, 20 * PLAY)),
-        **dict.fromkeys(BELT[2:], Prior(0.0, PLAY, -20 * PLAY, 20 * PLAY)),
+        **dict.fromkeys(BELT, Prior(0.0, PLAY, 0.0, 20 * PLAY)),
+        **dict.fromkeys(PLAYS, Prior(0.0, PLAY, -20 * PLAY, 20 * PLAY)),
         **{name: Prior(0.0, usual, -10.0, 0.9) for name, usual in _sensor(rig, ours).items()},
     }
 

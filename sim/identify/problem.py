@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sim.identify.first_estimate import CartEstimate, PoleEstimate, estimate_cart, estimate_pole
-from sim.identify.model import BELT, SCALE, SENSOR, Prior, model_of, priors_of
+from sim.identify.model import PLAYS, SCALE, SENSOR, Prior, model_of, priors_of
 from sim.identify.samples import Samples, samples_of
 from sim.identify.segments import FOLDS, CartSegments, PoleSegments, Segments, cut
 from sim.identify.shooting import Group, Key, Solution, quantile
@@ -143,13 +143,13 @@ def start_of(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Solut
         if source.pole and source.shows(kind):
             scale = source.pole.scale
             most = 1 + 5 * SCALE if source.log.ours else MISREAD
-            credible = 1 / most < abs(scale) < most
+            credible = source.log.exact or 1 / most < abs(scale) < most
             mean, width = (source.angle_sign, SCALE) if credible else (scale, abs(scale) or 1.0)
             priors["zero", n] = Prior(0.0, 0.5, -math.pi / 2, math.pi / 2)
             priors["scale", n] = Prior(mean, width, -math.inf, math.inf)
             values["zero", n], values["scale", n] = 0.0, float(mean)
     believed: tuple[str, ...] = (
-        (*SENSOR, *BELT, "scale") if all(source.log.exact for source in sources) else ()
+        (*SENSOR, *PLAYS, "scale") if all(source.log.exact for source in sources) else ()
     )
     if not any(s.angle_sign for source in sources for s in source.segments if isinstance(s, kind)):
         believed += ("lever",)  # of a pole that is not seen

@@ -20,6 +20,7 @@ from sim.rig import Rig
 
 CLOSELY = POOR / 4  # of a segment's motion: so little is never left unexplained by chance
 ABSURD = 6  # times its usual size, for a sensor's error
+MISCOUNTED = 2 * SCALE  # the least by which an encoder's counts in a turn are misstated
 LOOSE = 0.005  # m by which a cart may move without its encoder's knowing
 OTHER_POLE = 0.05  # a share of the length: the most that is ever written amiss
 
@@ -36,7 +37,7 @@ def validated(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Vali
         logs = (sources[group.log] for group in solution.groups)
         if ("gain", None) in solution.priors and all(_counts(source, rig) for source in logs):
             gain, error, _ = posterior_of([solution]).parameter("gain")
-            if abs(gain) < SURELY * error:
+            if abs(gain) < max(SURELY * error, MISCOUNTED):
                 solution = solution.holding({"gain": 0.0}).descended()
         predictions = list(_held_out(solution))
         for group in solution.groups:
@@ -160,7 +161,7 @@ def _check_pole(source: Source, group: Group, solution: Solution, rig: Rig) -> N
             source.leave_out(ValueError(f"{log.name}: {why}"))
         else:  # as a soft belt may do
             source.notes += [why] * (why not in source.notes)
-    if log.ours and rig.encoders and _counts(source, rig) and abs(model.gain) > 2 * SCALE:
+    if log.ours and rig.encoders and _counts(source, rig) and abs(model.gain) > MISCOUNTED:
         stated = rig.encoders.counts_per_turn
         why = (
             f"{log.name} shows about {stated / (1 - model.gain):.0f} counts a turn, and "

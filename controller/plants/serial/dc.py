@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import ClassVar
 
 from controller.errors import Fault
@@ -25,6 +26,7 @@ from firmware_bridge import wire
 from sim import regression
 from sim.actuators import STICTION, actuator_of
 from sim.arithmetic import clamp
+from sim.drivetrain import RAIL_SHARE
 from sim.guard import lever_of
 from sim.regression import Measured
 from sim.residuals import Trace, motor_coefficients
@@ -161,7 +163,7 @@ def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     """The rig with the motor of these dashes. The effort `stuck` did not move the cart."""
     from sim.identify import fit  # slow to load
 
-    found = fit([trace.log("the motor's dashes")], rig)
+    found = fit([replace(trace.log("the motor's dashes"), exact=True)], rig)
     if "motor.max_force" not in found.values:
         raise RuntimeError(f"the motor could not be measured: {'; '.join(found.notes)}")
     mass = rig.cart.mass + rig.pole.mass  # as it was weighed
@@ -175,8 +177,12 @@ def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     motor = {"motor.max_force": push - lost, "motor.dead_zone": round(lost / push, 3)}
     stiction = {"cart.stiction": sticking if sticking > STICTION * friction + push / 20 else 0.0}
     rig = rig.changed({**motor, **stiction, "cart.drag": drag, "cart.friction": friction})
-    coasted = regression.braking_share(trace, rig)  # None if it stops too soon to be seen rolling
-    if (share := round(coasted.value, 2) if coasted else 1.0) < LEAST_BRAKING:
+    # If it stopped too soon to be seen rolling, all of the dead zone is taken for a voltage drop.
+    # That cancels as much of the back-EMF, which is most of the drag.
+    cancelled = min(lost, (1 - RAIL_SHARE) * (push - lost - friction))
+    assumed = 1 - cancelled / (cancelled / (1 - RAIL_SHARE) + friction) if cancelled > 0 else 1.0
+    coasted = regression.braking_share(trace, rig)
+    if (share := round(coasted.value if coasted else assumed, 2)) < LEAST_BRAKING:
         raise RuntimeError(
             "with the motor off the cart hardly slows, so a board could not stop it; level the "
             "track, and see in the driver's truth table that it brakes"
