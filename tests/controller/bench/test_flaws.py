@@ -1,5 +1,7 @@
 """Imperfect machines, through the real firmware on the emulated chip."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,7 @@ from firmware_bridge.board import Board
 from firmware_bridge.emulator.bench import Mishap
 from firmware_bridge.emulator.lockstep import lockstep
 from harness.driving import Builder, bench_of, calibrated, cart_on, sketch, wired
-from harness.random_rigs import edge_rate
+from harness.random_rigs import edge_rate, random_build
 from sim.flaws import HOBBY, Flaws
 
 SHORT = {"cart__travel": 0.5}  # less to simulate
@@ -45,6 +47,19 @@ def test_a_hobby_machine_is_measured_balances_calmly_and_stops_short(tmp_path):
             cart.skip_homing()
             cart.flat_out(1.0)
         assert bool(bench.machine.world.impact) == hits
+
+
+def test_a_cart_that_stops_too_soon_to_be_seen_coasting_is_not_trusted_to_brake(tmp_path):
+    true = random_build(random.Random(15008))  # friction takes a sixth of its force, at half duty
+    rig, _ = calibrate(true, tmp_path, HOBBY)
+    for told, hits in ((rig, False), (rig.changed({"motor.braking": 1.0}), True)):
+        blows = []
+        for u in (-1.0, 1.0):
+            with bench_of(true, tmp_path, flaws=HOBBY) as bench, cart_on(bench, told) as cart:
+                cart.skip_homing()
+                cart.flat_out(u)
+            blows.append(bench.machine.world.impact)
+        assert any(blows) == hits
 
 
 def test_a_cart_that_sticks_is_not_taken_for_a_dead_encoder(tmp_path):
