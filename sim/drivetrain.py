@@ -19,7 +19,8 @@ from sim.jit import compiled, inline, kernel
 from sim.rig import Rig
 
 ROTOR_SHARE = 0.35  # of the cart's mass
-RAIL_SHARE = 0.2  # of the drag; the rest is back-EMF, which needs a closed circuit
+RAIL_SHARE = 0.2  # of the drag
+BACK_EMF = 1 - RAIL_SHARE  # the rest of it, which needs a closed circuit
 BELT_DAMPING = 0.1  # of critical
 PITCH = 0.0008  # m in four full steps, for a 1.8° stepper with a 20-tooth GT2 pulley
 FIELD_DAMPING = 0.15  # of critical, for a stepper's rotor in its field

@@ -60,8 +60,7 @@ def samples_of(log: Log, travel: float) -> Samples:
     steps = np.diff(log.time[kept])
     # Our own loop keeps time, and a tick that is missing from its log had a command of its own.
     longest = 1.5 if log.ours and log.u is not None else LONGEST_GAP
-    gaps = (steps <= 0) | (steps > longest * max(interval, FINEST_INTERVAL))
-    gaps = np.r_[True, gaps]
+    gaps = np.r_[True, (steps <= 0) | (steps > longest * max(interval, FINEST_INTERVAL))]
     time = np.cumsum(np.where(gaps, PAUSE, np.r_[0.0, steps]))
     sensors = {} if log.x is None else {"position": log.x[kept]}
     sensors |= {} if log.theta is None else {"angle": np.unwrap(log.theta[kept])}
@@ -93,14 +92,14 @@ def samples_of(log: Log, travel: float) -> Samples:
         name: Akima1DInterpolator(time[used], values[used], method="makima")(grid, extrapolate=True)
         for name, values in sensors.items()
     }
+    nearest = np.searchsorted(time, grid - interval / 2)
     reading = None
     if log.theta is not None:
-        reading = even["angle"] + wraps[np.searchsorted(time, grid - interval / 2)]
+        reading = even["angle"] + wraps[nearest]
         reading -= np.median(reading)
     scatter = {name: scatter_of([values[p] for p in runs]) for name, values in sensors.items()}
     run = np.repeat(np.arange(len(runs)), [len(each) for each in grids])
     x, theta = even.get("position"), even.get("angle")
-    nearest = np.searchsorted(time, grid - interval / 2)
     seen = (abs(time[nearest] - grid) <= interval / 2) & ~blind[nearest]
     samples = Samples(log, interval, run, grid, seen, x, theta, reading, impulse, scatter)
     _check_units(samples, travel)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline, make_lsq_spline
 
 from sim.actuators import IMMOVABLE
+from sim.drivetrain import BACK_EMF
 from sim.dynamics import Floats, Physics, RungeKutta, Stepping
 from sim.identify.model import CART, LONGEST_DELAY, POLE, SENSOR, Model
 from sim.identify.samples import MIN_ROWS, Indices, Marks, Samples
@@ -21,7 +22,6 @@ from sim.identify.simulation import Driver, Inputs, simulate
 
 SUBSTEP = 0.0101  # s at most, a third of a quick cart's time constant
 FOLDS = 4  # parts that are held out in turn, so even a short log is cut into so many
-BACK_EMF = 0.8  # the share of a cart's drag that is taken to be electrical
 SLIGHT = 0.03  # m/s: noise is smoothed until it gives so little speed, or it would stiffen the pole
 
 

@@ -26,7 +26,7 @@ from firmware_bridge import wire
 from sim import regression
 from sim.actuators import STICTION, actuator_of
 from sim.arithmetic import clamp
-from sim.drivetrain import RAIL_SHARE
+from sim.drivetrain import BACK_EMF
 from sim.guard import lever_of
 from sim.regression import Measured
 from sim.residuals import Trace, motor_coefficients
@@ -179,8 +179,8 @@ def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     rig = rig.changed({**motor, **stiction, "cart.drag": drag, "cart.friction": friction})
     # If it stopped too soon to be seen rolling, all of the dead zone is taken for a voltage drop.
     # That cancels as much of the back-EMF, which is most of the drag.
-    cancelled = min(lost, (1 - RAIL_SHARE) * (push - lost - friction))
-    assumed = 1 - cancelled / (cancelled / (1 - RAIL_SHARE) + friction) if cancelled > 0 else 1.0
+    cancelled = min(lost, BACK_EMF * (push - lost - friction))
+    assumed = 1 - cancelled / (cancelled / BACK_EMF + friction) if cancelled > 0 else 1.0
     coasted = regression.braking_share(trace, rig)
     if (share := round(coasted.value if coasted else assumed, 2)) < LEAST_BRAKING:
         raise RuntimeError(

@@ -69,7 +69,7 @@ def motion_of(logs: Sequence[Log], rig: Rig) -> Motion:
             segments += _free_motion(log.name, group, rig) if group else []
         except ValueError as why:  # the others may be enough
             unfit = why
-    if unfit and rig.loop.period * sum(len(s.u) for s in segments) < LEAST_SECONDS:
+    if unfit and _seconds([segments], rig) < LEAST_SECONDS:
         raise unfit
     _require_enough([segments], rig, "in which nothing touches the pole")
     return _differentiated(segments, rig.loop.period)
@@ -79,9 +79,12 @@ def regress(inputs: Floats, outputs: Floats) -> Floats:
     return np.asarray(np.linalg.lstsq(inputs, outputs)[0])
 
 
+def _seconds(groups: list[list[_Segment]], rig: Rig) -> float:
+    return rig.loop.period * sum(len(segment.u) for group in groups for segment in group)
+
+
 def _require_enough(groups: list[list[_Segment]], rig: Rig, kind: str) -> None:
-    seconds = rig.loop.period * sum(len(segment.u) for group in groups for segment in group)
-    if seconds < LEAST_SECONDS:
+    if (seconds := _seconds(groups, rig)) < LEAST_SECONDS:
         raise ValueError(
             f"the recordings hold {int(seconds)} s {kind}, and {LEAST_SECONDS:.0f} s are needed; "
             + REMEDY
