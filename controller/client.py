@@ -108,9 +108,9 @@ class Client(AbstractContextManager["Client"]):
         """Go back to the policy before. Given its id as `to`, a second call does not undo it."""
         return self._order("rollback", to=to)
 
-    def home(self) -> Reply:
-        """Returns when the cart is homed."""
-        status = self._move("home")
+    def home(self, measure: bool = False) -> Reply:
+        """Returns when the cart is homed. To `measure` leaves one that has `changed` unhomed."""
+        status = self._move("measure" if measure else "home")
         self._close_tether()
         return status
 
@@ -167,9 +167,9 @@ class Client(AbstractContextManager["Client"]):
         """Begin the experiment from which `identify --run` fits the rig. It is tethered."""
         return self._move("experiment")
 
-    def adopt(self, rig_text: str) -> Reply:
+    def adopt(self, rig_text: str, whole: bool = False) -> Reply:
         """Have an idle service estimate and rehearse with this rig file's masses and forces."""
-        return self._order("adopt", text=rig_text)
+        return self._order("adopt", text=rig_text, whole=whole or None)
 
     def stop(self) -> Reply:
         try:
@@ -214,6 +214,11 @@ class Client(AbstractContextManager["Client"]):
             return socket
 
         return Telemetry(subscribe, every, moved=lambda: self._find_route() not in (route, None))
+
+    def is_listened_to(self) -> bool:
+        """Whether a process holds the address, even one that is starting or frozen."""
+        route = self._find_route()
+        return route is not None and host.listening(*route.requests)
 
     def request(self, op: str, **fields: object) -> Reply:
         return self._exchange({"op": op, **fields}, self._timeout)
@@ -363,7 +368,7 @@ class Client(AbstractContextManager["Client"]):
     def _silence(self) -> str:
         if self._key:
             remedy = "see that it is running, reachable and not frozen, and that it knows your key"
-        elif (route := self._find_route()) and host.listening(*route.requests):
+        elif self.is_listened_to():
             return (
                 f"the service at {self.address} is starting or frozen; if that lasts a minute, "
                 "kill it and run `cartpole serve` again"

@@ -33,6 +33,12 @@ def ask_for_real_time(priority: int = PRIORITY) -> bool:
     return False
 
 
+def give_way() -> None:
+    """Lower this thread's priority, and that of those it starts: a port's bytes must not wait."""
+    if sys.platform != "win32":
+        os.nice(19)
+
+
 def ask_for_fine_timers() -> None:
     """Or Windows rounds each timeout of a socket or a serial port up to 15.6 ms."""
     if sys.platform == "win32":
@@ -55,6 +61,12 @@ def terminal_signals() -> list[signal.Signals]:
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         return [signal.SIGINT]
     return [signal.SIGINT, signal.SIGHUP]
+
+
+def exit_on_signals() -> None:
+    """So that whatever ends this process, but for a kill, lets it clear up as Ctrl-C does."""
+    for number in {signal.SIGTERM, *terminal_signals()} - {signal.SIGINT}:
+        signal.signal(number, lambda *_: sys.exit(1))
 
 
 def leave_terminal_to_parent() -> None:

@@ -46,14 +46,14 @@ def serving(
 class Launcher:
     """Runs `cartpole` commands, which end with `stack`, or with this process if that is sooner."""
 
-    def __init__(self, stack: ExitStack) -> None:
+    def __init__(self, stack: ExitStack, address: str | None = None) -> None:
         short = len(tempfile.gettempdir()) < 60  # a socket's whole path has about 100 bytes
         within = None if short else host.private_folder()
         folder = tempfile.TemporaryDirectory(
             prefix="cartpole-", dir=within, ignore_cleanup_errors=True
         )
         self.folder = Path(stack.enter_context(folder))
-        self.address = f"ipc://{self.folder}/service"
+        self.address = address or f"ipc://{self.folder}/service"
         self._stack = stack
         self._commands: dict[Process, str] = {}
         self._log = stack.enter_context((self.folder / "log").open("ab"))

@@ -69,10 +69,14 @@ def usb_ports() -> list[UsbPort]:
     ]
 
 
+def boards() -> list[str]:
+    """The devices of those whose USB chip is one that our boards carry."""
+    return [port.device for port in usb_ports() if port.maker]
+
+
 def only_board() -> str:
     """The device of the one board that is plugged in."""
-    devices = [port.device for port in usb_ports() if port.maker]
-    if len(devices) != 1:
+    if len(devices := boards()) != 1:
         raise LinkError(f"{len(devices)} boards are plugged in", f"name one with --port; {_LIST}")
     return devices[0]
 

@@ -130,13 +130,19 @@ class Builder:
     """Answers calibration's questions. The emulator's own hand does the rest.
 
     `answers` has, for some words of a question, what is typed each time. Otherwise it is Enter.
+    Asked what differs, it picks the first line that it still has an answer for.
     """
 
     def __init__(self, bench, answers=()):
-        self.bench, self.told = bench, []
+        self.bench, self.told, self.asked = bench, [], []
         self.answers = {words: list(typed) for words, typed in dict(answers).items()}
 
     def ask(self, question, default):
+        if "differ" in question:
+            lines = self.told[-1].splitlines()
+            left = [words for words in self.answers if self.answers[words]]
+            return next((line.split()[0] for line in lines if any(w in line for w in left)), "")
+        self.asked.append(question)
         typed = next((left for words, left in self.answers.items() if words in question), None)
         assert len(self.told) < 40, self.told
         assert typed or default is not None, f"no answer to {question!r}, after {self.told}"

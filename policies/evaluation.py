@@ -46,17 +46,8 @@ def evaluate(
     rig = None if rig is None else load_rig(rig)
     if episodes is None:
         episodes = EPISODES if isinstance(policy, Policy) else PYTHON_EPISODES
-    for name, value, low, high in (
-        ("episodes", episodes, 1, MAX_EPISODES),
-        ("seed", seed, 0, MAX_SEED),
-        ("spread", spread, 0, 0.9),
-        ("push", push, 0, 10),
-        ("lag", lag, 0, MAX_DELAY),
-        ("zero_error (rad)", zero_error, -1, 1),
-    ):
-        if not low <= value <= high:
-            raise ValueError(f"{name} must be from {low} to {high:,}, not {value}")
     conditions = Conditions(float(spread), float(push), lag, float(zero_error), braking_zone)
+    check_options(episodes, seed, conditions)
     if isinstance(policy, Policy):
         rig, own_task = rig or policy.rig, task in (None, policy.task)
         goal = task_of(task or policy.task, rig)
@@ -69,6 +60,19 @@ def evaluate(
     else:
         raise ValueError('a Python controller needs a rig, such as rig="pendule-pi"')
     return summarise(outcomes, goal, rig.loop.period).model_copy(update={"earned_by": earned_by})
+
+
+def check_options(episodes: int, seed: int, conditions: Conditions) -> None:
+    for name, value, low, high in (
+        ("episodes", episodes, 1, MAX_EPISODES),
+        ("seed", seed, 0, MAX_SEED),
+        ("spread", conditions.spread, 0, 0.9),
+        ("push", conditions.push, 0, 10),
+        ("lag", conditions.lag, 0, MAX_DELAY),
+        ("zero_error (rad)", conditions.zero_error, -1, 1),
+    ):
+        if not low <= value <= high:
+            raise ValueError(f"{name} must be from {low} to {high:,}, not {value}")
 
 
 def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:

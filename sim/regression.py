@@ -122,9 +122,8 @@ def _motor_table(trace: Trace, rig: Rig) -> Floats:
     belt = np.diff(sent, 2), np.diff(np.sign(sent), 2)
     driven = push, dead_zone, (1 - off) * drag, (1 - off) * friction
     effect = residuals.mass_acceleration(m, lever_of(rig))
-    # A cart may stick as it turns, so a row counts for less the nearer it is to that instant.
-    columns = abs(turning) * np.array([effect, *driven, off * drag, off * friction, *belt])
-    return trace.smoothed(list(columns), SMOOTHING, where=(m.x_dot != 0) | (m.x_ddot != 0))
+    columns = [effect, *driven, off * drag, off * friction, *belt]
+    return trace.smoothed(columns, SMOOTHING, where=(m.x_dot != 0) | (m.x_ddot != 0))
 
 
 def _regress(table: Floats, overlap: float) -> tuple[Floats, Floats]:

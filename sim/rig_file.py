@@ -73,13 +73,8 @@ def format_rig(rig: Rig) -> str:
     return tomlkit.dumps(rig.values())
 
 
-def update_rig_file(path: Path, changes: dict[str, Any]) -> Path | None:
-    """Set dotted keys, or drop those that are None, keeping comments. Returns any old copy."""
-    text = rig_text(path.absolute()) if path.exists() else ""
-    return save_rig_text(path, updated_rig_text(text, changes))
-
-
 def updated_rig_text(text: str, changes: dict[str, Any]) -> str:
+    """Set dotted keys, or drop those that are None, keeping comments."""
     import tomlkit
 
     parse_tables(text)  # for its limits and its advice

@@ -214,6 +214,12 @@ def with_length(rig: Rig, length: float) -> Rig:
     return rig.changed({"pole.com": com, "pole.inertia": pole.mass * com * length})
 
 
+def as_rod(rig: Rig) -> Rig:
+    """With a pole that swings the same, and has its mass spread evenly."""
+    times, keys = ROD * rig.pole.length / rig.pole.com, ("com", "inertia", "damping", "friction")
+    return rig.changed({f"pole.{key}": times * getattr(rig.pole, key) for key in keys})
+
+
 def with_reversed(rig: Rig, *parts: str) -> Rig:
     """With these of the motor, the cart and the pole wired the other way round."""
     assert rig.encoders

@@ -7,8 +7,10 @@ from typing import Any
 from controller.plants.serial.drive import Drive
 from controller.plants.serial.limits import DRIVES, settings_of
 from sim.checked import check
+from sim.files.outputs import check_ending
 from sim.rig import FORMAT, Rig, usual_counts, with_keys
 from sim.rig_file import (
+    RIG_ENDINGS,
     SHIPPED,
     parse_rig,
     parse_tables,
@@ -50,15 +52,17 @@ _OF_THE_SENSOR = (
 class Draft:
     """Raises ValueError at once if the file is wrong, or if the result could not be saved there."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, kit: str | None = None) -> None:
+        check_ending(path, "a rig file", RIG_ENDINGS)
         if str(path).lower() in SHIPPED:
             raise ValueError(
                 f"{path} is a shipped rig; name a file, such as my-rig.toml. "
-                f"`cartpole rigs {path} > my-rig.toml` starts one from it"
+                f"`cartpole up --rig {path}` starts one from it"
             )
         if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise ValueError(f"cannot write in {path.parent}; choose a folder of your own")
-        self._path, self._text = path, rig_text(path) if path.exists() else ""
+        start = path if path.exists() else kit
+        self._path, self._text = path, rig_text(start) if start else ""
         tables = parse_tables(self._text, str(path))
         self._opening = {} if tables else {"format": FORMAT, "name": path.stem}
         self._said = dotted(with_implied_driver({"board": {}} | tables))
@@ -99,6 +103,10 @@ class Draft:
         except ValueError:
             return None
         return rig.changed({"loop.delay": 1})
+
+    def save(self, changes: Values) -> Path | None:
+        """Returns the copy of the file that it replaced."""
+        return save_rig_text(self._path, updated_rig_text(self._text, changes))
 
     def save_unfinished(self) -> Path:
         """In the file itself, unless that holds an earlier calibration, which must stay whole."""

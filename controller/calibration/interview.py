@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from controller.calibration.draft import Draft, word
+from controller.person import Person
 from controller.plants.serial.builds import build_for
 from firmware_bridge.build import usual_pins
 from sim.rig import usual_counts
@@ -19,14 +20,6 @@ _NAMES = {
     "quadrature": ("encoder",),
     "analog": ("pot", "analogue"),
 }
-
-
-class Person(Protocol):
-    def ask(self, question: str, default: str | None) -> str: ...
-
-    def wait(self, request: str) -> None: ...
-
-    def tell(self, text: str) -> None: ...
 
 
 def _number(typed: str) -> float:
@@ -96,13 +89,27 @@ _DRIVER = Question(
     "stepper",
     read=_part,
 )
+_CHIP = Question(
+    "board.chip",
+    "Board: uno, nano, mega, or arduino for an ESP32, Pico, STM32 or Teensy",
+    "uno",
+    _part,
+)
+_SENSOR = Question(
+    "encoders.angle",
+    "The pole's sensor: quadrature (an encoder), analog (a potentiometer) or as5600",
+    "quadrature",
+    _part,
+)
+_SWITCHES = Question("board.switches", "Limit switches: both, left, right or none", "both", word)
 _SIZES = (
     Question("cart.mass", "Mass of the cart without the pole, in kg"),
     Question("cart.travel", "How far the cart moves from end stop to end stop, in m"),
     Question("pole.mass", "Mass of the pole, in kg"),
-    Question("pole.com", "From the pivot to where the pole balances on a finger, in m"),
 )
 _TURN = Question("encoders.counts_per_turn", "Counts a turn of the pole's encoder (4 × its lines)")
+# Of a new rig these are asked too, since they differ from their defaults as often as not.
+_FIRST = _CHIP.key, _SENSOR.key, _SWITCHES.key, "board.pins.stop"
 
 
 def unanswered(known: Mapping[str, Any]) -> list[str]:
@@ -112,64 +119,100 @@ def unanswered(known: Mapping[str, Any]) -> list[str]:
 
 
 def interview(person: Person, draft: Draft) -> None:
-    def ask(question: Question) -> Any:
-        default = draft.values.get(question.key, question.default)
-        while True:
-            typed = person.ask(question.words, None if default is None else question.show(default))
-            try:
-                draft.set(question.key, question.read(typed))
-            except ValueError as error:
-                person.tell(str(error))
-            else:
-                return draft.values[question.key]
-
-    _ask_parts(ask)
+    """Ask what cannot be assumed. Then show all that is known, and ask only what differs."""
+    asked = _FIRST if unanswered(draft.values) else ()
     while True:
-        _ask_pins(ask, draft.values)
+        while open_ := [
+            question
+            for question in _questions(draft.values)
+            if question.key in (*asked, *unanswered(draft.values))
+            and question.key not in draft.values
+        ]:
+            _ask(open_[0], person, draft)
+        questions = list(_questions(draft.values))
+        person.tell(_listed(questions, draft))
+        typed = person.ask("Type the numbers of any lines that differ, or Enter if none does", "")
+        numbers = typed.replace(",", " ").split()
+        if not set(numbers) <= {str(n + 1) for n in range(len(questions))}:
+            person.tell(f"type numbers from 1 to {len(questions)}, or nothing")
+            continue
+        for key in (questions[int(number) - 1].key for number in numbers):
+            for question in _questions(draft.values):  # an answer may have done away with it
+                if question.key == key:
+                    _ask(question, person, draft)
+        if not numbers and _is_wired(person, draft):
+            return
+
+
+def _ask(question: Question, person: Person, draft: Draft) -> None:
+    while True:
+        typed = person.ask(question.words, _shown(question, draft))
         try:
-            build_for(draft.guess())
-            break
+            return draft.set(question.key, question.read(typed))
         except ValueError as error:
             person.tell(str(error))
-    for question in _SIZES:
-        ask(question)
 
 
-def _ask_parts(ask: Callable[[Question], Any]) -> None:
-    boards = "Board: uno, nano, mega, or arduino for an ESP32, Pico, STM32 or Teensy"
-    ask(Question("board.chip", boards, "uno", _part))
-    if ask(_DRIVER) != "step-dir":
-        words = "Largest share of the supply's voltage that the motor may get"
-        ask(Question("board.max_duty", words, 1.0))
-    words = "The pole's sensor: quadrature (an encoder), analog (a potentiometer) or as5600"
-    sensor = ask(Question("encoders.angle", words, "quadrature", _part))
+def _shown(question: Question, draft: Draft) -> str | None:
+    value = draft.values.get(question.key, question.default)
+    return None if value is None else question.show(value)
+
+
+def _listed(questions: list[Question], draft: Draft) -> str:
+    names = [question.words.partition(":")[0] for question in questions]
+    width = max(map(len, names))
+    return "\n".join(
+        f"{number:3}  {name:<{width}}  {_shown(question, draft)}"
+        for number, (name, question) in enumerate(zip(names, questions, strict=True), 1)
+    )
+
+
+def _is_wired(person: Person, draft: Draft) -> bool:
+    """Whether the board can have these parts on these pins."""
+    try:
+        build_for(draft.guess())
+    except ValueError as error:
+        person.tell(str(error))
+        return False
+    return True
+
+
+def _questions(known: Mapping[str, Any]) -> Iterator[Question]:
+    """Those that bear on a rig with these parts."""
+    chip, driver, sensor, switches = (
+        word(known.get(question.key, question.default or "pwm-dir"))
+        for question in (_CHIP, _DRIVER, _SENSOR, _SWITCHES)
+    )
+    yield from (_CHIP, _DRIVER)
+    if driver != "step-dir":
+        yield Question("board.max_duty", "Largest share of the supply for the motor", 1.0)
+    yield _SENSOR
     if sensor == "quadrature":
-        ask(_TURN)
+        yield _TURN
     elif sensor == "analog":
-        words, usual = "Degrees that it reads (its electrical angle)", math.radians(15)
-        ask(Question("encoders.dead_arc", words, usual, _dead_arc, _electrical_angle))
-    words = "Limit switches: both, left, right or none"
-    if ask(Question("board.switches", words, "both", word)) != "none":
-        words = "Are they normally open (no is safer)"
-        ask(Question("board.normally_open", words, False, _yes, lambda yes: "yes" if yes else "no"))
-
-
-def _ask_pins(ask: Callable[[Question], Any], answers: Mapping[str, Any]) -> None:
-    chip, driver, angle = (answers[key] for key in ("board.chip", "board.driver", "encoders.angle"))
-    pins = usual_pins(chip, driver, angle, answers["board.switches"])
+        words = "Degrees that it reads, roughly: its electrical angle"
+        yield Question("encoders.dead_arc", words, 0.0, _dead_arc, _electrical_angle)
+    yield _SWITCHES
+    if switches != "none":
+        words = "Are they normally open: no is safer"
+        yield Question(
+            "board.normally_open", words, False, _yes, lambda yes: "yes" if yes else "no"
+        )
+    pins = usual_pins(chip, driver, sensor, switches)
     if driver == "step-dir":
         pins["enable"] = "none"
-    if angle == "as5600":  # an AVR has only one pair of pins for it
-        pins = {w: p for w, p in pins.items() if w not in ("sda", "scl")}
+    if sensor == "as5600":  # an AVR has only one pair of pins for it
+        pins = {wire: pin for wire, pin in pins.items() if wire not in ("sda", "scl")}
         pins |= {"sda": "none", "scl": "none"} if chip == "arduino" else {}
     for wire in (wire for wire in _WIRES if wire in pins):
-        ask(Question(f"board.pins.{wire}", f"Pin of {_WIRES[wire]}", pins[wire], _pin))
-    words = "Pins that must be held high, such as STBY, R_EN, L_EN or nSLEEP, or none"
-    ask(
-        Question(
-            "board.pins.high", words, [], _pins, lambda pins: " ".join(map(str, pins)) or "none"
-        )
-    )
+        yield Question(f"board.pins.{wire}", f"Pin of {_WIRES[wire]}", pins[wire], _pin)
+    words = "Pins that must be held high: such as STBY, R_EN, L_EN or nSLEEP, or none"
+    yield Question("board.pins.high", words, [], _pins, _several)
+    yield from _SIZES
+
+
+def _several(pins: object) -> str:
+    return " ".join(map(str, pins if isinstance(pins, list) else [pins])) or "none"
 
 
 def _electrical_angle(dead_arc: float) -> str:

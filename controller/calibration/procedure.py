@@ -6,21 +6,19 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from controller.calibration.by_hand import by_hand
+from controller.calibration.by_hand import as_rod, by_hand
 from controller.calibration.by_motor import by_motor
 from controller.calibration.draft import GUESSES, Draft, dotted
-from controller.calibration.interview import Person, interview, unanswered
+from controller.calibration.flashing import connect
+from controller.calibration.interview import interview, unanswered
+from controller.person import Person
 from controller.plants.serial.builds import build_for
 from controller.plants.serial.faults import QUICKEN
 from controller.plants.serial.limits import check_rig, drive_of, shortest_period
 from firmware_bridge import wire
-from firmware_bridge.board import SKETCH, Board
-from firmware_bridge.build import Build
+from firmware_bridge.board import Board
 from firmware_bridge.header import PULLED_UP
-from firmware_bridge.port import WrongFirmware
-from firmware_bridge.toolchain import upload
 from sim.rig import Rig
-from sim.rig_file import update_rig_file
 
 WARNING = 2.0  # s in which to take a hand away
 
@@ -30,14 +28,24 @@ class Calibrated(NamedTuple):
     backup: Path | None
 
 
-def calibrate(path: Path, board: Board, person: Person, ask: bool = True) -> Calibrated:
-    """Without `ask`, the file must hold every answer. If it is calibrated, no hand is needed."""
-    draft = Draft(path)
+def calibrate(
+    path: Path,
+    board: Board,
+    person: Person,
+    ask: bool = True,
+    kit: str | None = None,
+    may_flash: bool = False,
+) -> Calibrated:
+    """Without `ask`, the file must hold every answer. If it is calibrated, no hand is needed.
+
+    A new file begins as the shipped rig `kit`. The board is flashed unasked only if it `may_flash`.
+    """
+    draft = Draft(path, kit)
     if not ask and (needed := unanswered(draft.values)):
         raise ValueError(f"{path} lacks {', '.join(needed)}; add that, or leave out --yes")
     try:
         with contextlib.closing(board):
-            rig = _measured(board, person, draft, ask)
+            rig = _measured(board, person, draft, ask, may_flash)
         changes = draft.changes | _changes(rig, draft)
         rig = rig.changed({key: value for key, value in changes.items() if value is not None})
         check_rig(rig)
@@ -45,19 +53,20 @@ def calibrate(path: Path, board: Board, person: Person, ask: bool = True) -> Cal
         if draft.answers:
             person.tell(f"Your answers are saved in {draft.save_unfinished()}.")
         raise
-    return Calibrated(rig, update_rig_file(path, changes))
+    return Calibrated(rig, draft.save(changes))
 
 
-def _measured(board: Board, person: Person, draft: Draft, ask: bool) -> Rig:
+def _measured(board: Board, person: Person, draft: Draft, ask: bool, may_flash: bool) -> Rig:
     if ask:
         board.host.open_port(board.device).close()  # a wrong port is told before the questions
         interview(person, draft)
-    _connect(board, build := build_for(draft.guess()), person if ask else None)
+    connect(board, build := build_for(draft.guess()), person if ask or may_flash else None, ask)
     earlier, shown = None if ask else draft.calibrated(), None
     rig = _with_time_for(board.latency, earlier or draft.guess(), person)
     if not earlier:
         person.tell("First by hand. The motor stays off.")
         rig, shown = by_hand(board, rig, person.tell)
+        rig = rig if "pole.com" in draft.values else as_rod(rig)
     if ask:
         person.wait("The cart will now move. Switch the motor's power on, and keep clear")
     else:
@@ -74,28 +83,18 @@ def _changes(rig: Rig, draft: Draft) -> dict[str, Any]:
     drive, written = drive_of(rig), dotted(rig.values()).keys() | draft.values.keys()
     keys = [*drive.guesses, *GUESSES, "pole.com", "pole.inertia", "encoders.dead_arc"]
     guess = draft.guess()
-    for key in ("loop.period", "board.max_duty", "encoders.counts_per_turn"):
+    for key in (
+        "loop.period",
+        "cart.mass",
+        "pole.mass",
+        "board.max_duty",
+        "encoders.counts_per_turn",
+    ):
         if attrgetter(key)(rig) != attrgetter(key)(guess):
             keys.append(key)
     values = {key: attrgetter(key)(rig) for key in keys if key in written}
     rounded = {k: float(f"{v:.4g}") for k, v in values.items() if isinstance(v, float) and v < 1e3}
     return values | rounded | {drive.scale_key: round(rig.counts_per_metre)}
-
-
-def _connect(board: Board, build: Build, person: Person | None = None) -> None:
-    """With a person at hand, a board that has other firmware is given the right one."""
-    try:
-        board.connect()
-        board.require(build)
-    except WrongFirmware as wrong:
-        if not build.avr:
-            raise WrongFirmware(wrong.cause, SKETCH) from None
-        if not person:
-            raise
-        person.tell(wrong.cause)
-        person.wait("The board will now be flashed for your wiring. Switch the motor's power off")
-        upload(board.device, build)
-        board.connect()
 
 
 def _with_time_for(latency: float, rig: Rig, person: Person) -> Rig:

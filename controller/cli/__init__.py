@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # By the panels of `--help`: each one's MODULE:NAME here, a function or a Typer of several.
 COMMANDS = {
     "Begin here": {
+        "up": "up:command",
         "demo": "demo:command",
         "rigs": "rigs:command",
         "linearise": "linearise:command",

@@ -1,7 +1,4 @@
-import signal
-import sys
 from contextlib import ExitStack
-from multiprocessing.pool import ThreadPool
 from typing import Annotated
 
 import typer
@@ -24,43 +21,36 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Train, serve, deploy over ZeroMQ, swing up, balance under pushes, and sum up."""
-    from controller.cli.demo_run import perform, train_both
-    from controller.cli.lab import Lab
+    from controller.cli.demo_run import perform
     from controller.cli.live import live_view
+    from controller.up.lab import Lab
+    from controller.up.learning import learned
+    from controller.up.session import Session
     from sim import load_rig
     from sim.flaws import parse_flaws
 
-    for number in {signal.SIGTERM, *host.terminal_signals()} - {signal.SIGINT}:
-        signal.signal(number, lambda *_: sys.exit(1))  # so that the lab's folder is cleared away
-    rig = load_rig(rig_name)
-    parse_flaws(flaw or [], rig, emulated)  # so that a mistake is told before anything starts
+    host.exit_on_signals()
+    parse_flaws(flaw or [], load_rig(rig_name), emulated)  # a mistake, before anything starts
     announce_compiling()
     with ExitStack() as stack:
-        lab = Lab(rig_name, flaw or [], stack)
+        lab, port = Lab(stack, flaws=flaw or []), None
         if emulated:
             tell("Running the firmware on an emulated chip, and calibrating it: half a minute.")
-            lab.emulate()
-        else:
-            lab.start_service()
-        pool = stack.enter_context(ThreadPool(1))
-        swinger, balancer = train_both(rig, swing_up, pool)
-        if emulated:
-            balancer.get()  # the emulator needs a core to itself
-            if (calibrated := lab.calibrated_rig()).loop.period != rig.loop.period:
-                swinger, balancer = train_both(calibrated, swing_up, pool)
-                balancer.get()
-            lab.start_service()
+            rig_name, port = lab.emulate(rig_name)
+        lab.serve(rig_name, port)
+        session = Session(rig_name, lambda rig, _: learned(rig, None, swing_up, enough=0.98), tell)
+        stack.callback(session.close)
         client, page = lab.connect()
+        session.connect(client)
         tell(f"The service is up. Watch it at {page}")
         if emulated:
-            tell("Homing.")
-            client.home()
-        show = stack.enter_context(live_view(rig))
-        run = perform(client, swinger or balancer.get(), balancer, seconds, show)
+            session.home()
+        policy = session.wait_for_policy()
+        run = perform(client, seconds, stack.enter_context(live_view(session.rig)))
     timing = run["timing"]
     text = {
-        "swung up": f"in {run['rise_s']:.1f} s, by Q-learning" if swing_up else None,
-        "balanced": f"for {run['seconds']:.1f} s, by LSPI; pushes: {run['pushes']}",
+        "swung up": f"in {run['rise_s']:.1f} s" if policy.task == "swing-up" else None,
+        "balanced": f"for {run['seconds']:.1f} s, by {policy.algorithm}; pushes: {run['pushes']}",
         "RMS angle": f"{run['rms_angle_deg']:.2f}°",
         "cart": f"within {100 * run['max_x']:.1f} cm of the centre",
         "ticks": f"{timing['ticks']:,}, {timing['missed']} missed",

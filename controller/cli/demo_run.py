@@ -1,63 +1,30 @@
-"""The demo's run: swing the pole up, hand it to another policy, and push it about."""
+"""The demo's run: raise the pole, and push it about."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
-from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import Any
 
 import numpy as np
 
-from controller.cli.output import progress, tell
 from controller.client import Client, Reply
 from controller.loop.modes import Mode
-from policies import Policy, training
-from policies.algorithms.learner import make_job
-from sim import Rig
 from sim.takeover import TAKEN_WITHIN
 
 PUSH_INTERVAL = 3.0  # s
-SETTLED = 0.5  # s upright before the policies change places
+SETTLED = 0.5  # s upright before the pushes begin
 
 
-def train_both(
-    rig: Rig, swing_up: bool, pool: ThreadPool
-) -> "tuple[Policy | None, AsyncResult[Policy]]":
-    """The policy that swings, if one is wanted, and the one that balances, which can come later."""
-    swinger = _learn_to_swing_up(rig) if swing_up else None
-    tell("Training lspi for balance.")
-    return swinger, pool.apply_async(training.train, ("lspi", rig))
-
-
-def _learn_to_swing_up(rig: Rig) -> Policy:
-    with progress("Training q-learning for swing-up") as update:
-        job = make_job("q-learning", rig, task="swing-up")
-        policy = training.run(job, observe=lambda _, done: update(done), enough=0.98)
-    tell(f"Trained q-learning for swing-up on {rig.name}: {policy.id}")
-    return policy
-
-
-def perform(
-    client: Client,
-    opener: Policy,
-    balancer: "AsyncResult[Policy]",
-    seconds: float,
-    show: Callable[[Reply], object],
-) -> dict[str, Any]:
-    """Run `opener` until the pole is up and `balancer` is trained, and then that for `seconds`."""
-    client.deploy(opener)
+def perform(client: Client, seconds: float, show: Callable[[Reply], object]) -> dict[str, Any]:
+    """Run the deployed policy until the pole is up, and then for `seconds`."""
     with client.ticks(every=True) as telemetry:
         status = client.start(name="demo", tethered=True, must_record=False)
-        ticks = _running(client, iter(telemetry), status["flight"], show)
-        steady = round(SETTLED / status["period"])
-        rise = _until_up(ticks, steady) * status["period"]
-        while not balancer.ready():
-            _until_up(ticks, steady)
-        deployed = client.deploy(balancer.get())["policy"]
-        ticks = (tick for tick in ticks if tick["policy"] == deployed)
+        ticks, period = _running(client, iter(telemetry), status["flight"], show), status["period"]
+        rise = _until_up(ticks, steady=round(SETTLED / period)) * period
         states, pushes = [], 0
-        for _, tick in zip(range(math.ceil(seconds / status["period"])), ticks, strict=False):
+        for tick in itertools.islice(ticks, math.ceil(seconds / period)):
             states.append(tick["state"])
-            due = len(states) * status["period"] > PUSH_INTERVAL * (pushes + 0.3)
+            due = len(states) * period > PUSH_INTERVAL * (pushes + 0.3)
             if due and status["plant"] == "simulated":
                 client.push()
                 pushes += 1
@@ -66,7 +33,7 @@ def perform(
     return {
         "policy": status["policy"],
         "rise_s": rise,
-        "seconds": len(states) * status["period"],
+        "seconds": len(states) * period,
         "pushes": pushes,
         "rms_angle_deg": math.degrees(math.sqrt(np.mean(theta**2))),
         "max_x": float(abs(x).max()),

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from controller.cli.options import Json, Seed
+from controller.cli.options import FlawSpecs, Json, Seed
 from controller.cli.output import progress, report
 from controller.cli.wording import evaluation_rows
 
@@ -18,7 +18,7 @@ def command(
         str | None, typer.Option(help="balance or swing-up; by default the policy's, or balance.")
     ] = None,
     episodes: Annotated[
-        int | None, typer.Option(help="By default 1,000, or 100 of a Python controller.")
+        int | None, typer.Option(help="By default 1,000; 100 of Python; 20 with --flaw.")
     ] = None,
     spread: Annotated[
         float, typer.Option(help="Vary each mass, length, force and friction by this fraction.")
@@ -28,6 +28,7 @@ def command(
     zero_error: Annotated[
         float, typer.Option(min=-57, max=57, help="Degrees by which the angle's zero is off.")
     ] = 0.0,
+    flaw: FlawSpecs = None,
     seed: Seed = 0,
     record: Annotated[Path | None, typer.Option(help="Write an episode as a recording.")] = None,
     as_json: Json = False,
@@ -37,6 +38,7 @@ def command(
     from policies import Policy, evaluation, load
     from policies.rollout import Conditions
     from sim.files.outputs import check_output
+    from sim.flaws import parse_flaws
     from sim.rig_file import DEFAULT, load_rig
 
     with user_code.printing_aside(), progress("Evaluating") as update:
@@ -47,12 +49,19 @@ def command(
         else:
             rig, task = load_rig(rig_name or DEFAULT), task or "balance"
         conditions = Conditions(spread, push, lag, math.radians(zero_error))
+        flaws = parse_flaws(flaw or [], rig, emulated=False)
         if record:
             from controller.recording import episode
 
             check_output(record, episode.EPISODE_FILE)
-        options = {"task": task, "episodes": episodes, "seed": seed, **conditions._asdict()}
-        result = evaluation.evaluate(judged, rig, progress=update, **options).model_dump()
+        if flaw:
+            from controller.episodes import evaluate_flawed
+
+            score = evaluate_flawed(judged, rig, task, conditions, seed, flaws, episodes, update)
+        else:
+            options = {"task": task, "episodes": episodes, "seed": seed, **conditions._asdict()}
+            score = evaluation.evaluate(judged, rig, progress=update, **options)
         if record:
-            episode.record_episode(record, judged, rig, conditions, seed, task)
+            episode.record_episode(record, judged, rig, conditions, seed, task, flaws)
+    result = score.model_dump()
     report(result, as_json, {**evaluation_rows(result, task), "recorded in": record})

@@ -5,7 +5,7 @@ import typer
 
 import policies
 from controller.cli.options import Json, Seed, Settings
-from controller.cli.output import progress, report
+from controller.cli.output import progress, report, tell
 from controller.cli.wording import policy_rows
 
 if TYPE_CHECKING:
@@ -30,7 +30,11 @@ def command(
     ] = "best",
     recordings: Annotated[
         list[Path] | None,
-        typer.Option("--from", metavar="RECORDING...", help="Learn from these, not in simulation."),
+        typer.Option(
+            "--from",
+            metavar="RECORDING...",
+            help="Learn from these; for a swing-up, fit the rig to them.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -49,15 +53,21 @@ def command(
 
         logs = [read_log(path) for path in [*recordings, *(more or [])]]
         recorded_rig = None if rig else read_rig(recordings[0])
+    stated = recorded_rig or load_rig(rig or learner.PRESET_RIGS.get(preset or "", DEFAULT))
     job = learner.make_job(
         algorithm,
-        recorded_rig or load_rig(rig or learner.PRESET_RIGS.get(preset or "", DEFAULT)),
+        stated,
         task=task,
         seed=seed,
         preset=preset,
         settings=learner.parse_settings(settings or []),
         logs=logs,
     )
+    if logs and not job.logs:
+        from sim.identify.notes import what_changed
+
+        found = "; ".join(what_changed(stated, job.rig)) or "little differs"
+        tell(f"Fitted {stated.name} to the recordings: {found}. `identify` writes that to a file.")
     with progress(f"Training {algorithm} for {job.rig.name}") as update:
 
         def observe(policy: "policies.Policy", done: float) -> None:
@@ -66,7 +76,7 @@ def command(
             destination.add_checkpoint(policy)
 
         policy = training.run(job, keep == "last", observe)
-    hand_over(policy, destination, training.shortfall(policy, logs, keep == "last"), as_json)
+    hand_over(policy, destination, training.shortfall(policy, job.logs, keep == "last"), as_json)
 
 
 def hand_over(

@@ -42,9 +42,10 @@ class Dispatcher:
                 loop.plant.abandon_reset()
             case orders.Reset():
                 loop.reset(by)
-            case orders.Routine(op="home"):
+            case orders.Routine(op="home" | "measure"):
                 self._require_idle()
-                homing = Phase(Trigger.HOME, loop.plant.home(loop.senses))
+                pilot = loop.plant.home if order.op == "home" else loop.plant.measure
+                homing = Phase(Trigger.HOME, pilot(loop.senses))
                 self._begin("homing", Run(owner=by, tether=order.tether), [homing])
             case orders.Routine(op="experiment"):
                 phases = [*self._centring(), Phase(Trigger.DRIVE, experiment(loop.senses))]

@@ -31,7 +31,7 @@ class Rollback(Request):
 
 
 class Routine(Request):
-    op: Literal["home", "experiment"]
+    op: Literal["home", "measure", "experiment"]
     tether: str | None = Field(default=None, max_length=255, description="as `tether` gave it")
 
 

@@ -34,6 +34,10 @@ class Plant(Protocol):
     def home(self, senses: Senses) -> Pilot:
         """The pilot that leaves this plant homed, with the cart at the centre."""
 
+    def measure(self, senses: Senses) -> Pilot:
+        """As `home`, but a machine that has `changed` is left unhomed, for a new model."""
+        return self.home(senses)
+
     def check(self, senses: Senses) -> Pilot | None:
         """The pilot, if one is needed, that makes sure of this plant before a run trusts it."""
         return None

@@ -86,8 +86,10 @@ class SimulatedPlant(Plant):
 class PosedWorld(World):
     """It keeps its start until the loop's first tick. Its motor may lag, unknown to the plant."""
 
-    def __init__(self, rig: Rig, start: State, lag: int = 0) -> None:
-        super().__init__(rig, start)
+    def __init__(
+        self, rig: Rig, start: State, lag: int = 0, flaws: Flaws = NO_FLAWS, seed: int = 0
+    ) -> None:
+        super().__init__(rig, start, flaws, seed)
         self._lagging = deque([0.0] * lag)
         self._begun = False
 

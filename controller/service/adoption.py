@@ -14,8 +14,11 @@ MODEL = {
 STEPPER_MODEL = {"pole": MODEL["pole"]}  # its cart goes where it is told
 
 
-def adopted(ours: str, theirs: str) -> tuple[str, Rig]:
-    """Our rig file with their MODEL, if that can be simulated and balanced."""
+def adopted(ours: str, theirs: str, whole: bool = False) -> tuple[str, Rig]:
+    """Our rig file with their MODEL, if that can be simulated and balanced.
+
+    The `whole` model has the travel too, and a lower cap on the motor's power.
+    """
     old, new = parse_rig(ours), parse_rig(theirs)
     if new.motor.kind != old.motor.kind:
         raise ValueError(
@@ -24,6 +27,11 @@ def adopted(ours: str, theirs: str) -> tuple[str, Rig]:
         )
     model = STEPPER_MODEL if actuator_of(new).kinematic else MODEL
     changes = {f"{t}.{key}": getattr(getattr(new, t), key) for t in model for key in model[t]}
+    if whole:
+        if new.max_duty > old.max_duty:
+            raise ValueError("to raise board.max_duty, calibrate the cart again")
+        changes["cart.travel"] = new.cart.travel
+        changes |= {"board.max_duty": new.max_duty} if old.board and new.max_duty < 1 else {}
     rig = parse_rig(text := updated_rig_text(ours, changes))
     feasibility.require(rig)
     chain_of(rig)

@@ -114,7 +114,9 @@ class Handler:
                 policy = await self._admitted(request.policy, request.name, request.force)
                 await self.deploy(policy, request.name, by)
             case messages.Adopt():
-                text, rig = await asyncio.to_thread(adopted, self._rig_text, request.text)
+                text, rig = await asyncio.to_thread(
+                    adopted, self._rig_text, request.text, request.whole
+                )
                 await self._link.ask(orders.SetModel(rig=rig), by)
                 self._rig_text = text
             case orders.Untether(op="release"):
@@ -230,6 +232,7 @@ class Handler:
             "previous_policy_name": news.previous_policy_name,
             "balancing": tick.driver is not None and abs(tick.state[2]) <= LOST,
             "run_began": news.run_began,
+            "last_stop": self._stopped if math.isfinite(self._stopped) else None,
             "stopped_by": news.stopped_by,
             "rig": self._link.rig.name,
             "period": self._link.rig.loop.period,

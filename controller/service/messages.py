@@ -47,6 +47,7 @@ class Start(orders.Start):
 
 class Adopt(Request):
     text: str = Field(max_length=rig_file.MAX_BYTES, description="a rig file")
+    whole: bool = False
 
 
 class Fetch(Query):
@@ -68,6 +69,7 @@ REQUESTS: dict[str, type[Request]] = {
     "release": orders.Untether,
     "cut": orders.Untether,
     "home": orders.Routine,
+    "measure": orders.Routine,
     "start": Start,
     "act": orders.Act,
     "experiment": orders.Routine,

@@ -157,7 +157,7 @@ def make_job(
     if preset is not None and preset not in kind.presets:
         known = suggest(preset, kind.presets) if kind.presets else "it has none"
         raise ValueError(f"{algorithm} has no preset {preset!r}; {known}")
-    if logs and not kind.learns_from_logs:
+    if logs and task == "balance" and not kind.learns_from_logs:
         raise ValueError(f"{algorithm} cannot learn from recordings; use lspi")
     if not 0 <= seed <= MAX_SEED:
         raise ValueError(f"the seed must be from 0 to {MAX_SEED}, not {seed}")
@@ -170,7 +170,12 @@ def make_job(
     values |= settings or {}
     if reward is None and kind.own_reward is not None and values.get("reward") == OWN:
         raise ValueError("a reward of your own is given from Python: policies.train(..., reward=f)")
-    return Job(algorithm, rig, task, check(kind, values), seed, logs, reward)
+    checked = check(kind, values)
+    if logs and not kind.learns_from_logs:  # it learns in simulation, of the rig that they show
+        from sim.identify import fit  # slow to load
+
+        rig, logs = fit(logs, rig).rig, ()
+    return Job(algorithm, rig, task, checked, seed, logs, reward)
 
 
 def _check_reward(reward: object, settings: Mapping[str, object]) -> None:

@@ -85,4 +85,5 @@ def test_the_command_says_so(tmp_path):
 def test_the_interview_takes_its_own_words(tmp_path, question, typed, key, meant):
     draft = Draft(Path(saved(tmp_path, SKETCHED, {})))
     interview(builder := Builder(None, {question: [typed]}), draft)
-    assert (draft.values[key], builder.told) == (meant, [])
+    assert draft.values[key] == meant
+    assert len(builder.asked) == 1

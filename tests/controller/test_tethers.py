@@ -144,10 +144,10 @@ def test_nothing_moves_on_a_tether_that_is_not_open(service):
 
 def test_the_demos_processes_end_when_it_is_killed(short_folder):
     program = """
-import contextlib, os, controller.cli.lab
+import contextlib, os, controller.up.lab
 with contextlib.ExitStack() as stack:
-    lab = controller.cli.lab.Lab("pendule-pi", [], stack)
-    lab.start_service()
+    lab = controller.up.lab.Lab(stack)
+    lab.serve("pendule-pi", None)
     lab.connect()
     print(os.getpid(), flush=True)
     input()

@@ -5,7 +5,7 @@ import pytest
 
 import sim
 from sim import feasibility
-from sim.rig_file import SHIPPED, format_rig, parse_rig, rig_text, update_rig_file, updated_rig_text
+from sim.rig_file import SHIPPED, format_rig, parse_rig, rig_text, save_rig_text, updated_rig_text
 
 TEXT = rig_text("pendule-pi")
 
@@ -108,6 +108,9 @@ def test_another_sensor_has_its_own_counts():
 
 
 def test_updating_keeps_comments_and_every_earlier_version(tmp_path):
+    def update_rig_file(file, changes):
+        return save_rig_text(file, updated_rig_text(rig_text(file), changes))
+
     (file := tmp_path / "rig.toml").write_text(TEXT, encoding="utf-8")
     first = update_rig_file(file, {"cart.drag": 5.0, "board.driver": "pwm-dir"})
     second = update_rig_file(file, {"cart.drag": 6.0})

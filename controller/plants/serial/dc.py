@@ -4,9 +4,8 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from controller.errors import Fault
 from controller.loop.pilots.dashes import dashes
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import (
@@ -32,6 +31,10 @@ from sim.regression import Measured
 from sim.residuals import Trace, motor_coefficients
 from sim.rig import LEAST_BRAKING, Rig
 from sim.scales import scales_of
+from sim.watch import MODEL_ERROR
+
+if TYPE_CHECKING:
+    from sim.identify import Fit
 
 MOST_LOST = 0.7  # of a full command, to stiction: the rest is needed to catch a pole
 GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and not the cart
@@ -115,18 +118,20 @@ class DcDrive(Drive):
         return None
 
     def compare(self, senses: Senses, response: Response) -> Move[dict[str, Measured]]:
-        if response.effort < self.rig.motor.dead_zone:
-            cause = f"the cart moves at {response.effort:.2f} of a command, inside motor.dead_zone"
-            raise Fault(cause, CALIBRATE)
         trace, rig = (yield from self._dash(senses, response)), self.rig
         force, drag = regression.motor_ratios(trace, rig)
         # A rolling cart meets no more than a driven one, even if it stops too soon to be seen.
         coasted = regression.braking_share(trace, rig) or drag.over(1 / rig.motor.braking)
         braking = min(coasted, drag).over(rig.motor.braking)
         ratios = {"motor.max_force": force, "cart.drag": drag, "motor.braking": braking}
-        return {
+        ratios = {
             k: Measured(v, math.hypot(error, SCATTER[k] * v)) for k, (v, error) in ratios.items()
         }
+        if response.effort < rig.motor.dead_zone:  # which is now less than that
+            return {
+                "motor.dead_zone": Measured(response.effort / rig.motor.dead_zone, 0.0)
+            } | ratios
+        return ratios
 
     def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
         trace = yield from self._dash(senses, response)
@@ -159,6 +164,13 @@ class DcDrive(Drive):
         return there
 
 
+def refitted(rig: Rig, trace: Trace) -> Rig:
+    """From homing's dashes. Its shake shows no stiction, which keeps its ratio to friction."""
+    new = _fitted(rig, trace, stuck=0.0)
+    share = new.cart.friction / rig.cart.friction if rig.cart.friction else 1.0
+    return new.changed({"cart.stiction": rig.cart.stiction * share})
+
+
 def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     """The rig with the motor of these dashes. The effort `stuck` did not move the cart."""
     from sim.identify import fit  # slow to load
@@ -166,7 +178,8 @@ def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     found = fit([replace(trace.log("the motor's dashes"), exact=True)], rig)
     if "motor.max_force" not in found.values:
         raise RuntimeError(f"the motor could not be measured: {'; '.join(found.notes)}")
-    mass = rig.cart.mass + rig.pole.mass  # as it was weighed
+    rig = _with_felt_mass(rig, found)
+    mass = rig.cart.mass + rig.pole.mass
     push, lost, drag, friction = (mass * each for each in motor_coefficients(found.rig))
     if lost + friction >= MOST_LOST**0.5 * push:
         raise RuntimeError(
@@ -188,6 +201,28 @@ def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
             "track, and see in the driver's truth table that it brakes"
         )
     return countable(rig.changed({"motor.braking": share}), margin=1.01)
+
+
+def _with_felt_mass(rig: Rig, found: "Fit") -> Rig:
+    """The masses stay as they were stated, unless the pole's pull on the cart belies them.
+
+    A scale misses mass, such as a geared motor's inertia or a weight that was added later. So a
+    weaker pull means a heavier cart, and a stronger one a pole with more of its mass far out.
+    """
+    if not (fitted := found.values.get("pole.mass")):
+        return rig
+    pole, stated, lever = rig.pole, lever_of(rig), lever_of(found.rig)
+    if abs(lever - stated) < max(
+        3 * lever * fitted.uncertainty / fitted.value, MODEL_ERROR * stated
+    ):
+        return rig
+    if lever < stated:
+        return rig.changed({"cart.mass": pole.mass * (pole.com / lever - 1)})
+    com = min(pole.com * lever / stated, pole.length)
+    mass = rig.cart.mass * lever / (com - lever)
+    times = mass * com / (pole.mass * pole.com)
+    scaled = {f"pole.{k}": times * getattr(pole, k) for k in ("inertia", "damping", "friction")}
+    return rig.changed({"pole.mass": mass, "pole.com": com, **scaled})
 
 
 def top_speed(rig: Rig) -> float:

@@ -1,6 +1,5 @@
 """Finding the ends of the track and the angle's zero, and checking the machine against its file."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from controller.loop.pilots.shake import (
     wait_for_pole,
 )
 from controller.plants.serial.angle import check_dead_arc
+from controller.plants.serial.differences import CHANGED, allow_for, changes, refuse_unsafe
 from controller.plants.serial.drive import Move, check_pole, creep_of
 from controller.plants.serial.faults import WATCH
 from controller.plants.serial.hardware import hardware_of
@@ -28,11 +28,10 @@ from sim.drivetrain import RAIL_SHARE
 from sim.dynamics import Floats
 from sim.regression import Measured, Swing, fit_swing
 from sim.rig import Rig
-from sim.watch import MEASURED, MODEL_ERROR, UNKNOWN, Errors
+from sim.watch import MODEL_ERROR, UNKNOWN, Errors
 
 HURRY = 3  # creeps: the speed on a part of the track that is known to be clear
-CHANGED = 1.05  # times its file's value, beyond which a figure is told: more than a tape errs by
-UNSAFE = 1.5  # and is refused: policies bear a third more force or less, and not twice as much
+CHECKING = "checking the motor"  # the note of the ticks from which a motor can be fitted
 
 _SWITCH_AT = {-1: Flag.LEFT, 1: Flag.RIGHT}
 _NAMES = {Flag.LEFT: "the left switch", Flag.RIGHT: "the right switch"}
@@ -43,29 +42,38 @@ class End(NamedTuple):
     switches: int  # the flags of those that were open there
 
 
-def home(plant: Link, senses: Senses) -> Pilot:
-    rig, drive = senses.rig, drive_of(senses.rig)
-    plant.homed, plant.changed = False, {}
-    response = yield from try_out(plant, senses, calibrated=True)
+def home(plant: Link, senses: Senses, measuring: bool = False) -> Pilot:
+    """`measuring`: leave a machine that has changed unhomed, to be homed under a new rig file."""
+    rig, began = senses.rig, plant.swing_seen_since
+    plant.homed, plant.changed, plant.swing_seen_since = False, {}, None
+    response = yield from try_out(plant, senses, calibrated=True, has_zero=began is not None)
     if response.direction < 0:
         remedy = f"the motor's wires are swapped, or the cart encoder's; {CALIBRATE}"
         raise Fault("the cart runs the wrong way", remedy)
     check_pole(response.scale)
-    began = senses.sample.time
-    left, right = yield from find_ends(plant, senses, response, sides_known=True)
-    if is_mirrored(left, right, rig):
-        raise Fault("each limit switch is at the other end of the track", CALIBRATE)
-    yield from plant.move_track(left.x, right.x)
-    travel = Measured(right.x - left.x, END_MARGIN / 3).over(rig.cart.travel)
-    length = (yield from find_zero(plant, senses, began)).length.over(rig.pole.length)
-    _refuse_unsafe({"cart.travel": travel, "pole.length": length}, rig)
+    if began is None:
+        began = senses.sample.time
+        yield from _find_track(plant, senses, response)
+    travel = Measured(2 * plant.half_travel, END_MARGIN / 3).over(rig.cart.travel)
+    swing = yield from find_zero(plant, senses, began)
+    ratios = {"cart.travel": travel, "pole.length": (length := swing.length.over(rig.pole.length))}
+    plant.changed = changes(ratios, rig)
+    if measuring and "cart.travel" in plant.changed and _may_be_the_track(travel, swing):
+        return "measured another track"  # whose ends must be found twice, as a belt may slip
+    refuse_unsafe({"cart.travel": travel} if measuring else ratios, rig)
+
     yield from go_to_middle(plant, senses, response, abs(length.value - 1) + 3 * length.error)
-    senses.note = "checking the motor"
-    ratios = yield from drive.compare(senses, response)
-    length = (yield from find_zero(plant, senses, began)).length.over(rig.pole.length)
-    ratios |= {"cart.travel": travel, "pole.length": length}
-    _refuse_unsafe(ratios, rig)
-    _allow_for(plant, ratios)
+    senses.note = CHECKING
+    ratios |= yield from drive_of(rig).compare(senses, response)
+    ratios["pole.length"] = (yield from find_zero(plant, senses, began)).length.over(
+        rig.pole.length
+    )
+    plant.changed = changes(ratios, rig)
+    if measuring and plant.changed.keys() - {"cart.travel"}:
+        plant.swing_seen_since = began
+        return "measured a machine that has changed"
+    refuse_unsafe(ratios, rig)
+    allow_for(plant, ratios)
     yield from _go_to(senses, response, -sign(senses.x), 2 * END_MARGIN * sign(senses.x), CREEP)
     yield from plant.finish_homing()
     return "homed"
@@ -89,7 +97,9 @@ def check_count(plant: Link, senses: Senses) -> Pilot:
     return "the count is right"
 
 
-def try_out(plant: Link, senses: Senses, calibrated: bool) -> Move[Response]:
+def try_out(
+    plant: Link, senses: Senses, calibrated: bool, has_zero: bool = False
+) -> Move[Response]:
     """Prove the driver, shake the cart, and find roughly where the pole hangs."""
     drive = drive_of(senses.rig)
     yield from _wait_for_pole(senses)
@@ -105,7 +115,8 @@ def try_out(plant: Link, senses: Senses, calibrated: bool) -> Move[Response]:
         raise
     yield from plant.configure(proven=True)
     response = yield from drive.try_out(senses, effort, calibrated)
-    yield from plant.move_zero(senses.trace(began).zero)
+    if not has_zero:
+        yield from plant.move_zero(senses.trace(began).zero)
     check_dead_arc(plant.track.hanging, senses.rig)
     return response
 
@@ -174,6 +185,18 @@ def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:
     return swing
 
 
+def _find_track(plant: Link, senses: Senses, response: Response) -> Move[None]:
+    left, right = yield from find_ends(plant, senses, response, sides_known=True)
+    if is_mirrored(left, right, senses.rig):
+        raise Fault("each limit switch is at the other end of the track", CALIBRATE)
+    yield from plant.move_track(left.x, right.x)
+
+
+def _may_be_the_track(travel: Measured, swing: Swing) -> bool:
+    """A much shorter one has something in its way. The pole shows a count of another scale."""
+    return travel.value * (1 + MODEL_ERROR) > 1 and not swing.scale.differs(1.0, CHANGED)
+
+
 def _haste(rig: Rig) -> float:
     """A speed in creeps. With no power, the cart would slow to one in a quarter of the travel."""
     coasting = actuator_of(rig).coasting(HURRY * CREEP) * max(rig.motor.braking / RAIL_SHARE, 1.0)
@@ -220,34 +243,6 @@ def _find_end(senses: Senses, response: Response, side: int, ahead: int) -> Move
     ran_on = yield from drive_of(rig).creep(senses, response, side * creep_of(response), arrived)
     furthest = side * float(np.max(side * senses.trace(began).points.x))
     return End(furthest, switches), ran_on or 0.0
-
-
-def _refuse_unsafe(ratios: dict[str, Measured], rig: Rig) -> None:
-    # A cart that brakes on a share of what the board counts on keeps the rest of its speed.
-    drag = min(ratios["cart.drag"].value, 1.0) if "cart.drag" in ratios else 1.0
-    weakest = min(1 - drag * 2 * CREEP / actuator_of(rig).top_speed(1.0, math.inf), 1 / UNSAFE)
-    limits = {"cart.travel": 1 + MODEL_ERROR, "pole.length": UNSAFE, "motor.max_force": UNSAFE}
-    for key, ratio in ratios.items():
-        rolls_on = key == "motor.braking" and ratio.value + 2 * ratio.error < weakest
-        # A belt that slipped between the two ends makes a track seem longer than it is.
-        slipped = key == "cart.travel" and ratio.value > CHANGED
-        if rolls_on or slipped or (key in limits and ratio.differs(1.0, limits[key])):
-            raise Fault(
-                f"the machine's {key} is {ratio.value:.2f} times its rig file's",
-                "look for something in the cart's way, a motor that lacks power, or a cart encoder "
-                f"or belt that fails; if the file is wrong, correct it and {CALIBRATE}",
-            )
-
-
-def _allow_for(plant: Link, ratios: dict[str, Measured]) -> None:
-    """The watch and the board go by the machine that was found, and not only by its file."""
-    told = {key: ratio for key, ratio in ratios.items() if ratio.differs(1.0, CHANGED)}
-    plant.changed = {key: round(float(ratio.value), 2) for key, ratio in told.items()}
-    motor = max(abs(plant.changed.get(key, 1) - 1) for key in ("motor.max_force", "cart.drag"))
-    pole = abs(ratios["pole.length"].value - 1)
-    plant.errors = Errors(MODEL_ERROR + motor / 2, MEASURED.pole + pole)
-    share, error = ratios.get("motor.braking", (1.0, 0.0))
-    plant.braking = share if share + 2 * error < 1 else 1.0
 
 
 def _blocked(rig: Rig) -> Fault:

@@ -51,6 +51,7 @@ class Link(Plant):
         self.board = Board(port) if isinstance(port, str) else port
         self.homed = False
         self.track = Track()  # until homed, a guess: where the board started
+        self.swing_seen_since: float | None = None  # s, if a homing has stopped short of its end
         self.braking = 1.0  # as the last homing found it, over the rig's
         self._rig, self._hardware = rig, hardware_of(rig)
         self._settings = settings or settings_of(rig)
@@ -139,7 +140,10 @@ class Link(Plant):
             check_rig(rig)
         except ValueError as error:
             raise Refused(str(error)) from None
-        self._rig, self._settings = rig, settings_of(rig)._replace(proven=self._settings.proven)
+        if rig.cart.travel != self._rig.cart.travel or rig.max_duty != self._rig.max_duty:
+            self.homed = False
+        self._rig, self._hardware = rig, hardware_of(rig)
+        self._settings = settings_of(rig)._replace(proven=self._settings.proven)
         self._travel_repeats, self.changed, self.errors = wire.LATCH_AFTER, {}, Errors()
         self.braking = 1.0
 
@@ -158,7 +162,7 @@ class Link(Plant):
 
     def _open_session(self) -> None:
         """Whatever the fault was, counts may have been lost, so the cart must be homed again."""
-        self.homed = False
+        self.homed, self.swing_seen_since = False, None
         with contextlib.suppress(LinkError):  # the port closes, and is opened anew below
             self.board.read()
         if not self.board.connected:

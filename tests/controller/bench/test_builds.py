@@ -5,7 +5,7 @@ import math
 import pytest
 
 import policies
-from controller.calibration import procedure
+from controller.calibration import flashing, procedure
 from controller.loop.modes import Mode
 from controller.plants.serial.builds import build_for, build_in
 from controller.plants.serial.limits import check_rig
@@ -51,7 +51,7 @@ def test_a_stepper_that_is_described_at_the_prompt_is_given_limits_that_it_keeps
         "Motor driver": ["step-dir"], "sensor": ["AS5600"], "Limit switches": ["left"],
         "normally open": ["maybe", "Y"], "step": ["13", "2"], "direction": ["d5"], "enable": ["8"],
         "left limit": ["9"], "emergency": ["None"], "Mass of the cart": ["0.4"], "How far": ["0.6"],
-        "Mass of the pole": ["0.07"], "finger": ["0.25"],
+        "Mass of the pole": ["0.07"],
     }  # fmt: skip
     with bench_of(true, tmp_path, x=0.2, flaws=HOBBY) as bench:
         calibrated(bench, tmp_path / "mine.toml", answers)
@@ -177,7 +177,7 @@ def test_an_interview_can_exchange_every_part_and_spoils_no_calibration(tmp_path
     with bench_of(STEPPER, tmp_path) as bench:
         builder = Builder(bench, answers)
         ask = builder.ask
-        builder.ask = lambda words, default: ask(words, default) if "finger" not in words else 1 / 0
+        builder.ask = lambda *asked: ask(*asked) if any(builder.answers.values()) else 1 / 0
         with pytest.raises(ZeroDivisionError):  # as for Ctrl-C
             procedure.calibrate(path, Board(str(bench.cable.link), lockstep(bench)), builder)
     assert path.read_text() == before
@@ -205,10 +205,10 @@ def test_an_interview_flashes_the_board_and_keeps_the_answers_if_that_fails(tmp_
     def upload(port, build):
         raise RuntimeError(f"no upload of {build.description}")
 
-    monkeypatch.setattr(procedure, "upload", upload)
+    monkeypatch.setattr(flashing, "upload", upload)
     answers = {
         "Motor driver": ["enable"], "sensor": ["analog"], "Degrees": ["340"], "held high": ["4, 6"],
-        "Mass of": ["0.4", "0.1"], "How far": ["0.6"], "finger": ["0.25"],
+        "Mass of": ["0.4", "0.1"], "How far": ["0.6"],
     }  # fmt: skip
     with bench_of(wired(), tmp_path) as bench, pytest.raises(RuntimeError, match="high=4,6"):
         calibrated(bench, path := tmp_path / "mine.toml", answers)

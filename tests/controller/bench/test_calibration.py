@@ -62,7 +62,6 @@ def test_an_interview_makes_a_rig_file_from_nothing(tmp_path):
         "Mass of the cart": ["451", "0,451", "0.451"],
         "How far": ["nan", "0.5"],
         "Mass of the pole": ["-1", "0.05"],
-        "balances on a finger": ["0.401"],
         "Counts a turn": ["1000"],  # its lines, where the swing shows four times as many
     }
     with bench_of(true, tmp_path) as bench:
@@ -70,6 +69,22 @@ def test_an_interview_makes_a_rig_file_from_nothing(tmp_path):
     rig = load_rig(tmp_path / "mine.toml")
     assert (rig.name, rig.encoders.counts_per_turn, done.backup) == ("mine", 4000, None)
     assert_measured(rig, true)
+    assert rig.pole.com == pytest.approx(0.75 * true.pole.length, rel=0.01)  # taken for a rod
+
+
+def test_a_kit_is_asked_only_what_differs_and_a_geared_motor_s_inertia_is_felt(tmp_path):
+    true = wired(
+        "wheeltec", board__pins__pwm=6, cart__mass=0.45, motor__max_force=6.0, cart__drag=7.0
+    )
+    with bench_of(true, tmp_path) as bench:
+        builder, board = (
+            Builder(bench, {"PWM": ["6"]}),
+            Board(str(bench.cable.link), lockstep(bench)),
+        )
+        rig = calibrate(tmp_path / "kit.toml", board, builder, kit="wheeltec").rig
+    assert len(builder.asked) == 1
+    assert rig.cart.mass == pytest.approx(0.45, rel=0.1)
+    assert rig.motor.max_force == pytest.approx(6.0, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +147,7 @@ def test_a_rig_that_was_calibrated_needs_no_hand_and_has_its_swapped_motor_put_r
         rig = calibrate(path, Board(str(bench.cable.link), lockstep(bench)), builder, ask=False).rig
     assert_measured(rig, true)
     assert not any("Step" in text for text in builder.told)
-    assert "It should balance, and swing up.\nNext:" in verdict(rig, path, "COM3")
+    assert "It should balance, and swing up.\nNext:\n  cartpole up" in verdict(rig, path, "COM3")
 
 
 def test_a_step_that_is_done_badly_is_asked_for_again(tmp_path):

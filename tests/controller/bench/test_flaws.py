@@ -98,7 +98,7 @@ def test_a_dead_zone_that_is_not_there_is_named_and_does_not_speed_the_creep(tmp
     true = wired("quanser-ip02", **SHORT)
     told = true.changed({"motor.dead_zone": 0.2})
     with bench_of(true, tmp_path) as bench, cart_on(bench, told) as cart:
-        assert "inside motor.dead_zone" in cart.home()
+        assert "motor.dead_zone is 0." in cart.home()
     assert bench.machine.world.impact < 0.2
 
 

@@ -1,36 +1,16 @@
 """The real commands, in real time. Every duration is judged on the emulator's clock."""
 
-import contextlib
-import json
 import signal
-import subprocess
 import time
 
 import pytest
 
+from harness.bringing_up import Emulator
 from harness.driving import wired
-from harness.running import CARTPOLE, Service, cartpole, cartpole_json, eventually
-from sim.rig_file import format_rig
+from harness.running import Service, cartpole, cartpole_json, eventually
 
 
-class Emulator(contextlib.AbstractContextManager):
-    def __init__(self, folder):
-        self.rig, self.link, self.truth = folder / "rig.toml", folder / "board", folder / "truth"
-        self.rig.write_text(format_rig(wired(cart__travel=0.5)))
-        self.plug()
-
-    def __exit__(self, *_):
-        self.process.terminate()
-        self.process.communicate(timeout=20)
-
-    def plug(self):
-        options = ["--rig", self.rig, "--link", self.link, "--truth", self.truth, "--lift"]
-        self.process = subprocess.Popen([*CARTPOLE, "emulate", *options], stderr=subprocess.PIPE)
-        assert any(line.startswith(b"Emulating") for line in self.process.stderr)
-
-    def lines(self):
-        return [json.loads(line) for line in self.truth.read_text().split("\n")[:-1]]
-
+class TimedEmulator(Emulator):
     def time_to_stop(self, processes, signal_number):
         for process in processes:
             process.send_signal(signal_number)
@@ -44,7 +24,7 @@ class Emulator(contextlib.AbstractContextManager):
 
 def test_a_pole_balances_and_survives_a_frozen_host_a_replug_and_a_kill(short_folder, trained):
     with (
-        Emulator(short_folder) as emulator,
+        TimedEmulator(short_folder, wired(cart__travel=0.5)) as emulator,
         Service(short_folder, "--rig", emulator.rig, "--port", emulator.link) as service,
     ):
         both = (service.loop_process, service.process)

@@ -1,0 +1,121 @@
+"""Simulated episodes under the real loop: to be recorded, or to be played on a flawed machine."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from controller.loop import events
+from controller.loop.clock import InstantClock
+from controller.loop.loop import Loop
+from controller.loop.modes import Trigger
+from controller.loop.pilots.pilot import Abandoned, Phase, Pilot
+from controller.loop.pilots.policy import Deployed, ask
+from controller.loop.tick import Tick
+from controller.plants.simulated import PosedWorld, SimulatedPlant
+from policies.evaluation import check_options, summarise
+from policies.policy import Evaluation, Policy
+from policies.python_controller import Act, PythonController
+from policies.rollout import OUTCOME, Conditions, Progress, push_interval
+from sim import dynamics, tasks
+from sim.flaws import NO_FLAWS, Flaws
+from sim.rig import FALLEN, Rig
+from sim.rng import seeded, within
+
+Judged = Policy | PythonController
+
+FLAWED_EPISODES = 20  # by default: a belt's ringing takes steps of 20 µs to simulate
+_FAILURES = {tasks.POLE_DOWN: "the pole fell", tasks.OUT_OF_TRACK: "the track ran out"}
+
+
+class Episode:
+    """Its start and its randomised rig are those of an evaluation's episode of this `number`."""
+
+    def __init__(
+        self,
+        judged: Judged,
+        rig: Rig,
+        task: str,
+        conditions: Conditions,
+        seed: int,
+        number: int = 0,
+        flaws: Flaws = NO_FLAWS,
+    ) -> None:
+        self._task, self._push = tasks.task_of(task, rig), float(conditions.push)
+        self._rng, clock, sensed = seeded(seed, number), InstantClock(), rig.encoders is not None
+        drawn = conditions.episode(self._task, dynamics.physics_of(rig), sensed, self._rng)
+        self._world = world = PosedWorld(rig, drawn.start, conditions.lag, flaws, int(drawn.noise))
+        world.physics = drawn.physics
+        self._loop = loop = Loop(SimulatedPlant(world, clock, drawn.zero_error), rig, clock)
+        if isinstance(judged, Policy):
+            name = f"{judged.algorithm} for {judged.rig.name}"
+            loop.slots.active = deployed = Deployed(judged.id, name, task, judged.rule)
+            self._answer = partial(ask, loop.senses, deployed)
+        else:
+            self._answer = partial(self._ask, judged.begin(rig))
+        self._steps, self._risen, self._squares = 0, 0, 0.0
+        self._ending = tasks.POLE_DOWN  # also if the watch stops the motor
+
+    def ticks(self) -> Iterator[Tick]:
+        return self._loop.carry_out(Phase(Trigger.DRIVE, self._attempt()))
+
+    def outcome(self) -> tuple[int, int, int, float, float]:
+        """Play it, and give a row of `OUTCOME`."""
+        for _ in self.ticks():
+            pass
+        return self._steps, self._ending, self._risen, self._squares, self._world.state.x
+
+    def _ask(self, act: Act) -> float:
+        self._loop.senses.acting = "agent"
+        return act(self._loop.senses.seen)
+
+    def _attempt(self) -> Pilot:
+        world, task, interval = self._world, self._task, push_interval(self._world.rig)
+        for step in range(1, task.steps + 1):
+            if self._push and step % interval == 0:
+                self._loop.push(strength := within(self._rng, self._push))
+                self._loop.tell(events.Event(events.Kind.PUSHED, value=strength))
+            yield self._answer()
+            self._steps, theta = step, world.state.theta
+            self._risen = step if abs(theta) > FALLEN else self._risen
+            self._squares += theta**2 if step >= task.up_by else 0.0
+            ending = tasks.OUT_OF_TRACK if world.impact else task.ending(world.state, step)
+            if ending != tasks.TIME:
+                self._ending = ending
+                raise Abandoned(_FAILURES[ending])
+        self._ending = tasks.TIME
+        return "the time was up"
+
+
+def evaluate_flawed(
+    judged: Judged,
+    rig: Rig,
+    task: str,
+    conditions: Conditions,
+    seed: int,
+    flaws: Flaws,
+    episodes: int | None,
+    progress: Progress,
+) -> Evaluation:
+    """The model knows nothing of the flaws. A policy's episodes are shared among the cores."""
+    from joblib import Parallel, delayed
+
+    check_options(episodes := FLAWED_EPISODES if episodes is None else episodes, seed, conditions)
+    play = partial(_outcome, partial(Episode, judged, rig, task, conditions, seed, flaws=flaws))
+    workers = Parallel(-1 if isinstance(judged, Policy) else 1, return_as="generator")
+    outcomes = np.zeros(episodes, OUTCOME)
+
+    def play_all() -> None:
+        for number, outcome in enumerate(workers(map(delayed(play), range(episodes)))):
+            outcomes[number] = outcome
+            progress((number + 1) / episodes)
+
+    if isinstance(judged, Policy):
+        play_all()
+    else:
+        judged.watched(play_all)
+    return summarise(outcomes, tasks.task_of(task, rig), rig.loop.period)
+
+
+def _outcome(begin: "partial[Episode]", number: int) -> tuple[int, int, int, float, float]:
+    return begin(number).outcome()

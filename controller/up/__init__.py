@@ -1,0 +1,1 @@
+"""`cartpole up`: all that is needed between plugging in and a swing."""

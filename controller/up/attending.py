@@ -1,0 +1,111 @@
+"""Doing whatever a served rig needs next, and moving it only when a person has said so."""
+
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from controller.client import Client, Reply
+from controller.errors import Refused
+from controller.loop.modes import Mode
+from controller.person import Person
+from controller.up.session import Session
+
+POLL = 0.1  # s
+STANDING = 1.0  # s for which the pole must be up, before that is told
+
+HOME = "The cart will move to both ends. Let the pole hang, switch the motor's power on, keep clear"
+START = {
+    "swing-up": "The pole will swing up. Stand clear of its whole circle",
+    "balance": "You will be asked to lift the pole. Keep clear until then",
+}
+
+
+class Attendant:
+    """Consent is good for one motion. A stop or a fault takes back any that was given ahead."""
+
+    def __init__(
+        self, session: Session, client: Client, person: Person, may_home: bool, may_start: bool
+    ) -> None:
+        self._session, self._client, self._person = session, client, person
+        self._may_home, self._may_start = may_home, may_start
+        self._last_stop: float | None = None  # of which the person knew when they agreed
+        self._told: object = None
+
+    def attend(self) -> NoReturn:
+        """A failure is told, and then asked about. With nobody to ask, it is raised."""
+        while True:
+            unattended = self._may_start
+            try:
+                self._step(self._client.status())
+            except Refused as why:
+                if unattended:
+                    raise
+                self._may_home = False
+                self._person.tell(str(why))
+                self._told = _ending(self._client.status())
+
+    def _step(self, status: Reply) -> None:
+        if Mode(status["mode"]).busy:
+            self._may_home = self._may_start = False
+            self._follow()
+        elif status["fault"] and self._told != _ending(status):
+            raise Refused(f"fault: {status['fault']}; {status['remedy']}")
+        elif status["fault"] or not self._session.is_homed(status):
+            if self._may_home or self._agreed(f"{HOME}, and press Enter", status):
+                self._may_home = False
+                self._client.reset()
+                self._session.home(self._refuse_if_stopped)
+        elif not self._session.has_policy:
+            self._session.wait_for_policy()
+        elif self._may_start or self._agreed(_before_start(status), status, "policy"):
+            self._may_home = self._may_start = False
+            self._refuse_if_stopped()
+            self._person.tell("Starting. Ctrl-C stops the motor and ends everything.")
+            self._client.start(tethered=True, policy_id=status["policy"])
+            self._follow()
+
+    def _agreed(self, request: str, status: Reply, *keys: str) -> bool:
+        """The question lapses if anything is done from the page or another terminal."""
+
+        def has_lapsed() -> bool:
+            now = self._client.status()
+            self._last_stop = now["last_stop"]
+            return any(now[key] != status[key] for key in ("flight", "mode", "homed", *keys))
+
+        return self._person.agrees(request, has_lapsed) and not has_lapsed()
+
+    def _refuse_if_stopped(self) -> None:
+        if self._client.status()["last_stop"] != self._last_stop:
+            raise Refused("somebody asked for a stop, so nothing more moves")
+
+    def _follow(self) -> None:
+        """Tell of a run, until it ends."""
+        told, down_at = set(), time.monotonic()
+        while Mode((status := self._client.status())["mode"]).busy:
+            down_at = down_at if status["balancing"] else time.monotonic()
+            lifting = status["awaits"] == "pole" and status["plant"] != "simulated"
+            for news, holds in (
+                ("Lift the pole upright, and let go when the cart takes it.", lifting),
+                ("The pole is up.", time.monotonic() - down_at > STANDING),
+            ):
+                if holds and news not in told:
+                    told.add(news)
+                    self._person.tell(news)
+            time.sleep(POLL)
+        if not status["fault"]:
+            self._person.tell(f"The motor is off: {status['outcome']}.")
+
+
+def _before_start(status: Reply) -> str:
+    warning = "" if status["plant"] == "simulated" else f"{START[status['policy_task']]}. "
+    return f"{warning}Press Enter, or Start on the page"
+
+
+def _ending(status: Reply) -> object:
+    return status["flight"], status["fault"]
+
+
+def stop_quietly(client: Client) -> None:
+    """For the way out, on which the service may be gone already."""
+    with suppress(Refused, OSError):
+        client.stop()
