@@ -148,9 +148,11 @@ def start_of(sources: Sequence[Source], rig: Rig, kind: type[Segments]) -> Solut
             priors["zero", n] = Prior(0.0, 0.5, -math.pi / 2, math.pi / 2)
             priors["scale", n] = Prior(mean, width, -math.inf, math.inf)
             values["zero", n], values["scale", n] = 0.0, float(mean)
-    believed: tuple[str, ...] = (
-        (*SENSOR, *PLAYS, "scale") if all(source.log.exact for source in sources) else ()
-    )
+    believed: tuple[str, ...] = ()
+    if all(source.log.exact for source in sources):
+        believed = (*SENSOR, *PLAYS, "scale")
+        if all(source.log.u is not None for source in sources):  # when each command took effect
+            believed, values["delay", None] = (*believed, "delay"), 0.0
     if not any(s.angle_sign for source in sources for s in source.segments if isinstance(s, kind)):
         believed += ("lever",)  # of a pole that is not seen
     free = {k: p for k, p in priors.items() if k[0] in kind.parameters and k[0] not in believed}

@@ -41,6 +41,7 @@ GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and
 SHAKEN = CREEP / GROWTH  # m/s, so that the last growth of a shake's effort ends at a creep
 # How far two measurements of one cart differ, for stiction, play and a lossy driver are in no fit.
 SCATTER = {"motor.max_force": 0.015, "cart.drag": 0.05, "motor.braking": 0.12}
+WEIGHED = 1.5  # times: how far a fit may dispute masses just weighed, as a soft belt does by 1.35
 STALL_TICKS, STANDING = 3, 2  # in the firmware, a count stands if it keeps within two for so long
 
 
@@ -166,19 +167,19 @@ class DcDrive(Drive):
 
 def refitted(rig: Rig, trace: Trace) -> Rig:
     """From homing's dashes. Its shake shows no stiction, which keeps its ratio to friction."""
-    new = _fitted(rig, trace, stuck=0.0)
+    new = _fitted(rig, trace, stuck=0.0, tolerance=1 + MODEL_ERROR)
     share = new.cart.friction / rig.cart.friction if rig.cart.friction else 1.0
     return new.changed({"cart.stiction": rig.cart.stiction * share})
 
 
-def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
+def _fitted(rig: Rig, trace: Trace, stuck: float, tolerance: float = WEIGHED) -> Rig:
     """The rig with the motor of these dashes. The effort `stuck` did not move the cart."""
     from sim.identify import fit  # slow to load
 
     found = fit([replace(trace.log("the motor's dashes"), exact=True)], rig)
     if "motor.max_force" not in found.values:
         raise RuntimeError(f"the motor could not be measured: {'; '.join(found.notes)}")
-    rig = _with_felt_mass(rig, found)
+    rig = _with_felt_mass(rig, found, tolerance)
     mass = rig.cart.mass + rig.pole.mass
     push, lost, drag, friction = (mass * each for each in motor_coefficients(found.rig))
     if lost + friction >= MOST_LOST**0.5 * push:
@@ -203,7 +204,7 @@ def _fitted(rig: Rig, trace: Trace, stuck: float) -> Rig:
     return countable(rig.changed({"motor.braking": share}), margin=1.01)
 
 
-def _with_felt_mass(rig: Rig, found: "Fit") -> Rig:
+def _with_felt_mass(rig: Rig, found: "Fit", tolerance: float) -> Rig:
     """The masses stay as they were stated, unless the pole's pull on the cart belies them.
 
     A scale misses mass, such as a geared motor's inertia or a weight that was added later. So a
@@ -212,8 +213,8 @@ def _with_felt_mass(rig: Rig, found: "Fit") -> Rig:
     if not (fitted := found.values.get("pole.mass")):
         return rig
     pole, stated, lever = rig.pole, lever_of(rig), lever_of(found.rig)
-    if abs(lever - stated) < max(
-        3 * lever * fitted.uncertainty / fitted.value, MODEL_ERROR * stated
+    if abs(math.log(lever / stated)) < max(
+        3 * fitted.uncertainty / fitted.value, math.log(tolerance)
     ):
         return rig
     if lever < stated:
