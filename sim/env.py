@@ -20,39 +20,18 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from sim import lanes
 from sim.dynamics import Floats, State
-from sim.episode import Episode, begin
-from sim.jit import inline, kernel
-from sim.lanes import LANES, Chain, state_in
-from sim.rewards import uprightness
-from sim.rig import FALLEN, Rig
+from sim.env_lanes import NO_LANES, RANDOM_STARTS, Episodes, Flags, Outcome, Singles, blank_outcome
+from sim.rig import Rig
 from sim.rig_file import DEFAULT, load_rig
-from sim.rng import MAX_SEED, seeded
-from sim.tasks import ENDINGS, NEVER, TIME, Task, task_of
+from sim.tasks import ENDINGS, NEVER, Task, task_of
 
-Singles = NDArray[np.float32]
 Info = dict[str, Any]
 
 MAX_ENVS = 1_000_000
 NO_LIMIT = -1  # as `max_episode_steps`, which is how Gymnasium says it
 
-_RANDOM_STARTS = np.empty((0, 4))
-
-_EPISODE = np.dtype(
-    [
-        ("observation", np.float32, (4,)),
-        ("state", np.float64, (4,)),  # the true one
-        ("reward", np.float64),
-        ("steps", np.int64),
-        ("ending", np.int64),
-        ("terminated", np.bool_),
-        ("truncated", np.bool_),
-        ("braked", np.bool_),
-        ("is_success", np.bool_),
-    ],
-    align=True,
-)
+_ENDINGS = np.array(ENDINGS, object)
 
 
 def spaces() -> tuple[Space[Any], Space[Any]]:
@@ -61,8 +40,16 @@ def spaces() -> tuple[Space[Any], Space[Any]]:
     return Box(-bounds, bounds), Box(-1.0, 1.0, (1,), np.float32)
 
 
+def as_command(action: ArrayLike) -> float:
+    """`as_commands` for one environment, at a tenth of the cost."""
+    given = np.asarray(action)
+    if given.size == 1 and isinstance(u := given.item(), float) and math.isfinite(u):
+        return u
+    return float(as_commands(action, 1)[0])
+
+
 def as_commands(actions: ArrayLike, count: int) -> Floats:
-    u = np.array(actions, np.float64).reshape(-1)
+    u = np.array(actions, np.float64).ravel()
     if len(u) != count or not np.isfinite(u).all():
         raise ValueError(f"an action is one finite number for each environment, not {actions!r}")
     return u
@@ -82,14 +69,14 @@ def _with_limit(task: Task, steps: int | None) -> Task:
     return task._replace(steps=NEVER if steps == NO_LIMIT else min(int(steps), NEVER))
 
 
-def _starts(options: Info | None, rig: Rig, count: int) -> Floats:
+def starts_in(options: Info | None, rig: Rig, count: int) -> Floats:
     """The state that `reset`'s options ask for, in a row for each environment."""
     others = dict(options or {})
     state = others.pop("state", None)
     if others:
         raise ValueError(f"the only option of reset() is 'state', not {next(iter(others))!r}")
     if state is None:
-        return _RANDOM_STARTS
+        return RANDOM_STARTS
     try:
         states = np.array(state, np.float64)
     except (TypeError, ValueError):
@@ -113,45 +100,29 @@ def _starts(options: Info | None, rig: Rig, count: int) -> Floats:
     return states
 
 
-class _Episodes:
-    """One episode in each lane. A lane whose episode has ended spends its next step on a reset."""
+def episodes_of(
+    count: int, rig: Rig | str | Path, task: str, spread: float, steps: int | None
+) -> Episodes:
+    """From an environment's arguments, once they are checked."""
+    if not 1 <= count <= MAX_ENVS:
+        raise ValueError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {count}")
+    if not 0 <= spread < 1:
+        raise ValueError(f"spread is a fraction, at least 0 and below 1, not {spread}")
+    rig = load_rig(rig)
+    return Episodes(count, rig, _with_limit(task_of(task, rig), checked_limit(steps)), spread)
 
-    def __init__(
-        self, count: int, rig: Rig | str | Path, task: str, spread: float, steps: int | None
-    ) -> None:
-        if not 1 <= count <= MAX_ENVS:
-            raise ValueError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {count}")
-        if not 0 <= spread < 1:
-            raise ValueError(f"spread is a fraction, at least 0 and below 1, not {spread}")
-        self.rig = load_rig(rig)
-        goal = _with_limit(task_of(task, self.rig), checked_limit(steps))
-        self.now = np.zeros(count, _EPISODE)
-        self.begun = False
-        self._plan = lanes.chain_of(self.rig), goal, float(spread)
-        self._batches = np.zeros(-(-count // LANES), lanes.BATCH)
-        self._rngs = np.zeros((count, 1), np.uint64)
-        self._step = 0
 
-    def reset(
-        self, seeds: Sequence[int | None], rng: np.random.Generator, options: Info | None
-    ) -> None:
-        """A lane with no seed goes on with the stream that it has."""
-        starts = _starts(options, self.rig, len(self.now))
-        if len(seeds) != len(self.now):
-            raise ValueError(f"give one seed, or one for each of the {len(self.now)} environments")
-        for i, seed in enumerate(seeds):
-            if seed is not None or not self.begun:
-                number = rng.integers(MAX_SEED) if seed is None else seed % MAX_SEED
-                self._rngs[i] = seeded(int(number))
-        self.now["truncated"], self.begun = True, True
-        self.step(np.zeros(len(self.now)), starts)
+def require_reset(episodes: Episodes) -> None:
+    if not episodes.begun:
+        raise gymnasium.error.ResetNeeded("call reset() before the first step()")
 
-    def step(self, actions: ArrayLike, starts: Floats = _RANDOM_STARTS) -> None:
-        if not self.begun:
-            raise gymnasium.error.ResetNeeded("call reset() before the first step()")
-        u = as_commands(actions, len(self.now))
-        self._step += 1
-        _step(*self._plan, self._batches, self._rngs, self._step, u, starts, self.now)
+
+def info_of(out: Outcome, lane: int, over: bool = False) -> Info:
+    info = {"state": out.state[lane].copy(), "braked": out.braked.item(lane)}
+    if over:
+        info["ending"] = ENDINGS[out.endings.item(lane)]
+        info["is_success"] = out.succeeded.item(lane)
+    return info
 
 
 class CartPoleEnv(gymnasium.Env[Singles, Singles]):
@@ -164,30 +135,25 @@ class CartPoleEnv(gymnasium.Env[Singles, Singles]):
         max_episode_steps: int | None = None,
     ) -> None:
         refuse_rendering(render_mode)
-        self._episodes = _Episodes(1, rig, task, spread, max_episode_steps)
+        self._episodes = episodes_of(1, rig, task, spread, max_episode_steps)
         self.rig = self._episodes.rig
         self.observation_space, self.action_space = spaces()
+        self._u, self._out = np.zeros(1), blank_outcome(1)  # quicker to reuse than to make anew
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Singles, Info]:
         super().reset(seed=seed)
-        self._episodes.reset([seed], self.np_random, options)
-        observation, *_, info = self._outcome()
-        return observation, info
+        self._episodes.reset([seed], self.np_random, starts_in(options, self.rig, 1), self._out)
+        return self._out.observation[0].copy(), info_of(self._out, 0)
 
     def step(self, action: ArrayLike) -> tuple[Singles, float, bool, bool, Info]:
-        self._episodes.now[["terminated", "truncated"]] = False  # only reset() begins an episode
-        self._episodes.step(action)
-        return self._outcome()
-
-    def _outcome(self) -> tuple[Singles, float, bool, bool, Info]:
-        now = self._episodes.now[0].item()
-        seen, state, earned, _, ending, terminated, truncated, braked, is_success = now
-        info = {"state": state.copy(), "braked": braked}
-        if terminated or truncated:
-            info |= {"ending": ENDINGS[ending], "is_success": is_success}
-        return seen.copy(), earned, terminated, truncated, info
+        require_reset(self._episodes)
+        self._u[0], out = as_command(action), self._out
+        self._episodes.step(self._u, out)
+        terminated, truncated = out.terminated.item(), out.truncated.item()
+        info = info_of(out, 0, terminated or truncated)
+        return out.observation[0].copy(), out.reward.item(), terminated, truncated, info
 
 
 class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
@@ -203,12 +169,14 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
         render_mode: None = None,
     ) -> None:
         refuse_rendering(render_mode)
-        self._episodes = _Episodes(num_envs, rig, task, spread, max_episode_steps)
+        self._episodes = episodes_of(num_envs, rig, task, spread, max_episode_steps)
         self.rig, self.num_envs = self._episodes.rig, num_envs
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
         self.single_observation_space, self.single_action_space = spaces()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+        self._ended = NO_LANES  # at the last step, so that they spend the next on a reset
+        self._every = np.ones(num_envs, bool)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -220,27 +188,29 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
         if not isinstance(seed, Sequence):
             super().reset(seed=seed)
             seed = [None if seed is None else seed + i for i in range(self.num_envs)]
-        self._episodes.reset(seed, self.np_random, options)
-        observation, *_, info = self._outcome()
-        return observation, info
+        if len(seed) != self.num_envs:
+            raise ValueError(f"give one seed, or one for each of the {self.num_envs} environments")
+        starts, out = starts_in(options, self.rig, self.num_envs), blank_outcome(self.num_envs)
+        self._episodes.reset(seed, self.np_random, starts, out)
+        self._ended = NO_LANES
+        return out.observation, self._info(out)
 
-    def step(self, actions: ArrayLike) -> tuple[Singles, Floats, NDArray[Any], NDArray[Any], Info]:
-        self._episodes.step(actions)
-        return self._outcome()
-
-    def _outcome(self) -> tuple[Singles, Floats, NDArray[Any], NDArray[Any], Info]:
-        names = "observation", "reward", "terminated", "truncated", "state", "braked"
-        seen, earned, terminated, truncated, state, braked = (
-            self._episodes.now[name].copy() for name in names
-        )
-        every = np.ones(self.num_envs, bool)  # `_key` says which environments have `key`
-        info = {"state": state, "_state": every, "braked": braked, "_braked": every}
-        if (over := terminated | truncated).any():
-            ending = np.array(ENDINGS, object)[self._episodes.now["ending"]]
-            ending[~over] = None
+    def step(self, actions: ArrayLike) -> tuple[Singles, Floats, Flags, Flags, Info]:
+        require_reset(self._episodes)
+        out = blank_outcome(self.num_envs)
+        self._episodes.step(as_commands(actions, self.num_envs), out, self._ended)
+        over, info = out.terminated | out.truncated, self._info(out)
+        (self._ended,) = over.nonzero()
+        if len(self._ended):
+            ending = np.empty(self.num_envs, object)  # full of None
+            ending[self._ended] = _ENDINGS.take(out.endings[self._ended])
             info |= {"ending": ending, "_ending": over}
-            info |= {"is_success": self._episodes.now["is_success"].copy(), "_is_success": over}
-        return seen, earned, terminated, truncated, info
+            info |= {"is_success": out.succeeded, "_is_success": over}
+        return out.observation, out.reward, out.terminated, out.truncated, info
+
+    def _info(self, out: Outcome) -> Info:
+        every = self._every.copy()  # `_key` says which environments have `key`
+        return {"state": out.state, "_state": every, "braked": out.braked, "_braked": every}
 
 
 def make_env(**arguments: Any) -> CartPoleEnv:
@@ -266,54 +236,6 @@ def limit_given_to_make() -> int | None:
 def refuse_rendering(render_mode: object) -> None:
     if render_mode is not None:  # a TypeError makes Stable-Baselines3 try again without one
         raise TypeError(f"there is no render_mode {render_mode!r}; `cartpole monitor` draws a run")
-
-
-@kernel
-def _step(
-    chain: Chain,
-    task: Task,
-    spread: float,
-    batches: np.ndarray,
-    rngs: np.ndarray,
-    step: int,
-    u: Floats,
-    starts: Floats,
-    episodes: np.ndarray,
-) -> None:
-    for first in range(0, len(episodes), LANES):
-        batch, count = batches[first // LANES], min(LANES, len(episodes) - first)
-        for i in range(count):
-            limited = chain.guard.limit(u[first + i], state_in(batch.ahead, i))
-            batch.u[i], episodes[first + i].braked = limited
-        lanes.drive(batch, chain, 0, step, count)
-        for i in range(count):
-            episode = episodes[first + i]
-            episode.steps += 1
-            if episode.terminated or episode.truncated:
-                new = begin(
-                    task.starts, chain.physics, spread, chain.filter is not None, rngs[first + i]
-                )
-                if len(starts):  # after the draw, so that a seed gives the same rig either way
-                    x, x_dot, theta, theta_dot = starts[first + i]
-                    start = State(x, x_dot, theta, theta_dot).wrapped()
-                    new = Episode(start, new.physics, new.zero_error, new.noise)
-                lanes.place(batch, i, chain, new)
-                episode.steps, episode.braked = 0, False
-        lanes.observe(batch, chain, step + 1, count)
-        for i in range(count):
-            _judge(task, episodes[first + i], state_in(batch.truth, i), state_in(batch.ahead, i))
-
-
-@inline
-def _judge(task: Task, episode: lanes.Record, truth: State, seen: State) -> None:
-    episode.ending = task.ending(truth, episode.steps) if episode.steps else TIME
-    episode.terminated = episode.ending != TIME
-    episode.truncated = episode.steps >= task.steps
-    # A short limit can end a swing-up that has not failed yet, with the pole still hanging.
-    episode.is_success = episode.truncated and not episode.terminated and abs(truth.theta) <= FALLEN
-    episode.reward = uprightness(task, truth) if episode.steps and not episode.terminated else 0.0
-    for k in range(4):
-        episode.observation[k], episode.state[k] = seen[k], truth[k]
 
 
 for _name, _task in (("Balance", "balance"), ("SwingUp", "swing-up")):

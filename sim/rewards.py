@@ -179,5 +179,6 @@ def _near_right_end(distance: float) -> float:
 @inline
 def uprightness(task: Task, s: State) -> float:
     """The Gymnasium environments': from 0 to 1, which is upright at the centre."""
-    upright = (1 + math.cos(s.theta)) / 2 if task.swing_up else 1 - (s.theta / FALLEN) ** 2 / 2
+    _, cos = sin_cos(s.theta)
+    upright = (1 + cos) / 2 if task.swing_up else 1 - (s.theta / FALLEN) ** 2 / 2
     return max(upright, 0.0) * max(1 - (s.x / task.half_travel) ** 2 / 2, 0.0)
