@@ -50,7 +50,7 @@ def as_command(action: ArrayLike) -> float:
 
 def as_commands(actions: ArrayLike, count: int) -> Floats:
     u = np.array(actions, np.float64).ravel()
-    if len(u) != count or not np.isfinite(u).all():
+    if len(u) != count or np.count_nonzero(np.isfinite(u)) < count:
         raise ValueError(f"an action is one finite number for each environment, not {actions!r}")
     return u
 
@@ -203,7 +203,7 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
         (self._ended,) = over.nonzero()
         if len(self._ended):
             ending = np.empty(self.num_envs, object)  # full of None
-            ending[self._ended] = _ENDINGS.take(out.endings[self._ended])
+            ending[self._ended] = _ENDINGS.take(out.endings.take(self._ended))
             info |= {"ending": ending, "_ending": over}
             info |= {"is_success": out.succeeded, "_is_success": over}
         return out.observation, out.reward, out.terminated, out.truncated, info

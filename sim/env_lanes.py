@@ -131,7 +131,10 @@ def _step(
         batch, count = batches[first // LANES], min(LANES, len(u) - first)
         seen = batch.truth if direct else batch.ahead
         _command(chain.guard, seen, u[first:], batch.u, out.braked[first:], count)
-        lanes.drive(batch, chain, 0, step, count)
+        if direct:
+            lanes.advance(batch.truth, batch.physics, chain.stepping, batch.u, count)
+        else:
+            lanes.drive(batch, chain, 0, step, count)
         while len(restart) and restart[0] < first + count:
             n, restart = restart[0], restart[1:]
             new = begin(task.starts, chain.physics, spread, sensed, rngs[n])
@@ -179,5 +182,6 @@ def _judge(task: Task, truth: Record, ages: Whole, out: Outcome, first: int, cou
 
 @inline
 def _copy_out(states: Record, rows: NDArray[Any], count: int) -> None:
-    for i in range(count):
-        rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3] = state_in(states, i)
+    if rows.shape[1] == 4:  # always, but the loop is vectorised only if the compiler knows it
+        for i in range(count):
+            rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3] = state_in(states, i)

@@ -179,6 +179,6 @@ def _near_right_end(distance: float) -> float:
 @inline
 def uprightness(task: Task, s: State) -> float:
     """The Gymnasium environments': from 0 to 1, which is upright at the centre."""
-    _, cos = sin_cos(s.theta)
-    upright = (1 + cos) / 2 if task.swing_up else 1 - (s.theta / FALLEN) ** 2 / 2
-    return max(upright, 0.0) * max(1 - (s.x / task.half_travel) ** 2 / 2, 0.0)
+    lean, x = s.theta * (1 / FALLEN), s.x * (1 / task.half_travel)  # no lane has to divide
+    upright = (1 + sin_cos(s.theta)[1]) / 2 if task.swing_up else 1 - lean * lean / 2
+    return max(upright, 0.0) * max(1 - x * x / 2, 0.0)
