@@ -3,7 +3,6 @@
 Both are made as a user makes them, and play random actions, with a reset after each episode.
 """
 
-import importlib.util
 import json
 import random
 import sys

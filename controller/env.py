@@ -23,13 +23,13 @@ from sim.dynamics import State
 from sim.env import (
     NO_LIMIT,
     Info,
-    Singles,
     as_commands,
     checked_limit,
     limit_given_to_make,
     refuse_rendering,
     spaces,
 )
+from sim.env_lanes import Singles
 from sim.rewards import uprightness
 from sim.rig import FALLEN
 from sim.rig_file import parse_rig

@@ -118,6 +118,7 @@ def require_reset(episodes: Episodes) -> None:
 
 
 def info_of(out: Outcome, lane: int, over: bool = False) -> Info:
+    """One environment's. `over`: its episode ended with this step."""
     info = {"state": out.state[lane].copy(), "braked": out.braked.item(lane)}
     if over:
         info["ending"] = ENDINGS[out.endings.item(lane)]

@@ -141,7 +141,7 @@ def _step(
             if len(starts):  # after the draw, so that a seed gives the same rig either way
                 start = State(starts[n, 0], starts[n, 1], starts[n, 2], starts[n, 3]).wrapped()
                 new = Episode(start, new.physics, new.zero_error, new.noise)
-            if direct:
+            if direct:  # all of `place` that matters, in a quarter of the time
                 lanes.put_state(batch.truth, n - first, new.start)
                 lanes.put_physics(batch.physics, n - first, new.physics)
             else:
@@ -155,7 +155,10 @@ def _step(
 
 
 @inline
-def _command(guard: Guard, seen: Record, u: Floats, sent: Floats, braked: Flags, count: int) -> None:
+def _command(
+    guard: Guard, seen: Record, u: Floats, sent: Floats, braked: Flags, count: int
+) -> None:
+    """In most steps no lane needs the guard, and it is quicker to ask first."""
     passing = 0
     for i in range(count):
         sent[i], braked[i] = u[i], False

@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 import warnings
 
 import gymnasium
@@ -33,9 +35,12 @@ def test_on_the_gym_rig_it_moves_as_gymnasiums_cartpole():
     assert fell
 
 
-@pytest.mark.parametrize(("name", "count"), [(BALANCE, 130), (SWING_UP, 3)])
-def test_the_vector_is_gymnasiums_own_vector_of_single_environments(name, count):
-    options = {"num_envs": count, "spread": 0.1, "max_episode_steps": 30}
+@pytest.mark.parametrize(
+    ("name", "rig", "count"),
+    [(BALANCE, "pendule-pi", 130), (SWING_UP, "pendule-pi", 3), (BALANCE, "gym", 130)],
+)
+def test_the_vector_is_gymnasiums_own_vector_of_single_environments(name, rig, count):
+    options = {"num_envs": count, "rig": rig, "spread": 0.1, "max_episode_steps": 30}
     ours = gymnasium.make_vec(name, **options)
     theirs = gymnasium.make_vec(name, vectorization_mode="sync", **options)
     assert ours.metadata["autoreset_mode"] == theirs.metadata["autoreset_mode"]
@@ -89,6 +94,47 @@ KINDS = pytest.mark.parametrize("kind", ["plain", "sync", "vector_entry_point"])
 def test_an_episode_lasts_as_long_as_was_asked(kind, limit, steps):
     env = one_of(kind, BALANCE, rig="gym", max_episode_steps=limit)
     assert first_ending(env, 6200) == (steps and (steps, "time", True))
+
+
+@KINDS
+def test_what_was_returned_is_the_callers_to_keep(kind):
+    env = one_of(kind, BALANCE, max_episode_steps=2)
+    returned = [env.reset(seed=0)]
+    kept = copy.deepcopy(returned)
+    for _ in range(4):
+        returned.append(env.step(np.ones(env.action_space.shape, np.float32)))
+        kept.append(copy.deepcopy(returned[-1]))
+    assert data_equivalence(returned, kept, exact=True)
+
+
+@pytest.mark.parametrize("kind", ["plain", "vector_entry_point"])
+def test_a_copy_goes_on_as_the_original_does(kind):
+    env = one_of(kind, BALANCE, spread=0.1)
+    action = np.ones(env.action_space.shape, np.float32)
+    env.reset(seed=0)
+    env.step(action)
+    twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
+    for _ in range(3):
+        outcome = env.step(action)
+        assert all(data_equivalence(twin.step(action), outcome, exact=True) for twin in twins)
+
+
+@pytest.mark.parametrize(
+    ("name", "theta", "upright"),
+    [(BALANCE, math.radians(6), 7 / 8), (SWING_UP, math.radians(120), 1 / 4)],
+)
+def test_the_reward_is_as_documented(name, theta, upright):
+    env = gymnasium.make(name, rig="gym")  # in Euler's first step from rest, nothing moves
+    env.reset(options={"state": (1.2, 0, theta, 0)})  # half way to the end
+    assert env.step([0.0])[1] == pytest.approx(upright * 7 / 8)
+
+
+@pytest.mark.parametrize("action", [1, 1.0, [1], (1.0,), np.ones((1, 1), np.float32), [7.0]])
+def test_any_one_number_is_an_action_and_is_clipped(action):
+    env = CartPoleEnv("gym")
+    env.reset(options={"state": (0, 0, 0, 0)})
+    felt = 1.1 - 0.1 * 3 / 4  # kg: the motor feels only a quarter of an upright uniform rod
+    assert env.step(action)[0][1] == pytest.approx(0.02 * 10 / felt)
 
 
 @KINDS
@@ -176,8 +222,9 @@ def test_misuse_is_named():
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step([0.0])
     env.reset()
-    with pytest.raises(ValueError, match="finite"):
-        env.step([math.nan])
+    for action in ([math.nan], math.inf, [], [0.0, 0.0], None):
+        with pytest.raises(ValueError, match="finite"):
+            env.step(action)
     with pytest.raises(ValueError, match="did you mean swing-up"):
         CartPoleEnv(task="swingup")
     with pytest.raises(ValueError, match="spread"):
