@@ -17,6 +17,7 @@ from numba.extending import lower_builtin, overload_method, register_jitable, ty
 from numpy.typing import NDArray
 
 from sim.kernel_cache import KernelCache
+from sim.kernel_parts import PartCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -29,6 +30,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # kernels allocate nothing, so no references need counting
 }
+_PART_OPTIONS = {**_OPTIONS, "pipeline_class": PartCompiler}
 _ARRAY = numba.types.Array(numba.float64, 1, "C")
 _kernels: list[Any] = []
 _methods: set[str] = set()
@@ -44,12 +46,12 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """It dissolves into the kernels that call it, so that their loops over lanes vectorise."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, **_PART_OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:
     """Like `inline`, for a function that has loops of its own and is called in several places."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=False, **_PART_OPTIONS)(function))
 
 
 def compiled(record: Class) -> Class:
@@ -70,7 +72,7 @@ def _register(method: Callable[..., Any]) -> None:
     def of_its_class(record: Any, *_: object) -> object:
         return getattr(record.instance_class, method.__name__, None)
 
-    options = {"jit_options": {"forceinline": True, **_OPTIONS}, "strict": False}
+    options = {"jit_options": {"forceinline": True, **_PART_OPTIONS}, "strict": False}
     overload_method(numba.types.BaseNamedTuple, method.__name__, **options)(of_its_class)
 
 
