@@ -4,17 +4,20 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from policies.features.base import Rule
+from policies.features.memo import act_in_lanes, empty_memo
+from policies.features.table import TileValues
 from policies.python_controller import PythonController, with_rule
 from sim import lanes
 from sim.arithmetic import SMALL_ANGLE, small_sin_cos
-from sim.dynamics import Equations, Euler, Physics, State
+from sim.dynamics import Equations, Euler, Floats, Physics, State, Stepping, stepping_of
 from sim.episode import Episode, begin
+from sim.guard import Guard
 from sim.jit import compiled, inline, kernel
 from sim.lanes import LANES, Chain, Record, put_state, state_in
 from sim.rig import FALLEN, Rig
@@ -58,6 +61,7 @@ class Conditions(NamedTuple):
 
 class _Plan(NamedTuple):
     chain: Chain
+    swinging: Stepping  # shorter substeps than the chain's, until the pole must be up
     task: Task
     conditions: Conditions
     scales: Scales
@@ -116,14 +120,16 @@ def _simulator(
     rig: Rig, task: Task, conditions: Conditions, seed: int, vector: int
 ) -> Callable[[int, np.ndarray, Rule], None]:
     """A function that fills in the outcomes of a rule's episodes, from the `first` on."""
-    spread = None if task.swing_up else conditions.spread
-    chain = lanes.chain_of(rig, conditions.braking_zone, coarse_within=spread)
-    plan = _Plan(chain, task, conditions, scales_of(rig), push_interval(rig), vector)
+    chain = lanes.chain_of(rig, conditions.braking_zone, coarse_within=conditions.spread)
+    plan = _Plan(
+        chain, stepping_of(rig), task, conditions, scales_of(rig), push_interval(rig), vector
+    )
     shortcut = _shortcut(chain, task, conditions)
 
     def run(first: int, outcomes: np.ndarray, rule: Rule) -> None:
         rngs = seeded(seed, first + np.arange(len(outcomes) + vector))
-        _run(rule, plan, shortcut, lanes.allocate(_WORK), rngs, outcomes)
+        memo = empty_memo() if isinstance(rule, TileValues) else None
+        _run(rule, memo, plan, shortcut, lanes.allocate(_WORK), rngs, outcomes)
 
     return run
 
@@ -143,7 +149,13 @@ def _shortcut(chain: Chain, task: Task, conditions: Conditions) -> float | None:
 
 @kernel
 def _run(
-    rule: Rule, plan: _Plan, shortcut: float | None, work: Record, rngs: Rng, outcomes: np.ndarray
+    rule: Rule,
+    memo: Record | None,
+    plan: _Plan,
+    shortcut: float | None,
+    work: Record,
+    rngs: Rng,
+    outcomes: np.ndarray,
 ) -> None:
     batch, chain, task, conditions = work.batch, plan.chain, plan.task, plan.conditions
     for first in range(0, len(outcomes), LANES):
@@ -161,10 +173,12 @@ def _run(
                     put_state(batch.truth, i, pushed(plan.scales, s, strength))
             if shortcut is None:
                 lanes.observe(batch, chain, step, count)
-                _command(rule, plan, work, batch.ahead, step, count)
+                _act(rule, memo, batch.ahead, batch.u, count)
+                _guard(plan.chain.guard, work, batch.ahead, step, count)
                 failed = _step(plan, work, step, count)
             else:
-                _command(rule, plan, work, batch.truth, step, count)
+                _act(rule, memo, batch.truth, batch.u, count)
+                _guard(plan.chain.guard, work, batch.truth, step, count)
                 failed = _short_step(task, work, shortcut, count)
             if failed or step == task.steps:
                 remaining -= _retire(plan, work, step, results, count)
@@ -173,12 +187,20 @@ def _run(
 
 
 @inline
-def _command(rule: Rule, plan: _Plan, work: Record, seen: Record, step: int, count: int) -> None:
+def _act(rule: Any, memo: Record | None, seen: Record, u: Floats, count: int) -> None:
+    """A table has a memo. The compiler keeps only the branch that the rule takes."""
+    if memo is None:
+        for i in range(count):
+            u[i] = rule.act(state_in(seen, i))
+    else:
+        act_in_lanes(rule, memo, seen, u, count)
+
+
+@inline
+def _guard(guard: Guard, work: Record, seen: Record, step: int, count: int) -> None:
     """In most steps no lane needs the guard, and it is quicker to ask first."""
-    u, guard, passing = work.batch.u, plan.chain.guard, 0
+    u, passing = work.batch.u, 0
     for i in range(count):
-        u[i] = rule.act(state_in(seen, i))
-    for i in range(count):  # on its own, so that it vectorises even if the rule does not
         passing += guard.passes(u[i], state_in(seen, i))
     if passing < count:
         for i in range(count):
@@ -190,7 +212,10 @@ def _command(rule: Rule, plan: _Plan, work: Record, seen: Record, step: int, cou
 def _step(plan: _Plan, work: Record, step: int, count: int) -> int:
     """Let a period pass. Returns the number of lanes that have failed."""
     batch, failed = work.batch, 0
-    lanes.drive(batch, plan.chain, plan.conditions.lag, step, count)
+    physics, standing, model_stepping, kalman, guard, delay = plan.chain
+    stepping = plan.swinging if step <= plan.task.up_by else standing
+    chain = Chain(physics, stepping, model_stepping, kalman, guard, delay)
+    lanes.drive(batch, chain, plan.conditions.lag, step, count)
     for i in range(count):
         s = state_in(batch.truth, i)
         work.squares[i] += s.theta * s.theta if step >= plan.task.up_by else 0.0

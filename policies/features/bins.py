@@ -42,11 +42,14 @@ class Bins(Features):
 class BinCoder(NamedTuple):
     edges: tuple[Floats, ...]
 
-    def active(self, s: State) -> Active:
-        """The state's box, as the only tile of a single tiling."""
+    def cell(self, s: State) -> int:
         box = 0
         for axis in range(4):
             box *= len(self.edges[axis]) + 1
             for edge in self.edges[axis]:
                 box += s[axis] >= edge
-        return (box,)
+        return box
+
+    def active(self, cell: int) -> Active:
+        """A box is the only tile of a single tiling."""
+        return (cell,)

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from policies.features.base import Scale
 from policies.features.table import Active, TileValues
-from policies.features.tiles import TILINGS, Counts, Tiling, covering
+from policies.features.tiles import Counts, Tiling, cell_at, covering
 from sim.dynamics import Floats, State
 from sim.jit import compiled, inline
 from sim.scales import Scales, swing_lead
@@ -49,8 +49,8 @@ class SwingCoder(NamedTuple):
     two_way: bool
     leads: tuple[float, float]
 
-    def active(self, s: State) -> Active:
-        scales, counts = self.scales, self.counts
+    def cell(self, s: State) -> int:
+        scales = self.scales
         knee = scales.catch / scales.length  # rad: the lean that can be caught
         lead = swing_lead(scales, s) / scales.length
         backward = swing_lead(scales, State(s.x, -s.x_dot, s.theta, -s.theta_dot)) / scales.length
@@ -62,14 +62,10 @@ class SwingCoder(NamedTuple):
             _warped(s.theta, 0.0, math.pi, knee / FINER[1]),
             s.x_dot / self.speed,
         )
-        rising_tiles = TILINGS * counts[0] * counts[1] * counts[2] * counts[3]
-        return _offset(covering(counts, point), rising_tiles if falling else 0)
+        return cell_at(self.counts, point, 1 if falling else 0)
 
-
-@inline
-def _offset(tiles: Active, by: int) -> Active:
-    a, b, c, d, e, f, g, h = tiles
-    return a + by, b + by, c + by, d + by, e + by, f + by, g + by, h + by
+    def active(self, cell: int) -> Active:
+        return covering(self.counts, cell)
 
 
 @inline

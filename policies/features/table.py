@@ -13,7 +13,12 @@ Active = tuple[int, ...]  # the tiles that cover a state, one from each tiling
 
 
 class Coder(Protocol):
-    def active(self, s: State) -> Active: ...
+    """The edges of all the tiles cut the states into cells. Within one, all look alike."""
+
+    def cell(self, s: State) -> int:
+        """The number of the state's cell, from 0."""
+
+    def active(self, cell: int) -> Active: ...
 
 
 @compiled
@@ -27,12 +32,15 @@ class TileValues(NamedTuple):
         return self.command(s, greedy(self, self.encode(s))[0])
 
     def command(self, s: State, action: int) -> float:
-        return float(_side(self, s) * self.actions[action])
+        return float(_side(self, s) * self.actions[np.uint64(action)])
 
     def encode(self, s: State) -> Active:
+        return self.coder.active(self.cell(s))
+
+    def cell(self, s: State) -> int:
         side = _side(self, s)
         image = State(side * s.x, side * s.x_dot, side * s.theta, side * s.theta_dot)
-        return self.coder.active(image)
+        return self.coder.cell(image)
 
     def value(self, x: Active, action: int) -> float:
         total = 0.0

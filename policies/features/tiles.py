@@ -14,6 +14,7 @@ from sim.jit import compiled, inline
 from sim.scales import Point, Scales, coordinates
 
 TILINGS = 8
+_BITS = 11  # of a mark: enough for TILINGS of them in each of 256 tiles
 
 Count = Annotated[int, Field(ge=2, le=256)]
 Counts = tuple[Count, Count, Count, Count]  # tiles along each coordinate
@@ -45,35 +46,43 @@ class UprightCoder(NamedTuple):
     scales: Scales
     counts: Counts
 
-    def active(self, s: State) -> Active:
-        return covering(self.counts, coordinates(self.scales, s))
+    def cell(self, s: State) -> int:
+        return cell_at(self.counts, coordinates(self.scales, s), 0)
+
+    def active(self, cell: int) -> Active:
+        return covering(self.counts, cell)
 
 
 @inline
-def covering(counts: Counts, point: Point) -> Active:
-    """One tile of each tiling. A point outside ±1 counts as on the edge."""
-    marks = (
-        _mark(point[0], counts[0]), _mark(point[1], counts[1]),
-        _mark(point[2], counts[2]), _mark(point[3], counts[3]),
-    )  # fmt: skip
-    return (
-        _tile(marks, counts, 0), _tile(marks, counts, 1), _tile(marks, counts, 2),
-        _tile(marks, counts, 3), _tile(marks, counts, 4), _tile(marks, counts, 5),
-        _tile(marks, counts, 6), _tile(marks, counts, 7),
-    )  # fmt: skip
+def cell_at(counts: Counts, point: Point, table: int) -> int:
+    """Its bits hold the table, if there are several, and then a mark along each axis.
 
-
-@inline
-def _mark(coordinate: float, count: int) -> int:
-    """The position along an axis, in steps of a tile's width over TILINGS."""
-    return int((clamp(coordinate, -1.0, 1.0) + 1) * (0.5 * TILINGS * (count - 1)))
-
-
-@inline
-def _tile(marks: tuple[int, ...], counts: Counts, tiling: int) -> int:
-    """Each tiling is shifted by 1, 3, 5 and 7 steps from the last (Miller and Glanz, 1996)."""
-    tile = tiling
+    A mark is a tile's width over TILINGS. A point outside ±1 counts as on the edge.
+    """
+    cell = table
     for axis in range(4):
+        marks = TILINGS * (counts[axis] - 1)
+        cell = (cell << _BITS) + int((clamp(point[axis], -1.0, 1.0) + 1) * (0.5 * marks))
+    return cell
+
+
+@inline
+def covering(counts: Counts, cell: int) -> Active:
+    """One tile of each tiling."""
+    return (
+        _tile(counts, cell, 0), _tile(counts, cell, 1), _tile(counts, cell, 2),
+        _tile(counts, cell, 3), _tile(counts, cell, 4), _tile(counts, cell, 5),
+        _tile(counts, cell, 6), _tile(counts, cell, 7),
+    )  # fmt: skip
+
+
+@inline
+def _tile(counts: Counts, cell: int, tiling: int) -> int:
+    """Each tiling is shifted by 1, 3, 5 and 7 marks from the last (Miller and Glanz, 1996)."""
+    table = cell >> 4 * _BITS
+    tile = table * TILINGS + tiling
+    for axis in range(4):
+        mark = (cell >> (3 - axis) * _BITS) % (1 << _BITS)
         shift = tiling * (2 * axis + 1) % TILINGS
-        tile = tile * counts[axis] + (marks[axis] + shift) // TILINGS
+        tile = tile * counts[axis] + (mark + shift) // TILINGS
     return tile

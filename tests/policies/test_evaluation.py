@@ -12,7 +12,7 @@ from controller.plants.simulated import SimulatedPlant
 from controller.recording import read_log
 from controller.recording.episode import record_episode
 from policies.rollout import Conditions, roll_out
-from sim import tasks
+from sim import lanes, tasks
 from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of
@@ -39,7 +39,7 @@ def test_a_lane_moves_as_the_live_chain_does(trained, name, delay):
     policy, rig = trained("lqr", name), sim.load_rig(name).changed({"loop.delay": delay})
     still = State(0.05, 0.0, 0.05, 0.0)  # the live estimator begins by assuming no speed
     task = tasks.task_of("balance", rig)._replace(steps=40, starts=Box(still))
-    task = task._replace(swing_up=True)  # for the short substeps that the live plant takes
+    task = task._replace(up_by=40)  # for the short substeps that the live plant takes
     outcome = roll_out(policy.rule, rig, task, Conditions(), 1, 3)[0]
 
     world, estimator, u = World(rig, task.starts.draw(seeded(3))), Estimator(rig), 0.0
@@ -54,13 +54,15 @@ def test_a_lane_moves_as_the_live_chain_does(trained, name, delay):
 
 @pytest.mark.parametrize("rig", ["pendule-pi", "quanser-ip02"])
 @pytest.mark.parametrize("conditions", [Conditions(), Conditions(0.15, 0.8), Conditions(0.8)])
-def test_the_long_substeps_of_balance_change_no_score_beyond_chance(trained, rig, conditions):
+def test_the_long_substeps_of_balance_change_no_score_beyond_chance(
+    trained, rig, conditions, monkeypatch
+):
     policy = trained("lspi", rig)
     task = tasks.task_of("balance", policy.rig)._replace(steps=1000)
-    long, short = (
-        roll_out(policy.rule, policy.rig, task._replace(swing_up=finely), conditions, 512, 0)
-        for finely in (False, True)
-    )
+    long = roll_out(policy.rule, policy.rig, task, conditions, 512, 0)
+    fine = lanes.chain_of(policy.rig)
+    monkeypatch.setattr(lanes, "chain_of", lambda *_, **__: fine)
+    short = roll_out(policy.rule, policy.rig, task, conditions, 512, 0)
     for score in (lambda o: o["ending"] == tasks.TIME, lambda o: o["squares"] / o["steps"]):
         standard_error = math.sqrt((score(long).var() + score(short).var()) / 512)  # of the gap
         assert score(long).mean() == pytest.approx(score(short).mean(), abs=2 * standard_error)

@@ -9,8 +9,10 @@ import sim
 from policies.features import tiles
 from policies.features.base import greedy
 from policies.features.bins import Bins
+from policies.features.memo import act_in_lanes, empty_memo
 from policies.features.swing import SwingTiles
 from policies.features.tiles import TILINGS, Tiles
+from sim import lanes
 from sim.dynamics import State
 from sim.jit import kernel
 from sim.scales import lead, scales_of, swing_lead
@@ -48,7 +50,7 @@ def test_each_step_along_an_axis_leaves_one_more_tile_behind(axis):
 
     def covering(steps):
         point = tuple(-0.99 + steps * step * (n == axis) for n in range(4))
-        return set(tiles.covering(TILES.counts, point))
+        return set(tiles.covering(TILES.counts, tiles.cell_at(TILES.counts, point, table=0)))
 
     shared = [len(covering(0) & covering(steps)) for steps in range(TILINGS + 1)]
     assert shared == list(range(TILINGS, -1, -1))
@@ -59,6 +61,17 @@ def test_an_adjusted_action_gains_just_that_much_and_is_then_chosen():
     rule.gradient_step(rule.encode(s), 1, 3.0)
     assert greedy(rule, rule.encode(s)) == (1, 3.0)
     assert rule.act(s) == ACTIONS[1]
+
+
+def test_lanes_act_as_the_table_does_though_their_cells_crowd_the_memo():
+    rule, memo, seen = random_rule(SWING), empty_memo(), lanes.allocate(lanes.STATES)
+    act, commands = kernel(act_in_lanes), np.zeros(lanes.LANES)
+    batches = np.random.default_rng(0).uniform(-0.5, 0.5, (20, 4, lanes.LANES))
+    for states in (*batches, *-batches):
+        for name, row in zip(State._fields, states, strict=True):
+            seen[name] = row
+        act(rule, memo, seen, commands, lanes.LANES)
+        assert commands.tolist() == [rule.act(State(*s)) for s in states.T.tolist()]
 
 
 @given(st.builds(State, *[st.floats(-3, 3)] * 4))
