@@ -123,7 +123,7 @@ class Policy:
             "task": self.task,
             "rig": self.rig.values(),
             "features": self.features.model_dump(),
-            "weights": self.weights.astype("<f8").tobytes(),
+            "weights": self.weights.astype("<f8", copy=False).ravel().data,
         }
 
     def _content(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from policies.advice import remedies
-from policies.algorithms.learner import Job, Trial, learner_of, make_job
+from policies.algorithms.learner import Checkpoint, Job, learner_of, make_job
 from policies.algorithms.own_reward import OWN, RewardFunction
 from policies.evaluation import TRIAL_SEED, final_score, summarise
 from policies.policy import Evaluation, Policy
@@ -65,7 +65,7 @@ def run(
     feasibility.require(job.rig)
     curve: dict[str, list[float]] = {}
     kept: Policy | None = None
-    tried = 0
+    rows = 0
     settings = job.settings.model_dump(mode="json", by_alias=True)
     if job.reward:
         settings.pop("effort", None)  # part of a reward that is not used
@@ -73,18 +73,20 @@ def run(
         for checkpoint in learner_of(job.algorithm).learn(job):
             if diverged := not np.isfinite(checkpoint.weights).all():
                 break
-            weights = checkpoint.weights.flatten()
-            policy = Policy(
-                job.algorithm, job.task, job.rig, checkpoint.features, weights, settings, job.seed
-            )
-            stats = dict(checkpoint.stats)
+            stats, trial = dict(checkpoint.stats), None
             if not job.logs:  # logs outrank the simulator, which then has no say in the choice
-                trial = _try(policy, checkpoint.trial)
-                policy = replace(policy, evaluation=trial)
+                trial = _try(job, checkpoint)
                 stats |= {"trial_success": trial.success_rate, "trial_steps": trial.mean_steps}
             for name, value in stats.items():
                 curve.setdefault(name, []).append(float(np.nan_to_num(value)))
-            tried += 1
+            rows += 1
+            if checkpoint.early:
+                continue
+            features, weights = checkpoint.features, checkpoint.weights.ravel()
+            policy = Policy(job.algorithm, job.task, job.rig, features, weights, settings, job.seed)
+            if trial:
+                trial = trial.model_copy(update={"earned_by": policy.fingerprint(job.rig)})
+                policy = replace(policy, evaluation=trial)
             observe(policy, checkpoint.progress)
             if kept is None or keep_last or _merit(policy) >= _merit(kept):
                 kept = policy
@@ -95,7 +97,7 @@ def run(
             f"{job.algorithm} gave no policy; {'; '.join(remedies(job, diverged=True))}"
         )
     if diverged:
-        curve["diverged"] = [0.0] * (tried - 1) + [1.0]  # after this checkpoint
+        curve["diverged"] = [0.0] * (rows - 1) + [1.0]  # after this checkpoint
     return replace(kept, curve=curve, evaluation=final_score(kept))
 
 
@@ -124,14 +126,14 @@ def failure(policy: Policy, advice: Sequence[str]) -> str:
     )
 
 
-def _try(policy: Policy, trial: Trial) -> Evaluation:
-    rig, task = policy.rig, task_of(policy.task, policy.rig)
+def _try(job: Job[Any], checkpoint: Checkpoint) -> Evaluation:
+    rig, task, trial = job.rig, task_of(job.task, job.rig), checkpoint.trial
     if trial.seconds:
         task = task._replace(steps=round(trial.seconds / rig.loop.period))
+    rule = checkpoint.features.rule(checkpoint.weights.ravel())
     conditions = Conditions(trial.spread, trial.push)
-    outcomes = roll_out(policy.rule, rig, task, conditions, trial.episodes, TRIAL_SEED)
-    result = summarise(outcomes, task, rig.loop.period)
-    return result.model_copy(update={"earned_by": policy.fingerprint(rig)})
+    outcomes = roll_out(rule, rig, task, conditions, trial.episodes, TRIAL_SEED)
+    return summarise(outcomes, task, rig.loop.period)
 
 
 def _merit(policy: Policy) -> tuple[float, ...]:

@@ -124,6 +124,7 @@ class Checkpoint:
     details: dict[str, Floats] = field(default_factory=dict)  # for studies; never stored
     trial: Trial = ROUGH_TRIAL
     enough: float = math.inf  # training ends here if the policy kept has this rate of success
+    early: bool = False  # it adds a row to the learning curve, but is too raw to keep
 
 
 class Learner(NamedTuple):

@@ -18,7 +18,7 @@ from sim import lanes
 from sim.dynamics import Floats
 from sim.episode import begin
 from sim.guard import Guard
-from sim.jit import compiled, inline
+from sim.jit import compiled, inline, subroutine
 from sim.lanes import LANES, Chain, Record, state_in
 from sim.rewards import Reward, Transition
 from sim.rig import Rig
@@ -76,20 +76,9 @@ class Worlds(NamedTuple):
 
     def step(self) -> bool:
         """Take a step in each world, or begin its next episode. False if it is time to pause."""
-        now, mdp = self.now, self.mdp
-        if not (now.turn and now.ended < now.until):
+        if not (self.now.turn and self.now.ended < self.now.until):
             return False
-        now.turn -= 1
-        lanes.copy(now.batch.ahead, now.before, self.width)
-        for period in range(mdp.hold):
-            _limit_commands(self, mdp.guard)
-            _note_in_trace(self, now.age[0] + period)
-            lanes.drive(now.batch, mdp.chain, 0, now.clock, self.width)
-            now.clock += 1
-            if period == mdp.hold - 1:
-                _renew_episodes(self)
-            lanes.observe(now.batch, mdp.chain, now.clock, self.width)
-        _judge(self)
+        _step(self)
         return True
 
     def playing(self) -> range:
@@ -140,14 +129,15 @@ class Worlds(NamedTuple):
     def finished(self) -> bool:
         return self.ended >= self.episodes or self.halted
 
-    def train(self, until: int, learn: Callable[..., None], *arguments: Any) -> dict[str, float]:
-        """Call `learn(self, *arguments)` until so many episodes have ended. Says how they went."""
-        ended, survived = self.ended, int(self.now["survived"])
+    def allow(self, steps: int, until: int) -> None:
+        """`step` will pause after so many steps, or once `until` episodes have ended."""
+        self.now["turn"], self.now["until"] = steps, min(until, self.episodes)
+
+    def train(self, until: int, learn: Callable[..., None], *arguments: Any) -> None:
+        """Call `learn(self, *arguments)` until so many episodes have ended."""
         while self.ended < until and not self.finished:
-            self.now["turn"], self.now["until"] = TURN, min(until, self.episodes)
+            self.allow(TURN, until)
             learn(self, *arguments)
-        steps = (self.now["survived"] - survived) / max(self.ended - ended, 1)
-        return {"episodes": float(self.ended), "steps": float(steps)}
 
 
 def hold_for(rig: Rig, pace: float) -> int:
@@ -158,6 +148,23 @@ def hold_for(rig: Rig, pace: float) -> int:
 def bare(chain: Chain) -> Chain:
     """With no sensors, estimator or delay: a paper's world."""
     return chain._replace(filter=None, delay=0)
+
+
+@subroutine
+def _step(worlds: Worlds) -> None:
+    """Not inlined, since Python writes the test of `while worlds.step()` out twice."""
+    now, mdp = worlds.now, worlds.mdp
+    now.turn -= 1
+    lanes.copy(now.batch.ahead, now.before, worlds.width)
+    for period in range(mdp.hold):
+        _limit_commands(worlds, mdp.guard)
+        _note_in_trace(worlds, now.age[0] + period)
+        lanes.drive(now.batch, mdp.chain, 0, now.clock, worlds.width)
+        now.clock += 1
+        if period == mdp.hold - 1:
+            _renew_episodes(worlds)
+        lanes.observe(now.batch, mdp.chain, now.clock, worlds.width)
+    _judge(worlds)
 
 
 @inline
@@ -188,7 +195,7 @@ def _renew_episodes(worlds: Worlds) -> None:
 def _judge(worlds: Worlds) -> None:
     """The truth says how an episode ends, and the state that was seen what a step earns."""
     now, mdp = worlds.now, worlds.mdp
-    for i in worlds.playing():
+    for i in range(worlds.width):  # over `playing()` it would not vectorise
         ending = mdp.task.ending(state_in(now.batch.truth, i), now.age[i])
         now.ending[i] = TIME if worlds.is_first(i) else ending
         now.reward[i] = mdp.reward.earned(worlds.transition(i))

@@ -134,9 +134,10 @@ def checkpoints(
     for until in np.linspace(0, worlds.episodes, count + 1).round().astype(int):
         if (first := worlds.ended) >= until:
             continue
-        stats = worlds.train(until, play, *arguments)
+        worlds.train(until, play, *arguments)
         lengths = (worlds.lengths[first : worlds.ended] // worlds.mdp.hold).astype(np.float64)
-        stats["steps"] = float(lengths.mean())  # of the MDP, and not periods
+        steps = float(lengths.mean())  # of the MDP, and not periods
+        stats = {"episodes": float(worlds.ended), "steps": steps}
         over = worlds.finished or not np.isfinite(weights).all()
         progress = 1.0 if over else worlds.ended / worlds.episodes
         yield Checkpoint(features, weights, progress, stats, {"steps": lengths})

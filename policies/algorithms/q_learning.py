@@ -19,24 +19,32 @@ from policies.algorithms import learner
 from policies.algorithms.learner import ROUGH_TRIAL, BaseSettings, Checkpoint, Job
 from policies.algorithms.mdp import MDP, Worlds, hold_for
 from policies.algorithms.online_reward import OnlineReward, penalties
-from policies.algorithms.rounds import NARROWING, SURE, SWING_TRIAL, rounds_of
-from policies.features.base import greedy
+from policies.algorithms.q_memory import Memory
+from policies.algorithms.q_table import QTable
+from policies.algorithms.rounds import (
+    EARLY_TRIAL,
+    NARROWING,
+    STAGES,
+    SURE,
+    SWING_TRIAL,
+    rounds_of,
+    stops_of,
+)
+from policies.algorithms.teams import Teams
 from policies.features.bins import Bins
 from policies.features.swing import SwingTiles
-from policies.features.table import TileValues
 from policies.features.tiles import Tiles
 from sim import rewards, starts
 from sim.actuators import actuator_of
-from sim.dynamics import State
-from sim.jit import inline, kernel, subroutine
+from sim.dynamics import Floats
+from sim.jit import inline, kernel
 from sim.lanes import LANES, chain_of
 from sim.rig import FALLEN, Rig
-from sim.rng import choice, seeded, uniform
+from sim.rng import choice, uniform
 from sim.scales import effort_of, scales_of
 from sim.tasks import NEVER, task_of
 
-STAGES = 10  # in a round. Each has a smaller step size than the last, and ends in a checkpoint
-WARM_UP = {"balance": 0, "swing-up": 3}  # stages left untried: they may pass, and yet wobble
+WARM_UP = {"balance": 0, "swing-up": 3}  # stages that are never kept: they may pass, and yet wobble
 CHOICES = {"balance": 150, "swing-up": 200}  # in an episode, unless `episode_steps` is set
 MEMORY = 256  # choices that a λ-return reaches over, at most
 TRIALS = {"balance": ROUGH_TRIAL, "swing-up": SWING_TRIAL}
@@ -83,9 +91,12 @@ class Settings(BaseSettings):
     )
     spread: learner.Spread = 0.2
     worlds: learner.WorldCount = LANES
+    teams: int = Field(
+        default=1, ge=1, le=8, description="groups of worlds, which can play on a core each"
+    )
     halt: learner.Halt = False
 
-    own_reward: ClassVar[dict[str, Any] | None] = {}
+    own_reward: ClassVar[dict[str, Any] | None] = {"teams": 1}
     tasks: ClassVar[dict[str, dict[str, Any]]] = {
         "balance": {},
         "swing-up": {
@@ -95,6 +106,7 @@ class Settings(BaseSettings):
             "alpha": 0.04,
             "alpha_shared": 0.4,
             "alpha_end": 0.2,
+            "teams": 2,
         },
     }
     presets: ClassVar[dict[str, dict[str, Any]]] = {
@@ -131,32 +143,67 @@ class Hyperparameters(NamedTuple):
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     settings = job.settings
     features = _features(job)
-    q = features.rule(np.zeros(features.size))
+    q = QTable.of(features.rule(np.zeros(features.size)))
     mdp = _mdp(job, effort=max(*map(abs, features.actions), 1e-6))
     play: Callable[..., None] = _play
     if job.reward:
         mdp = mdp._replace(reward=penalties(mdp, scales_of(job.rig), settings.gamma))
         play = partial(_play_for, OnlineReward.of(job.reward, mdp, features.actions))
-    trial, warm_up = TRIALS[job.task], WARM_UP[job.task]
+    warm_up = WARM_UP[job.task]
     rounds = [settings.episodes] if settings.episodes else rounds_of(job.rig, mdp, STAGES - warm_up)
-    worlds = Worlds.of(mdp, settings.worlds, sum(rounds), seeded(job.seed), settings.halt)
-    memory = np.zeros((worlds.width, MEMORY if settings.lambda_ else 1), choice_layout(q))
-    remembered = np.zeros(worlds.width, np.int64)
+    count = 1 if job.reward else settings.teams  # a user's function may not bear threads
+    teams = Teams(mdp, count, settings.worlds, sum(rounds), job.seed, settings.halt)
+    reach = MEMORY if settings.lambda_ else 1
+    wait = teams.turn if len(teams.worlds) > 1 else 0
+    memories = [Memory.of(q.rule, worlds.width, reach, wait) for worlds in teams.worlds]
 
-    for number, episodes in enumerate(rounds):
-        for stage in range(STAGES):
-            done = math.ceil(episodes * (stage + 1) / STAGES)
-            until = sum(rounds[:number]) + done
-            if worlds.finished or worlds.ended >= until:
-                continue
-            stats = worlds.train(until, play, q, _decayed(settings, stage), memory, remembered)
-            if worlds.finished or stage >= warm_up:
-                stats["longest"] = float(worlds.now["longest"])
-                progress = 1.0 if worlds.finished else done / episodes
-                details = {"trace": worlds.trace} if worlds.halted else {}
-                enough = SURE if until >= rounds[0] else math.inf  # the first round is played out
-                yield Checkpoint(features, q.weights, progress, stats, details, trial, enough)
-        worlds = worlds._replace(mdp=mdp._replace(spread=NARROWING * settings.spread))
+    for stop in stops_of(rounds, warm_up):
+        if teams.finished or teams.ended >= stop.until:
+            continue
+        if stop.until > rounds[0]:
+            teams.change(mdp._replace(spread=NARROWING * settings.spread))
+        stats = _train(teams, stop.until, play, q, _decayed(settings, stop.stage), memories)
+        if job.task == "balance":
+            stats["longest"] = float(max(worlds.now["longest"] for worlds in teams.worlds))
+        first = teams.worlds[0]
+        early = stop.early and not teams.finished
+        yield Checkpoint(
+            features,
+            q.weights,
+            progress=1.0 if teams.finished else stop.progress,
+            stats=stats,
+            details={"trace": first.trace} if first.halted else {},
+            trial=EARLY_TRIAL if early else TRIALS[job.task],
+            enough=SURE if stop.until >= rounds[0] else math.inf,  # the first round is played out
+            early=early,
+        )
+
+
+def _train(
+    teams: Teams,
+    until: int,
+    play: Callable[..., None],
+    q: QTable,
+    hyper: Hyperparameters,
+    memories: list[Memory],
+) -> dict[str, float]:
+    """Train until so many episodes have ended, and say how they went."""
+
+    def play_team(n: int) -> None:
+        play(teams.worlds[n], q, hyper, memories[n])
+
+    def learn_from_all() -> None:
+        for memory in memories:
+            update(q, hyper, memory)
+
+    def tallies() -> Floats:
+        survived = sum(worlds.now["survived"] for worlds in teams.worlds)
+        return np.array([teams.ended, survived, sum(memory.now["earned"] for memory in memories)])
+
+    before = tallies()
+    teams.train(until, play_team, learn_from_all)
+    ended, survived, earned = (tallies() - before).tolist()
+    return {"episodes": float(teams.ended), "steps": survived / ended, "return": earned / ended}
 
 
 def _decayed(settings: Settings, stage: int) -> Hyperparameters:
@@ -166,45 +213,36 @@ def _decayed(settings: Settings, stage: int) -> Hyperparameters:
 
 
 @kernel
-def _play(
-    worlds: Worlds,
-    q: TileValues,
-    hyper: Hyperparameters,
-    memory: np.ndarray,
-    remembered: np.ndarray,
-) -> None:
+def _play(worlds: Worlds, q: QTable, hyper: Hyperparameters, memory: Memory) -> None:
     while worlds.step():
-        _respond(worlds, q, hyper, memory, remembered)
+        _respond(worlds, q, hyper, memory)
 
 
 @inline
-def _respond(
-    worlds: Worlds,
-    q: TileValues,
-    hyper: Hyperparameters,
-    memory: np.ndarray,
-    remembered: np.ndarray,
-) -> None:
-    """Act ε-greedily. A world learns when its memory is full or its episode ends."""
+def _respond(worlds: Worlds, q: QTable, hyper: Hyperparameters, memory: Memory) -> None:
+    """Act ε-greedily. A world looks back when its memory is full or its episode ends."""
+    remembered = memory.now.remembered
+    memory.find_tiles(q.rule, worlds.now.batch.ahead, worlds.width)
     for i in worlds.playing():
-        step, reward = worlds.transition(i), worlds.reward_of(i)
-        tiles = q.encode(step.after)
+        step, reward, tiles = worlds.transition(i), worlds.reward_of(i), memory.now.tiles[:, i]
         if worlds.is_first(i):
-            remembered[i] = 0
-        elif worlds.is_last(i) or remembered[i] == memory.shape[1]:
+            remembered[i], reward = 0, 0.0
+        elif worlds.is_last(i) or remembered[i] == memory.choices.shape[1]:
             # A time limit is not the end of the world, so there the last state keeps its value.
-            target = reward if step.failed else reward + hyper.gamma * greedy(q, tiles)[1]
-            update(q, hyper, memory[i, : remembered[i]], target)
-            remembered[i] = 0
+            target = reward if step.failed else reward + hyper.gamma * q.best_action(tiles)[1]
+            look_back(hyper, memory, i, target)
+            if not memory.wait:
+                update(q, hyper, memory)
+        memory.now.earned += reward
 
-        action, best = greedy(q, tiles)
+        action, best = q.best_action(tiles)
         gap = 0.0
         if uniform(worlds.rng) < hyper.epsilon:
-            action = choice(worlds.rng, len(q.actions))
+            action = choice(worlds.rng, len(q.rule.actions))
             gap = best - q.value(tiles, action)
-        worlds.apply(i, q.command(step.after, action))
+        worlds.apply(i, q.rule.command(step.after, action))
 
-        made = memory[i, remembered[i]]
+        made = memory.choices[i, remembered[i]]
         made.reward, made.best, made.action, made.gap = reward, best, action, gap
         for n in range(len(tiles)):
             made.tiles[n] = tiles[n]
@@ -220,40 +258,39 @@ def _play_for(own: OnlineReward, worlds: Worlds, *learning: Any) -> None:
         _respond_once(worlds, *learning)
 
 
-@subroutine
-def update(q: TileValues, hyper: Hyperparameters, choices: np.ndarray, target: float) -> None:
-    """Move each choice's value toward its λ-return, last first. `target` is the last one's.
+@inline
+def look_back(hyper: Hyperparameters, memory: Memory, i: int, target: float) -> None:
+    """Make a lesson of each choice of world `i`, last first. `target` is the last one's λ-return.
 
     Taking off a share of the action gap widens the gaps between the actions' values and leaves the
     best as it is (advantage learning: Baird, 1999; Bellemare and others, 2016).
+    """
+    for n in range(memory.now.remembered[i] - 1, -1, -1):
+        made, lesson = memory.choices[i, n], memory.lessons[memory.now.due]
+        explored = made.gap > 0
+        lesson.action, lesson.explored = made.action, explored
+        lesson.target = target - hyper.advantage * made.gap
+        for k in range(len(made.tiles)):
+            lesson.tiles[k] = made.tiles[k]
+        memory.now.due += 1
+        lambda_ = 0.0 if explored else hyper.lambda_  # an exploring action cuts the return
+        target = made.reward + hyper.gamma * (lambda_ * target + (1 - lambda_) * made.best)
+    memory.now.remembered[i] = 0
+
+
+@kernel
+def update(q: QTable, hyper: Hyperparameters, memory: Memory) -> None:
+    """Move the value of each lesson's choice toward its target.
 
     A greedy choice's error is mostly in the value of its state. The shared step mends that for all
     actions at once, so `alpha`, which alone changes their order, can be small enough to be steady.
     """
-    for n in range(len(choices) - 1, -1, -1):
-        made = choices[n]
-        td_error = target - hyper.advantage * made.gap - q.value(made.tiles, made.action)
-        q.gradient_step(made.tiles, made.action, hyper.alpha * td_error)
-        if hyper.alpha_shared and made.gap == 0:
-            for action in range(len(q.actions)):
-                q.gradient_step(made.tiles, action, hyper.alpha_shared * td_error)
-        lambda_ = 0.0 if made.gap > 0 else hyper.lambda_  # an exploring action cuts the return
-        target = made.reward + hyper.gamma * (lambda_ * target + (1 - lambda_) * made.best)
-
-
-def choice_layout(q: TileValues) -> np.dtype[np.void]:
-    """What is remembered of each choice."""
-    tilings = len(q.encode(State(0.0, 0.0, 0.0, 0.0)))
-    return np.dtype(
-        [
-            ("tiles", np.int32, (tilings,)),  # of the state
-            ("reward", np.float64),  # for reaching the state
-            ("best", np.float64),  # max Q(state, ·)
-            ("action", np.int64),
-            ("gap", np.float64),  # best − Q(state, action)
-        ],
-        align=True,
-    )
+    for n in range(memory.now.due):
+        lesson = memory.lessons[n]
+        td_error = lesson.target - q.value(lesson.tiles, lesson.action)
+        alpha_shared = 0.0 if lesson.explored else hyper.alpha_shared
+        q.adjust(lesson.tiles, lesson.action, hyper.alpha * td_error, alpha_shared * td_error)
+    memory.now.due = 0
 
 
 def _features(job: Job[Settings]) -> Tiles | Bins | SwingTiles:

@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 
@@ -5,10 +6,13 @@ import policies
 import sim
 from policies.algorithms import q_learning
 from policies.algorithms.learner import make_job
+from policies.algorithms.q_memory import Memory
+from policies.algorithms.q_table import QTable
 from policies.features.bins import Bins
 from policies.studies import q_tables
 from policies.studies.conduct import conduct
 from policies.studies.runs import Workers
+from sim.jit import kernel
 
 KIM = sim.load_rig("kim")
 TWO_BOXES = Bins(edges=((0.0,), (), (), ()), actions=(-1.0, 1.0))
@@ -22,14 +26,22 @@ def last_of(job):
     return list(q_learning.learn(job))[-1]
 
 
+@kernel
+def learn_from(q, rates, memory, target):
+    q_learning.look_back(rates, memory, 0, target)
+    q_learning.update(q, rates, memory)
+
+
 def learned_from(choices, target, lambda_, advantage=0.0, shared=0.0):
     """The table after (box, reward, best, action, gap) for each choice."""
     rates = q_learning.Hyperparameters(
         alpha=1, gamma=0.5, lambda_=lambda_, epsilon=0, advantage=advantage
     )
-    q = TWO_BOXES.rule(np.zeros(4))
-    made = np.array(choices, q_learning.choice_layout(q)).view(np.recarray)
-    q_learning.update(q, rates._replace(alpha_shared=shared), made, target)
+    q = QTable.of(TWO_BOXES.rule(np.zeros(4)))
+    memory = Memory.of(q.rule, worlds=1, reach=len(choices), wait=0)
+    memory.choices[0] = [(box, action, *rest, gap) for box, *rest, action, gap in choices]
+    memory.now["remembered"][0] = len(choices)
+    learn_from(q, rates._replace(alpha_shared=shared), memory, target)
     return q.weights.tolist()
 
 
@@ -49,10 +61,6 @@ def test_all_actions_share_in_a_greedy_choices_error_but_not_in_an_exploring_one
     greedy, exploring = ([(0, 0.0, 0.0, 1, gap)] for gap in (0.0, 2.0))
     assert learned_from(greedy, -8.0, lambda_=0, shared=0.25) == [-2, -8 - 2, 0, 0]
     assert learned_from(exploring, -8.0, lambda_=0, shared=0.25) == [0, -8, 0, 0]
-
-
-def test_a_swing_up_plays_just_the_episodes_that_are_asked_for():
-    assert last_of(job_of(task="swing-up", preset=None, episodes=300)).stats["episodes"] == 300
 
 
 def test_a_fall_is_worth_its_penalty_and_nothing_after():
@@ -94,6 +102,19 @@ def test_a_seed_fixes_the_weights():
     )
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_a_seed_fixes_a_swing_up_on_any_number_of_cores(monkeypatch):
+    def learned(cores, teams):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", cores)
+        job = job_of(sim.load_rig("pendule-pi"), 0, "swing-up", None, episodes=3001, teams=teams)
+        last = last_of(job)
+        assert last.stats["episodes"] == 3001
+        return last.weights
+
+    alone = learned(cores=1, teams=3)
+    assert all(np.array_equal(alone, learned(cores, teams=3)) for cores in (2, 8))
+    assert not np.array_equal(alone, learned(cores=2, teams=2))
 
 
 def test_a_table_for_swing_up_is_refused_with_the_remedy():

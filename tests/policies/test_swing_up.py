@@ -38,6 +38,13 @@ def test_an_easy_rig_takes_one_round_and_rises_early_but_no_sooner_than_its_moto
     assert lift / most_power < policy.evaluation.median_rise_s < feasibility.rise_allowed(rig) / 2
 
 
+def test_the_curve_begins_before_the_pole_can_be_raised(trained, rig):
+    curve = trained("q-learning", rig, "swing-up").curve
+    assert {len(column) for column in curve.values()} == {len(curve["episodes"])}
+    assert curve["trial_success"][0] < 0.5 < curve["trial_success"][-1]
+    assert curve["return"][0] < 2 * curve["return"][-1] < 0
+
+
 def test_the_expected_rise_scales_as_a_pendulums_time_does(rig):
     """Froude's law: at four times the size and the same masses, each motion takes twice as long."""
     small = sim.load_rig(rig).changed({"pole.friction": 0.002})
