@@ -97,8 +97,11 @@ def _export_policy(
     flash = f"at most {header.flash_bytes / 1000:,.0f} kB" + (parts if header.data_bytes else "")
     rows = {"policy": f"{policy.id}, {policy.task} on {rig.name}", "flash": flash}
     for name, label in _CHECKS.items():
-        before = f"; the whole table has {original[name].success_rate:.1%}" if bits else ""
-        rows[label] = f"{scores[name].success_rate:.1%} of {scores[name].episodes:,}{before}"
+        after, before = (
+            f"{each[name].success_rate:.1%} of {each[name].episodes:,}"
+            for each in (scores, original)
+        )
+        rows[label] = f"{after}; the whole table has {before}" if bits else after
     narrow, whole = (each["spread"].rms_angle_deg for each in (scores, original))
     if bits and narrow and whole:
         rows["RMS angle"] = f"{narrow:.2f}° with spread; the whole table has {whole:.2f}°"

@@ -223,6 +223,7 @@ def test_a_table_that_loses_its_score_is_passed_over(trained):
     coarse = policies.evaluate(stored(policy, bits=1)[1], episodes=128, spread=0.15, push=0.5)
     assert coarse.successes < 115 < result.scores["pushed"].successes
     assert 1 < result.bits <= 8
+    assert result.scores["plain"].episodes == 128 > result.original["plain"].episodes
 
 
 def test_a_policy_that_fails_is_exported_only_by_force_and_fails_in_c_too():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from policies.evaluation import FRESH_SEED, check_period, evaluate
@@ -14,6 +15,7 @@ from policies.training import PASS_MARK
 from sim.rig import Rig
 
 EPISODES = 4000  # in each check: enough to tell half a point from chance, for a good policy
+SAMPLE = 0.125  # the share of those that the whole table plays, where the verdict is clear
 WOBBLE = 0.5  # degrees that a narrower table may add to the RMS angle
 
 
@@ -45,7 +47,7 @@ class Export(NamedTuple):
     header: Header
     bits: int | None  # of each value in its table, if it has one
     scores: Scores  # of the policy as the header stores it
-    original: Scores  # and as its file does
+    original: Scores  # and as its file does, perhaps in fewer episodes
 
 
 def export(
@@ -70,38 +72,53 @@ def export(
             _check_fit(header, room, policy.task)
         return header
 
-    def judge(judged: Policy, check: Check) -> Evaluation:
-        spread, push, _ = check
-        return evaluate(judged, rig, episodes=episodes, seed=FRESH_SEED, spread=spread, push=push)
+    def judge(judged: Policy, name: str, count: int) -> Evaluation:
+        spread, push, _ = CHECKS[name]
+        return evaluate(judged, rig, episodes=count, seed=FRESH_SEED, spread=spread, push=push)
 
-    rule = policy.rule
-    smallest = header_with(
-        QuantisedTable.of(rule, WIDTHS[0]) if isinstance(rule, TileValues) else None
-    )
-    original = {name: judge(policy, check) for name, check in CHECKS.items()}
-    if (plain := original["plain"]).success_rate < PASS_MARK and not force:
-        raise RuntimeError(
-            f"only {plain.successes:,} of {episodes:,} episodes succeeded on {rig.name}, which is "
-            f"under {PASS_MARK:.0%}; train a policy for this rig, or export with --force"
-        )
-    if not isinstance(rule, TileValues):
-        return Export(smallest, None, original, original)
+    original, sample = cache(partial(judge, policy)), math.ceil(SAMPLE * episodes)
 
+    def baseline(name: str, score: Evaluation) -> Evaluation:
+        """The whole table's score. A sample will do, where the narrow one is clearly as good."""
+        if _beyond_doubt(score, name) and _wobble(score, original(name, sample)) < WOBBLE / 2:
+            return original(name, sample)
+        return original(name, episodes)
+
+    if not isinstance(rule := policy.rule, TileValues):
+        header = header_with(None)
+        scores = {name: original(name, episodes) for name in CHECKS}
+        _check_score(scores["plain"], rig, force)
+        return Export(header, None, scores, scores)
+
+    table = QuantisedTable.of(rule, WIDTHS[0])
+    header = header_with(table)  # if the smallest does not fit, say so before the long wait
+    if not _beyond_doubt(original("plain", sample), "plain"):
+        _check_score(original("plain", episodes), rig, force)
     for done, bits in enumerate(WIDTHS, 1):
         progress(done / (len(WIDTHS) + 1), f"trying a {bits}-bit table")
-        table = QuantisedTable.of(rule, bits)
-        narrowed, scores = replace(policy, weights=table.weights, evaluation=None), {}
+        table = table if bits == table.bits else QuantisedTable.of(rule, bits)
+        narrowed = replace(policy, weights=table.weights, evaluation=None)
         last_resort = force and bits == WIDTHS[-1]
-        for name, check in CHECKS.items():
-            scores[name] = judge(narrowed, check)
-            if not (_keeps(scores[name], original[name], check) or last_resort):
+        scores, baselines = {}, {}
+        for name in CHECKS:
+            scores[name] = judge(narrowed, name, episodes)
+            baselines[name] = baseline(name, scores[name])
+            if not (_keeps(scores[name], baselines[name], name) or last_resort):
                 break
         else:
-            return Export(header_with(table), bits, scores, original)
+            return Export(header if done == 1 else header_with(table), bits, scores, baselines)
     raise RuntimeError(
         f"no table of up to {WIDTHS[-1]} bits a value keeps the policy's score; train it again, or "
         "export with --force to take the widest"
     )
+
+
+def _check_score(plain: Evaluation, rig: Rig, force: bool) -> None:
+    if plain.success_rate < PASS_MARK and not force:
+        raise RuntimeError(
+            f"only {plain.successes:,} of {plain.episodes:,} episodes succeeded on {rig.name}, "
+            f"which is under {PASS_MARK:.0%}; train a policy for this rig, or export with --force"
+        )
 
 
 def _check_fit(header: Header, room: Room, task: str) -> None:
@@ -119,6 +136,15 @@ def _check_fit(header: Header, room: Room, task: str) -> None:
             )
 
 
-def _keeps(score: Evaluation, original: Evaluation, check: Check) -> bool:
-    wobble = (score.rms_angle_deg or 0.0) - (original.rms_angle_deg or math.inf)
-    return score.success_rate >= original.success_rate - check.allowance and wobble <= WOBBLE
+def _beyond_doubt(score: Evaluation, check: str) -> bool:
+    """It is within the allowance even of a policy that never fails."""
+    return score.success_rate >= 1 - CHECKS[check].allowance
+
+
+def _keeps(score: Evaluation, original: Evaluation, check: str) -> bool:
+    least = original.success_rate - CHECKS[check].allowance
+    return score.success_rate >= least and _wobble(score, original) <= WOBBLE
+
+
+def _wobble(score: Evaluation, original: Evaluation) -> float:
+    return (score.rms_angle_deg or 0.0) - (original.rms_angle_deg or math.inf)

@@ -24,6 +24,8 @@ def remark(text: str) -> str:
 
 def _in_c(value: object) -> str:
     if isinstance(value, np.ndarray):
+        if value.ndim == 1 and value.dtype.kind == "u":  # a table's codes, of which there are many
+            return _listed(list(map(str, value.tolist())))
         value = value.tolist()
     if isinstance(value, list | tuple):
         return _listed([_in_c(item) for item in value])
