@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 RELEASE = "45e9cd8"  # 0.1.0
+SLOW_SWINGS = "f89ca24"  # a later tree, in which only balance had been tuned for speed
 
 
 def quickest(work, repeats=5, clock=time.perf_counter):
@@ -37,9 +38,9 @@ def apart(module, *arguments, cores=1, **environment):
 
 
 @contextlib.contextmanager
-def released():
-    """A folder with the tree of the last release, to measure against. It needs a git checkout."""
+def released(commit=RELEASE):
+    """A folder with the last release, or another tree, to measure against. It needs git."""
     with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", RELEASE], stdout=subprocess.PIPE, check=True)
+        archive = subprocess.run(["git", "archive", commit], stdout=subprocess.PIPE, check=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
         yield Path(folder)

@@ -97,6 +97,12 @@ class Policy:
         score = self.evaluation and self.evaluation.model_dump()
         return {"id": self.id, **self._content(), "weights": self.weights.size, "evaluation": score}
 
+    def scored(self, score: Evaluation) -> "Policy":
+        """A copy with a score that these weights have just earned on their own rig."""
+        copy, earned_by = replace(self, evaluation=None), self.fingerprint(self.rig)
+        object.__setattr__(copy, "evaluation", score.model_copy(update={"earned_by": earned_by}))
+        return copy
+
     def fingerprint(self, rig: Rig) -> str:
         """Names this policy on this rig, which is what earns a score."""
         return file.fingerprint({**self._behaviour(), "rig": rig.values()})

@@ -84,9 +84,7 @@ def run(
                 continue
             features, weights = checkpoint.features, checkpoint.weights.ravel()
             policy = Policy(job.algorithm, job.task, job.rig, features, weights, settings, job.seed)
-            if trial:
-                trial = trial.model_copy(update={"earned_by": policy.fingerprint(job.rig)})
-                policy = replace(policy, evaluation=trial)
+            policy = policy.scored(trial) if trial else policy
             observe(policy, checkpoint.progress)
             if kept is None or keep_last or _merit(policy) >= _merit(kept):
                 kept = policy

@@ -19,6 +19,7 @@ import numba
 import platformdirs
 from numba.core import serialize
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from sim.files.storage import can_write_in, write_whole
 
@@ -33,7 +34,7 @@ class KernelCache:
 
     def load_overload(self, signature: object, context: Any) -> object:
         """The compiled kernel for these types of argument, or None."""
-        context.refresh()
+        rtsys.initialize(context)  # all that loading needs; `context.refresh()` takes 0.3 s
         try:
             packed = self._file(signature, context.codegen()).read_bytes()
             stored_for, parts = serialize.loads(zlib.decompress(packed))  # zlib has a checksum
