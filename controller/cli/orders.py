@@ -43,7 +43,7 @@ def home(address: ServiceAddress = None, key: Key = None, as_json: Json = False)
     with Client(address, key) as client:
         status = client.home()
     changed = changes_in(status)
-    advice = f" The machine differs from its rig file: {changed}. Calibrate it again soon."
+    advice = f" The machine differs from its rig file: {changed}. `cartpole up` measures it again."
     report(status, as_json, "Homed." + (advice if changed else ""))
 
 

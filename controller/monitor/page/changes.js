@@ -8,6 +8,7 @@ const WORDS = {
   "cart.travel": ["the track", "longer", "shorter"],
   "cart.drag": ["the cart's drag", "higher", "lower"],
   "motor.max_force": ["the motor", "stronger", "weaker"],
+  "motor.dead_zone": ["the driver's dead zone", "wider", "narrower"],
   "motor.braking": ["the motor's braking", "stronger", "weaker"],
 };
 const LIST = new Intl.ListFormat("en-GB");
