@@ -31,6 +31,17 @@ def test_the_same_seed_gives_the_same_file_on_any_number_of_threads(tmp_path):
     assert result["endings"] == {"time": 200, "pole_down": 0, "out_of_track": 0}
 
 
+def test_eval_plays_on_a_flawed_machine(tmp_path, trained):
+    """A driver that loses nine tenths of each pulse has too little force left to catch a pole."""
+    trained().save(file := tmp_path / "lqr.policy")
+    mild, grave = (
+        cartpole_json("eval", file, "--flaw", flaw, "--episodes", 1)
+        for flaw in ("angle-noise=0.3", "pulse-loss=0.9")
+    )
+    assert (mild["successes"], grave["successes"]) == (1, 0)
+    assert mild["rms_angle_deg"] > policies.evaluate(trained(), episodes=1).rms_angle_deg
+
+
 def test_a_poor_policy_is_written_and_said_to_be_poor(tmp_path):
     file = tmp_path / "poor.policy"
     arguments = "--preset", "thesis", "--set", "iterations=3", "--keep", "all"

@@ -153,6 +153,27 @@ def test_adoption_carries_the_braking_both_ways():
         assert rig == parse_rig(text) == theirs
 
 
+def test_only_a_whole_adoption_takes_the_travel_and_it_never_raises_the_duty():
+    ours = wired(board__max_duty=0.8)
+    theirs = format_rig(ours.changed({"cart.travel": 0.7, "board.max_duty": 0.6}))
+    assert adopted(format_rig(ours), theirs)[1] == ours
+    assert adopted(format_rig(ours), theirs, whole=True)[1] == parse_rig(theirs)
+    with pytest.raises(ValueError, match="calibrate"):
+        adopted(theirs, format_rig(ours), whole=True)
+
+
+def test_a_swing_up_from_a_recording_is_trained_for_the_machine_and_not_its_file(tmp_path):
+    wrong = TRUE.changed({"motor.max_force": 1.3 * TRUE.motor.max_force})
+    clock = InstantClock()
+    orders = Operator(Loop(SimulatedPlant(World(TRUE), clock), wrong, clock))
+    orders.experiment()
+    save(run := tmp_path / "run.mcap", wrong, [orders.tick() for _ in range(500)], {})
+    file = tmp_path / "swing.policy"
+    said = cartpole("train", "lqr", "--task=swing-up", "--from", run, "-o", file).stderr
+    assert "Fitted" in said
+    assert policies.load(file).rig.motor.max_force == pytest.approx(TRUE.motor.max_force, rel=0.03)
+
+
 def test_the_service_makes_the_experiment_and_takes_up_the_result(short_folder):
     fast = TRUE.changed({"cart.travel": 0.2})  # a short track makes the steps short
     (path := short_folder / "rig.toml").write_text(format_rig(fast))

@@ -1,5 +1,6 @@
 """`cartpole up`: what it finds, what it asks, and what it keeps."""
 
+import itertools
 import os
 import stat
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from controller import Client, Refused
+from controller.cli.terminal import Terminal
 from controller.up import browser, finding, learning
 from controller.up.attending import Attendant
 from harness.bringing_up import Emulator, Up
@@ -130,6 +132,27 @@ def test_a_stop_or_a_fault_takes_back_a_yes(meanwhile, ending, words):
     everyone = Pretence(**meanwhile)
     with pytest.raises(ending, match=words):
         Attendant(everyone, everyone, everyone, may_home=True, may_start=True).attend()
+
+
+@pytest.mark.posix("pseudo-terminal")
+@pytest.mark.parametrize(
+    ("before", "after", "agreed"),
+    [(b"", b"\n", True), (b"", b"Yes\n", True), (b"", b"no\n", False), (b"\n\n", b"", False)],
+)
+def test_only_an_enter_after_the_question_is_consent(monkeypatch, before, after, agreed):
+    keyboard, device = os.openpty()
+    looks = itertools.count()
+
+    def has_lapsed():
+        if (look := next(looks)) == 0:
+            os.write(keyboard, after)
+        return look > 5 and not after
+
+    with open(device, encoding="utf-8") as stdin, open(keyboard, "wb", buffering=0) as typist:
+        monkeypatch.setattr("sys.stdin", stdin)
+        typist.write(before)
+        assert Terminal().agrees("Press Enter", has_lapsed) == agreed
+        typist.write(b"\n")  # for a reader that still waits
 
 
 @pytest.mark.posix("file modes")
