@@ -7,6 +7,7 @@ failed = []
 for name in (
     "release",
     "steps",
+    "environments",
     "learning",
     "lstdq",
     "lateness",

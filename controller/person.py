@@ -12,5 +12,8 @@ class Person(Protocol):
     def wait(self, request: str) -> None:
         """Until they say that they have done it."""
 
-    def agrees(self, request: str, has_lapsed: Callable[[], bool]) -> bool:
-        """True once they say so, and False if the question has lapsed first."""
+    def agrees(self, request: str, has_lapsed: Callable[[], bool], afresh: bool) -> bool:
+        """True once they say so, and False if the question has lapsed first.
+
+        `afresh`: not even a script's answer counts, if it was given ahead.
+        """

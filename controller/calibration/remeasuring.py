@@ -81,8 +81,7 @@ def _with_longer_pole(rig: Rig, times: float) -> Rig:
 
 
 def _dashes(ticks: Iterable[TickValues], rig: Rig) -> Trace:
-    samples = (tick["sample"] for tick in ticks if tick["note"] == CHECKING)
-    moves = itertools.takewhile(lambda each: not each["fresh"], samples)  # until the zero is moved
+    moves = (tick["sample"] for tick in ticks if tick["note"] == CHECKING)
     rows = [(each["x"], each["theta"], each["u"], each["missed"]) for each in moves]
     x, theta, u, missed = np.array(rows).T
     return Trace(Point(x, theta, np.append(0.0, u[:-1])), missed == 0, rig.loop.period)

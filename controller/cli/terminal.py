@@ -10,6 +10,7 @@ from threading import Thread
 from controller.cli.output import printable, tell
 
 POLL = 0.1  # s
+YES = "", "y", "yes"
 
 
 class Terminal:
@@ -32,38 +33,45 @@ class Terminal:
                 return answer
 
     def wait(self, request: str) -> None:
-        self._forget_typing()
-        self.ask(f"{request}. Then press Enter", "")
+        while sys.stdin.isatty() and self._line():  # as below
+            pass
+        while self.ask(f"{request}. Then press Enter", "").lower() not in YES:
+            tell("Nothing happens until you press just Enter. Ctrl-C ends it.")
 
-    def agrees(self, request: str, has_lapsed: Callable[[], bool]) -> bool:
-        """Only a bare Enter or a yes is consent. The end of the input is not."""
-        self._forget_typing()
-        _prompt(f"{request}: ")
+    def agrees(self, request: str, has_lapsed: Callable[[], bool], afresh: bool) -> bool:
+        """An Enter from before the question must not set the cart moving, nor the input's end."""
+        stale = afresh or sys.stdin.isatty()  # until there has been a moment without a line
+        if not stale:
+            _prompt(f"{request}: ")
         while not has_lapsed():
-            if line := self._line():
-                return line.strip().lower() in ("", "y", "yes")
+            if (line := self._line()) and not stale:
+                return line.strip().lower() in YES
+            if stale and not line:
+                stale = False
+                _prompt(f"{request}: ")
             if line == "":
                 time.sleep(POLL)
         tell("")
         return False
 
-    def _forget_typing(self) -> None:
-        """An Enter from before a question must not set the cart moving."""
-        while sys.stdin.isatty() and self._line():
-            pass
-
     def _line(self) -> str | None:
         """None if no line comes in a moment, and "" if the input has ended."""
         if not self._reading:
             self._reading = reading = Future[bytes]()
-            # With no buffer, it has no lock to hold at exit.
-            assert isinstance(sys.stdin.buffer, io.BufferedReader)
-            raw = sys.stdin.buffer.raw
-            Thread(target=lambda: reading.set_result(raw.readline()), daemon=True).start()
+            Thread(target=lambda: reading.set_result(_read_line()), daemon=True).start()
         if not wait([self._reading], POLL).done:
             return None
         line, self._reading = self._reading.result(), None
         return line.decode(sys.stdin.encoding, "replace")
+
+
+def _read_line() -> bytes:
+    """With no buffer, it has no lock to hold at exit."""
+    assert isinstance(sys.stdin.buffer, io.BufferedReader)
+    try:
+        return sys.stdin.buffer.raw.readline()
+    except OSError:  # the terminal was closed
+        return b""
 
 
 def _prompt(text: str) -> None:

@@ -68,6 +68,8 @@ def command(
 
         found = "; ".join(what_changed(stated, job.rig)) or "little differs"
         tell(f"Fitted {stated.name} to the recordings: {found}. `identify` writes that to a file.")
+        for note in job.notes:
+            tell(f"note: {note}")
     with progress(f"Training {algorithm} for {job.rig.name}") as update:
 
         def observe(policy: "policies.Policy", done: float) -> None:

@@ -30,6 +30,7 @@ class Attendant:
         self._may_home, self._may_start = may_home, may_start
         self._last_stop: float | None = None  # of which the person knew when they agreed
         self._told: object = None
+        self._has_tried = False  # a run has begun, or something has gone wrong
 
     def attend(self) -> NoReturn:
         """A failure is told, and then asked about. With nobody to ask, it is raised."""
@@ -40,7 +41,7 @@ class Attendant:
             except Refused as why:
                 if unattended:
                     raise
-                self._may_home = False
+                self._may_home, self._has_tried = False, True
                 self._person.tell(str(why))
                 self._told = _ending(self._client.status())
 
@@ -51,7 +52,7 @@ class Attendant:
         elif status["fault"] and self._told != _ending(status):
             raise Refused(f"fault: {status['fault']}; {status['remedy']}")
         elif status["fault"] or not self._session.is_homed(status):
-            if self._may_home or self._agreed(f"{HOME}, and press Enter", status):
+            if self._may_home or self._agreed(_before_homing(status), status):
                 self._may_home = False
                 self._client.reset()
                 self._session.home(self._refuse_if_stopped)
@@ -72,7 +73,8 @@ class Attendant:
             self._last_stop = now["last_stop"]
             return any(now[key] != status[key] for key in ("flight", "mode", "homed", *keys))
 
-        return self._person.agrees(request, has_lapsed) and not has_lapsed()
+        afresh = self._has_tried or status["last_stop"] is not None
+        return self._person.agrees(request, has_lapsed, afresh) and not has_lapsed()
 
     def _refuse_if_stopped(self) -> None:
         if self._client.status()["last_stop"] != self._last_stop:
@@ -80,6 +82,7 @@ class Attendant:
 
     def _follow(self) -> None:
         """Tell of a run, until it ends."""
+        self._has_tried = True
         told, down_at = set(), time.monotonic()
         while Mode((status := self._client.status())["mode"]).busy:
             down_at = down_at if status["balancing"] else time.monotonic()
@@ -94,6 +97,12 @@ class Attendant:
             time.sleep(POLL)
         if not status["fault"]:
             self._person.tell(f"The motor is off: {status['outcome']}.")
+
+
+def _before_homing(status: Reply) -> str:
+    keys = ", ".join(status["changed"])
+    news = f"The machine differs from its file, in {keys}, and must be measured. " if keys else ""
+    return f"{news}{HOME}, and press Enter"
 
 
 def _before_start(status: Reply) -> str:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from firmware_bridge.port import boards, only_board
-from sim.rig_file import DEFAULT, SHIPPED, load_rig
+from sim.rig import board_of
+from sim.rig_file import DEFAULT, SHIPPED, parse_rig, parse_tables, rig_text
 
 USUAL_FILE = "my-rig.toml"
 
@@ -20,6 +21,8 @@ def find(rig: str | None, port: str | None, tell: Callable[[str], object]) -> Su
     """A kit's own file is named after it, in the current folder."""
     kit = rig.lower() if rig and rig.lower() in SHIPPED else None
     file = f"{kit}.toml" if kit else rig or USUAL_FILE
+    if not Path(file).suffix:
+        rig_text(file)  # raises for a misspelt kit
     if not port and boards():
         tell(f"Found a board at {(port := only_board())}.")
     if port:
@@ -30,8 +33,11 @@ def find(rig: str | None, port: str | None, tell: Callable[[str], object]) -> Su
 
 
 def is_calibrated(file: str) -> bool:
-    try:
-        board = load_rig(Path(file).absolute()).board
-    except ValueError:  # calibration names whatever is wrong with it
+    """Raises if it was once, and has since been spoilt."""
+    if not (path := Path(file).absolute()).exists():
         return False
-    return bool(board and board.motor_direction and board.pole_direction)
+    table = parse_tables(rig_text(path), file).get("board")
+    if not (isinstance(table, dict) and "motor_direction" in table):
+        return False
+    board = board_of(parse_rig(rig_text(path), file))
+    return bool(board.motor_direction and board.pole_direction)

@@ -15,6 +15,7 @@ from controller.up.finding import Subject, find, is_calibrated
 from controller.up.lab import Lab
 from controller.up.session import Session
 from firmware_bridge.board import Board
+from firmware_bridge.port import open_port
 
 
 def up(
@@ -25,8 +26,10 @@ def up(
     subject = find(rig, port, person.tell)
     if calibrating := bool(subject.port) and not is_calibrated(subject.rig):
         _calibrate(subject, person, ask)
-    elif subject.port and not ask:
-        person.tell("Keep clear: the cart moves as soon as the service is up.")
+    elif subject.port:
+        open_port(subject.port).close()  # the service would wait for a port that is not there
+        if not ask:
+            person.tell("Keep clear: the cart moves as soon as the service is up.")
     with ExitStack() as stack:
         (lab := Lab(stack, address)).serve(subject.rig, subject.port)
         session = stack.enter_context(closing(Session(subject.rig, choose, person.tell)))

@@ -99,6 +99,7 @@ class Job(Generic[S]):
     seed: int
     logs: Sequence[Log] = ()  # if there are any, learn from these and not from the simulator
     reward: RewardFunction | None = None  # the user's own
+    notes: Sequence[str] = ()  # from the fit, if `rig` was fitted to logs
 
 
 class Trial(NamedTuple):
@@ -175,7 +176,8 @@ def make_job(
     if logs and not kind.learns_from_logs:  # it learns in simulation, of the rig that they show
         from sim.identify import fit  # slow to load
 
-        rig, logs = fit(logs, rig).rig, ()
+        found = fit(logs, rig)
+        return Job(algorithm, found.rig, task, checked, seed, (), reward, found.notes)
     return Job(algorithm, rig, task, checked, seed, logs, reward)
 
 

@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from controller import Client, Refused
-from controller.cli.terminal import Terminal
+from controller.cli import terminal
 from controller.up import browser, finding, learning
 from controller.up.attending import Attendant
 from harness.bringing_up import Emulator, Up
@@ -139,20 +139,36 @@ def test_a_stop_or_a_fault_takes_back_a_yes(meanwhile, ending, words):
     ("before", "after", "agreed"),
     [(b"", b"\n", True), (b"", b"Yes\n", True), (b"", b"no\n", False), (b"\n\n", b"", False)],
 )
-def test_only_an_enter_after_the_question_is_consent(monkeypatch, before, after, agreed):
-    keyboard, device = os.openpty()
+@pytest.mark.parametrize("piped", [False, True])
+def test_only_an_enter_after_the_question_is_consent(monkeypatch, before, after, agreed, piped):
+    keyboard, device = os.pipe()[::-1] if piped else os.openpty()
     looks = itertools.count()
+    monkeypatch.setattr(terminal, "_prompt", lambda _: os.write(keyboard, after))
 
     def has_lapsed():
-        if (look := next(looks)) == 0:
-            os.write(keyboard, after)
-        return look > 5 and not after
+        return next(looks) > 5 and not after
 
-    with open(device, encoding="utf-8") as stdin, open(keyboard, "wb", buffering=0) as typist:
+    with os.fdopen(device, encoding="utf-8") as stdin, os.fdopen(keyboard, "wb", 0) as typist:
         monkeypatch.setattr("sys.stdin", stdin)
         typist.write(before)
-        assert Terminal().agrees("Press Enter", has_lapsed) == agreed
+        assert terminal.Terminal().agrees("Press Enter", has_lapsed, afresh=piped) == agreed
         typist.write(b"\n")  # for a reader that still waits
+
+
+def test_a_no_is_not_taken_for_an_enter(monkeypatch):
+    answers = ["no", "wait", ""]
+    monkeypatch.setattr(terminal.Terminal, "ask", lambda *_: answers.pop(0))
+    terminal.Terminal().wait("Keep clear")
+    assert not answers
+
+
+@pytest.mark.parametrize(("rig", "words"), [(None, "motor.braking"), ("wheltec", "mean wheeltec")])
+def test_a_mistake_is_named_and_not_calibrated_away(tmp_path, monkeypatch, rig, words):
+    monkeypatch.chdir(tmp_path)
+    text = format_rig(wired(motor__braking=0.37)).replace("0.37", "37")
+    Path("my-rig.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(ValueError, match=words):
+        finding.is_calibrated(finding.find(rig, "COM3", print).rig)
 
 
 @pytest.mark.posix("file modes")

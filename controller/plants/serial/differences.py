@@ -1,6 +1,7 @@
 """How a machine differs from its rig file, and which differences are safe to run with."""
 
 import math
+from collections.abc import Container
 
 from controller.errors import Fault
 from controller.loop.pilots.shake import CREEP
@@ -25,8 +26,8 @@ def changes(ratios: Ratios, rig: Rig) -> dict[str, float]:
     }
 
 
-def refuse_unsafe(ratios: Ratios, rig: Rig) -> None:
-    for key in _unsafe(ratios, rig):
+def refuse_unsafe(ratios: Ratios, rig: Rig, but: Container[str] = ()) -> None:
+    for key in (key for key in _unsafe(ratios, rig) if key not in but):
         raise Fault(
             f"the machine's {key} is {ratios[key].value:.2f} times its rig file's",
             "look for something in the cart's way, a motor that lacks power, or a cart encoder "

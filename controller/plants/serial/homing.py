@@ -31,7 +31,7 @@ from sim.rig import Rig
 from sim.watch import MODEL_ERROR, UNKNOWN, Errors
 
 HURRY = 3  # creeps: the speed on a part of the track that is known to be clear
-CHECKING = "checking the motor"  # the note of the ticks from which a motor can be fitted
+CHECKING = "checking the motor again"  # the note of the ticks from which a motor can be fitted
 
 _SWITCH_AT = {-1: Flag.LEFT, 1: Flag.RIGHT}
 _NAMES = {Flag.LEFT: "the left switch", Flag.RIGHT: "the right switch"}
@@ -63,15 +63,22 @@ def home(plant: Link, senses: Senses, measuring: bool = False) -> Pilot:
     refuse_unsafe({"cart.travel": travel} if measuring else ratios, rig)
 
     yield from go_to_middle(plant, senses, response, abs(length.value - 1) + 3 * length.error)
-    senses.note = CHECKING
+    senses.note = "checking the motor"
     ratios |= yield from drive_of(rig).compare(senses, response)
     ratios["pole.length"] = (yield from find_zero(plant, senses, began)).length.over(
         rig.pole.length
     )
     plant.changed = changes(ratios, rig)
     if measuring and plant.changed.keys() - {"cart.travel"}:
-        plant.swing_seen_since = began
-        return "measured a machine that has changed"
+        senses.note = CHECKING  # a belt may slip once, but a machine that has changed stays so
+        again = changes(ratios | (yield from drive_of(rig).compare(senses, response)), rig)
+        lasting = {
+            key for key, ratio in plant.changed.items() if (ratio - 1) * (again.get(key, 1) - 1) > 0
+        }
+        refuse_unsafe(ratios, rig, but=lasting)
+        if lasting - {"cart.travel"}:
+            plant.swing_seen_since = began
+            return "measured a machine that has changed"
     refuse_unsafe(ratios, rig)
     allow_for(plant, ratios)
     yield from _go_to(senses, response, -sign(senses.x), 2 * END_MARGIN * sign(senses.x), CREEP)

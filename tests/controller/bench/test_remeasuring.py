@@ -1,10 +1,13 @@
 """`up` on a machine that has changed since its file was written."""
 
+import itertools
+
 import pytest
 
 from controller.errors import Refused
 from controller.up.learning import Chosen
 from controller.up.session import Session
+from firmware_bridge.emulator.bench import Mishap
 from harness.bringing_up import LockstepClient, heavier_cart, longer_pole, twice_the_supply
 from harness.driving import bench_of, cart_on, wired
 from sim.identify.model import model_of
@@ -14,13 +17,15 @@ RIG = wired(cart__travel=0.5, pole__mass=0.15, pole__inertia=0.027)
 TEXT = f"# my own words\n{format_rig(RIG)}"
 
 
-def homed(folder, true, text=TEXT):
+def homed(folder, true, text=TEXT, slips=False):
     """What `up` said."""
     (path := folder / "rig.toml").write_text(text)
     session = Session(str(path), lambda *_: Chosen(None, None, []), (told := []).append)
     session._deploy = lambda _: True
     with bench_of(true, folder) as bench, cart_on(bench, load_rig(path)) as cart:
         session.connect(LockstepClient(cart, text))
+        if slips:
+            slip_in_the_dashes(cart)
         try:
             session.home()
         finally:
@@ -29,6 +34,23 @@ def homed(folder, true, text=TEXT):
         assert cart.plant.homed and not cart.plant.changed
         assert cart.loop.senses.rig == load_rig(path)
     return "\n".join(told)
+
+
+def slip_in_the_dashes(cart):
+    tick, dashing = cart.orders.tick, itertools.count()
+
+    def tick_and_slip():
+        if cart.loop.senses.note == "checking the motor" and next(dashing) == 40:
+            cart.bench.inject(Mishap.BELT_SLIP)
+        return tick()
+
+    cart.orders.tick = tick_and_slip
+
+
+def test_a_belt_that_slips_once_is_not_written_down_as_a_change(tmp_path):
+    with pytest.raises(Refused, match="times its rig file's"):
+        homed(tmp_path, RIG, slips=True)
+    assert [file.read_text() for file in tmp_path.glob("rig.*")] == [TEXT]
 
 
 def test_a_machine_that_is_as_its_file_says_is_homed_once_and_its_file_left_alone(tmp_path):
