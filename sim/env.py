@@ -245,4 +245,6 @@ for _name, _task in (("Balance", "balance"), ("SwingUp", "swing-up")):
         entry_point="sim.env:make_env",
         vector_entry_point="sim.env:CartPoleVectorEnv",
         kwargs={"task": _task},
+        order_enforce=False,  # ours checks for itself, and each wrapper costs a tenth of a step
+        disable_env_checker=True,
     )
