@@ -69,7 +69,7 @@ def _read_line() -> bytes:
     """With no buffer, it has no lock to hold at exit."""
     assert isinstance(sys.stdin.buffer, io.BufferedReader)
     try:
-        return sys.stdin.buffer.raw.readline()
+        return bytes(sys.stdin.buffer.raw.readline())
     except OSError:  # the terminal was closed
         return b""
 
