@@ -52,8 +52,8 @@ def bring_up(seed, changes, folder):
         text = file.read_text()
         for change in changes:
             file.write_text(text)
-            timed(change.__name__.replace("_", " "), change(true), folder, seed, rows)
-            learned(load_rig(file), file).policy.save(folder / change.__name__)
+            if timed(change.__name__.replace("_", " "), change(true), folder, seed, rows):
+                learned(load_rig(file), file).policy.save(folder / change.__name__)
     return rows
 
 

@@ -11,7 +11,7 @@ from policies import training
 from policies.algorithms.learner import make_job
 from policies.evaluation import admit
 from policies.policy import Policy, load
-from sim.feasibility import swing_hindrances
+from sim.feasibility import hindrances, swing_hindrances
 from sim.rig import Rig
 from sim.version import VERSION
 
@@ -71,7 +71,8 @@ def _train(rig: Rig, swing_up: bool, enough: float) -> Policy:
             policy = training.run(make_job(algorithm, rig, task=task), enough=enough)
             if training.passes(policy):
                 return policy
-    raise RuntimeError(f"{rig.name} could not be balanced: {training.shortfall(policy)}")
+    why = hindrances(rig) or swing_hindrances(rig)[1:] or ["check the rig file's sizes"]
+    raise RuntimeError(f"this rig could not be balanced: {training.failure(policy, why)}")
 
 
 def _place_for(rig: Rig, rig_file: Path) -> Path:
