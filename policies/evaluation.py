@@ -13,7 +13,7 @@ from policies.rollout import Conditions, Progress, roll_out, roll_out_python
 from sim.rig import MAX_DELAY, Rig
 from sim.rig_file import load_rig
 from sim.rng import MAX_SEED
-from sim.tasks import ENDINGS, TIME, Task, task_of
+from sim.tasks import TIME, Task, endings_of, task_of
 
 MAX_EPISODES = 20_000_000
 EPISODES, PYTHON_EPISODES = 1000, 100  # by default; Python is slower
@@ -77,6 +77,7 @@ def check_options(episodes: int, seed: int, conditions: Conditions) -> None:
 
 def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
     won = outcomes["ending"] == TIME
+    counts = np.bincount(outcomes["ending"], minlength=len(endings_of(task)))
     counted = np.maximum(outcomes["steps"] - max(task.up_by - 1, 0), 0).sum()
     rms_angle = math.sqrt(outcomes["squares"].sum() / counted) if counted else math.nan
     return Evaluation(
@@ -86,7 +87,7 @@ def summarise(outcomes: np.ndarray, task: Task, period: float) -> Evaluation:
         rms_angle_deg=math.degrees(rms_angle) if math.isfinite(rms_angle) else None,
         rms_final_x=math.sqrt(np.mean(np.fmin(abs(outcomes["x"]), task.half_travel) ** 2)),
         median_rise_s=float(np.median(outcomes["risen"][won])) * period if won.any() else None,
-        endings={name: int((outcomes["ending"] == n).sum()) for n, name in enumerate(ENDINGS)},
+        endings={name: int(count) for name, count in zip(endings_of(task), counts, strict=True)},
     )
 
 
@@ -123,9 +124,10 @@ def rehearse(policy: Policy, rig: Rig) -> None:
 
 def check_rehearsal(result: Evaluation, who: str, rig: Rig, remedy: str) -> None:
     if result.successes < REHEARSALS_TO_PASS:
+        fell, unsettled = (result.endings.get(name) for name in ("pole_down", "unsettled"))
+        astray = f"the pole fell in {fell}" if unsettled is None else f"{unsettled} did not settle"
         raise RuntimeError(
             f"{who} failed its rehearsal on {rig.name}: {result.successes} of {REHEARSALS} "
-            f"episodes succeeded and {REHEARSALS_TO_PASS} must (the pole fell in "
-            f"{result.endings['pole_down']}, the track ran out in "
+            f"episodes succeeded and {REHEARSALS_TO_PASS} must ({astray}, the track ran out in "
             f"{result.endings['out_of_track']}); {remedy}"
         )

@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from policies.policy import Policy
+from policies.rules.crane import Carrying
 from policies.rules.gains import Feedback
 from policies.rules.pump import Pumping
 from sim.dynamics import Floats, linearised
 from sim.estimator import filter_of
 from sim.rig import Rig
 from sim.scales import scales_of
+from sim.tasks import UPRIGHT, goal_of
 
-ESTIMATOR = slice(4, 9)  # its part of an open loop's state
 STILL = 1e-4  # 1/s: a motion that grows or dies more slowly than this does neither
 WIDEST = 1000.0  # the gain margin, either way, beyond which none is looked for
 TRIED = 2000  # gains or frequencies, between two of which each crossing is then found
@@ -57,15 +58,16 @@ class Margins(NamedTuple):
 
 
 def analyse(policy: Policy) -> dict[str, Any] | None:
-    """The gains, poles and margins on the policy's own rig. None unless it is linear at upright."""
-    if not isinstance(rule := policy.rule, Feedback | Pumping):
+    """The gains, poles and margins on the policy's own rig. None unless it is linear at its goal."""
+    if not isinstance(rule := policy.rule, Feedback | Pumping | Carrying):
         return None
-    rig, gains = policy.rig, np.array(rule.gains)
-    loop, (a, b) = open_loop(gains, rig), linearised(rig)
+    rig, gains, goal = policy.rig, np.array(rule.gains), goal_of(policy.task)
+    loop, (a, b) = open_loop(gains, rig, goal), linearised(rig, goal)
+    estimator = slice(4, -1 - rig.loop.delay)  # its part of the loop's state
     # The estimator predicts through the delay, so the poles separate into these three groups.
     poles: dict[str, Iterable[complex]] = {
         "feedback": np.linalg.eigvals(a + b * gains),
-        "estimator": np.linalg.eigvals(loop.a[ESTIMATOR, ESTIMATOR]) if rig.encoders else [],
+        "estimator": np.linalg.eigvals(loop.a[estimator, estimator]) if rig.encoders else [],
         "delay": np.zeros(rig.loop.delay),
     }
     largest = max(abs(z) for group in poles.values() for z in group)
@@ -80,16 +82,18 @@ def analyse(policy: Policy) -> dict[str, Any] | None:
     }
 
 
-def open_loop(gains: Floats, rig: Rig) -> OpenLoop:
-    """One tick, near upright. Each quantity below is a matrix that picks it out of (w, v)."""
-    (a, b), kalman, delay = linearised(rig), filter_of(rig), rig.loop.delay
-    sizes = 4, 4, 1 if kalman else 0, 1, delay, 1
+def open_loop(gains: Floats, rig: Rig, goal: float = UPRIGHT) -> OpenLoop:
+    """One tick, near the goal. Each quantity below is a matrix that picks it out of (w, v)."""
+    (a, b), kalman, delay = linearised(rig, goal), filter_of(rig), rig.loop.delay
+    learns_zero = bool(kalman) and goal == UPRIGHT
+    sizes = 4, 4, int(learns_zero), 1, delay, 1
     picks = np.split(np.eye(sum(sizes)), np.cumsum(sizes)[:-1])
     state, estimate, zero, held, in_flight, v = picks  # `held` is the command until this tick
     if kalman:
         guess = a @ estimate + b @ held
-        innovation = (state - guess)[[0, 2]] - [[0], [1]] @ zero
-        correction = np.transpose([kalman.from_x, kalman.from_theta]) @ innovation
+        innovation = (state - guess)[[0, 2]] - [[0], [1]] * zero.sum(axis=0)
+        coupling = np.repeat([[1, math.cos(goal)], [math.cos(goal), 1]], 2, axis=0)
+        correction = coupling * np.transpose([kalman.from_x, kalman.from_theta]) @ innovation
         estimate = guess + correction
         zero = zero - kalman.zero_gain * (correction[1] + kalman.length * correction[3])
     else:

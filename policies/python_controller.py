@@ -21,6 +21,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from sim.dynamics import Floats, State
 from sim.jit import compiled
 from sim.rig import Rig
+from sim.tasks import HANGING, from_goal
 from sim.user_errors import described, own_line
 
 Result = TypeVar("Result")
@@ -39,6 +40,11 @@ class Observation(NDArrayOperatorsMixin, State):
     """A state that also does arithmetic as an array would: `state**2`, `state.T @ q @ state`."""
 
     __slots__ = ()
+
+    @property
+    def sway(self) -> float:
+        """The angle from hanging, for a crane. It grows as theta does."""
+        return from_goal(self.theta, HANGING)
 
     @property
     def T(self) -> Floats:

@@ -20,7 +20,7 @@ from sim.episode import Episode, begin
 from sim.guard import Guard
 from sim.jit import compiled, inline, kernel
 from sim.lanes import LANES, Chain, Record, put_state, state_in
-from sim.rig import FALLEN, Rig
+from sim.rig import Rig
 from sim.rng import Rng, seeded, within
 from sim.scales import Scales, pushed, scales_of
 from sim.tasks import OUT_OF_TRACK, POLE_DOWN, TIME, Task
@@ -31,8 +31,8 @@ OUTCOME = np.dtype(
     [
         ("steps", np.int64),
         ("ending", np.int64),
-        ("risen", np.int64),  # the last step at which the pole was down
-        ("squares", np.float64),  # the sum of θ², once the pole must be up
+        ("risen", np.int64),  # the last step at which it was astray
+        ("squares", np.float64),  # the sum of its lean², once the pole must be up
         ("x", np.float64),  # where the cart ended
     ]
 )
@@ -218,8 +218,8 @@ def _step(plan: _Plan, work: Record, step: int, count: int) -> int:
     lanes.drive(batch, chain, plan.conditions.lag, step, count)
     for i in range(count):
         s = state_in(batch.truth, i)
-        work.squares[i] += s.theta * s.theta if step >= plan.task.up_by else 0.0
-        work.risen[i] = step if abs(s.theta) > FALLEN else work.risen[i]
+        work.squares[i] += plan.task.lean_of(s) ** 2 if step >= plan.task.up_by else 0.0
+        work.risen[i] = step if plan.task.astray(s) else work.risen[i]
         failed += plan.task.ending(s, step) != TIME
     return failed
 
@@ -242,14 +242,14 @@ def _short_step(task: Task, work: Record, dt: float, count: int) -> int:
 
 @inline
 def _retire(plan: _Plan, work: Record, step: int, results: np.ndarray, count: int) -> int:
-    """Note the episodes that end at this step, and leave their lanes idling upright."""
+    """Note the episodes that end at this step, and leave their lanes idling at the goal."""
     retired = 0
     for i in range(count):
         s = state_in(work.batch.truth, i)
         ending = plan.task.ending(s, step)
         if ending == TIME and step < plan.task.steps:
             continue
-        put_state(work.batch.truth, i, State(0.0, 0.0, 0.0, 0.0))
+        put_state(work.batch.truth, i, State(0.0, 0.0, plan.task.goal, 0.0))
         if i < len(results) and not results[i].steps:
             braked = (step - work.braked[i]) * plan.chain.guard.brake.period <= BLAME
             result = results[i]

@@ -12,7 +12,8 @@ from sim.estimator import NOISE_FLOOR, Estimator, Reading
 from sim.guard import guard_of
 from sim.rig import FALLEN, Rig, board_of
 from sim.sensors import resolution_of
-from sim.takeover import Handover, why_let_go
+from sim.takeover import Handover, is_in_hand, why_let_go
+from sim.tasks import goal_of
 from sim.watch import Watch
 
 FINEST_ENCODERS = {"encoders.counts_per_metre": 1e8, "encoders.counts_per_turn": 1e8}
@@ -80,6 +81,7 @@ class Runner:
         self._commands = [0.0] * max(self._rig.loop.delay, 1)  # the last ones, oldest first
         self._driving = self._policy.task != "balance"
         self._handover, self._watch = Handover(self._rig), Watch(self._rig)
+        self._watch.goal = goal_of(self._policy.task)
         self._down = 0  # ticks for which the pole has been down
         if self._ramp:
             self._ramp.last_x = math.nan  # x may be counted anew, but the stepper keeps its speed
@@ -124,7 +126,7 @@ class Runner:
     def _supervise(self, s: State) -> None:
         """Decide when the policy takes the pole, and when it lets go."""
         if self._driving:
-            self._down = 0 if abs(s.theta) < FALLEN else self._down + 1
+            self._down = 0 if is_in_hand(self._policy.task, s) else self._down + 1
             self.stopped = why_let_go(self._policy.task, s, self._down * self._rig.loop.period)
         else:
             self.waiting_for = self._handover.waiting_for(s)

@@ -34,17 +34,19 @@ def step(
 
 
 def linearise(
-    rig: Rig | str, continuous: bool = False
+    rig: Rig | str, continuous: bool = False, task: str = "balance"
 ) -> "tuple[NDArray[np.float64], NDArray[np.float64]]":
     """A (4×4) and B (4×1) about upright: s' = A s + B u for one period, or else ṡ = A s + B u.
 
+    For the crane they are about hanging, and the angle is the sway, theta − π.
     Dry friction, the dead zone, the delay and the encoders are left out.
     """
     from sim import dynamics
     from sim.actuators import actuator_of
+    from sim.tasks import check_task, goal_of
 
-    rig = load_rig(rig)
-    a, b = dynamics.linearised_rates(rig) if continuous else dynamics.linearised(rig)
+    rig, goal = load_rig(rig), goal_of(check_task(task))
+    a, b = (dynamics.linearised_rates if continuous else dynamics.linearised)(rig, goal)
     if actuator_of(rig).kinematic:
         a[:2, 2:] = 0.0  # the pole cannot move it at all, though its mass here is only enormous
     return a + 0.0, b + 0.0  # never -0.0

@@ -64,6 +64,10 @@ class Physics(NamedTuple):
         """Without dry friction, whose jump at rest no linear model can follow."""
         return self._replace(friction=0.0, pivot_friction=0.0)
 
+    def about(self, goal: float) -> "Physics":
+        """For an angle that is counted from 0 or from π. Half a turn negates its sine and cosine."""
+        return self._replace(moment=-self.moment) if goal else self
+
 
 @compiled
 class Equations(NamedTuple):
@@ -270,15 +274,15 @@ def struck(p: Physics, s: State, cos: float, x_change: float, x_dot_change: floa
     )
 
 
-def linearised(rig: Rig) -> tuple[Floats, Floats]:
-    """A and B in s' = A s + B u, for one period about upright, without dry friction."""
-    smooth, stepping = physics_of(rig).smooth(), stepping_of(rig)
+def linearised(rig: Rig, goal: float = 0.0) -> tuple[Floats, Floats]:
+    """A and B in s' = A s + B u, for one period about upright or hanging, without dry friction."""
+    smooth, stepping = physics_of(rig).smooth().about(goal), stepping_of(rig)
     return _jacobians(lambda s, u: advance(smooth, stepping, s, u))
 
 
-def linearised_rates(rig: Rig) -> tuple[Floats, Floats]:
+def linearised_rates(rig: Rig, goal: float = 0.0) -> tuple[Floats, Floats]:
     """A and B in ṡ = A s + B u, likewise."""
-    smooth = physics_of(rig).smooth()
+    smooth = physics_of(rig).smooth().about(goal)
 
     def rates(s: State, u: float) -> State:
         equations = Equations(smooth, u, friction=0.0, stuck=False)
@@ -288,7 +292,7 @@ def linearised_rates(rig: Rig) -> tuple[Floats, Floats]:
 
 
 def _jacobians(f: Callable[[State, float], State]) -> tuple[Floats, Floats]:
-    """By the state and by the command, at upright. `f` is odd, so one side's difference will do."""
+    """By the state and by the command, at 0. `f` is odd, so one side's difference will do."""
     small = 1e-7
     columns = [f(State(*offset[:4]), offset[4]) for offset in (small * np.eye(5)).tolist()]
     jacobian = np.array(columns).T / small

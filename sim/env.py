@@ -24,14 +24,12 @@ from sim.dynamics import Floats, State
 from sim.env_lanes import NO_LANES, RANDOM_STARTS, Episodes, Flags, Outcome, Singles, blank_outcome
 from sim.rig import Rig
 from sim.rig_file import DEFAULT, load_rig
-from sim.tasks import ENDINGS, NEVER, Task, task_of
+from sim.tasks import NEVER, Task, task_of
 
 Info = dict[str, Any]
 
 MAX_ENVS = 1_000_000
 NO_LIMIT = -1  # as `max_episode_steps`, which is how Gymnasium says it
-
-_ENDINGS = np.array(ENDINGS, object)
 
 
 def spaces() -> tuple[Space[Any], Space[Any]]:
@@ -117,11 +115,11 @@ def require_reset(episodes: Episodes) -> None:
         raise gymnasium.error.ResetNeeded("call reset() before the first step()")
 
 
-def info_of(out: Outcome, lane: int, over: bool = False) -> Info:
-    """One environment's. `over`: its episode ended with this step."""
+def info_of(out: Outcome, lane: int, ended: Episodes | None = None) -> Info:
+    """One environment's. Give `ended` if its episode ended with this step."""
     info = {"state": out.state[lane].copy(), "braked": out.braked.item(lane)}
-    if over:
-        info["ending"] = ENDINGS[out.endings.item(lane)]
+    if ended:
+        info["ending"] = ended.endings[out.endings.item(lane)]
         info["is_success"] = out.succeeded.item(lane)
     return info
 
@@ -153,7 +151,7 @@ class CartPoleEnv(gymnasium.Env[Singles, Singles]):
         self._u[0], out = as_command(action), self._out
         self._episodes.step(self._u, out)
         terminated, truncated = out.terminated.item(), out.truncated.item()
-        info = info_of(out, 0, terminated or truncated)
+        info = info_of(out, 0, self._episodes if terminated or truncated else None)
         return out.observation[0].copy(), out.reward.item(), terminated, truncated, info
 
 
@@ -204,7 +202,7 @@ class CartPoleVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
         (self._ended,) = over.nonzero()
         if len(self._ended):
             ending = np.empty(self.num_envs, object)  # full of None
-            ending[self._ended] = _ENDINGS.take(out.endings.take(self._ended))
+            ending[self._ended] = self._episodes.endings.take(out.endings.take(self._ended))
             info |= {"ending": ending, "_ending": over}
             info |= {"is_success": out.succeeded, "_is_success": over}
         return out.observation, out.reward, out.terminated, out.truncated, info

@@ -14,9 +14,9 @@ from sim.guard import Guard
 from sim.jit import inline, kernel
 from sim.lanes import LANES, Chain, Record, state_in
 from sim.rewards import uprightness
-from sim.rig import FALLEN, Rig
+from sim.rig import Rig
 from sim.rng import MAX_SEED, Rng, seeded
-from sim.tasks import TIME, Task
+from sim.tasks import TIME, Task, endings_of
 
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
     truncated: Flags
     braked: Flags
     succeeded: Flags
-    endings: NDArray[np.int8]  # places in ENDINGS
+    endings: NDArray[np.int8]  # places in `Episodes.endings`
 
 
 def blank_outcome(count: int) -> Outcome:
@@ -56,7 +56,7 @@ class Episodes:
     """It checks no argument. Each array must be contiguous, and of just the type that is named."""
 
     def __init__(self, count: int, rig: Rig, task: Task, spread: float) -> None:
-        self.count, self.rig = count, rig
+        self.count, self.rig, self.endings = count, rig, np.array(endings_of(task), object)
         self.begun = False
         chain = lanes.chain_of(rig, coarse_within=None if task.swing_up else spread)
         self._plan = chain, task, float(spread)
@@ -179,7 +179,7 @@ def _judge(task: Task, truth: Record, ages: Whole, out: Outcome, first: int, cou
     for i in range(count):
         failed, timed_out = endings[i] != TIME, ages[i] >= task.steps
         # A short limit can end a swing-up that has not failed yet, with the pole still hanging.
-        succeeded[i] = timed_out & (not failed) & (abs(truth.theta[i]) <= FALLEN)
+        succeeded[i] = timed_out & (not failed) & (not task.astray(state_in(truth, i)))
         terminated[i], truncated[i] = failed, timed_out
 
 

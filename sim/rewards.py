@@ -178,7 +178,8 @@ def _near_right_end(distance: float) -> float:
 
 @inline
 def uprightness(task: Task, s: State) -> float:
-    """The Gymnasium environments': from 0 to 1, which is upright at the centre."""
-    lean, x = s.theta * (1 / FALLEN), s.x * (1 / task.half_travel)  # no lane has to divide
-    upright = (1 + sin_cos(s.theta)[1]) / 2 if task.swing_up else 1 - lean * lean / 2
+    """The Gymnasium environments': from 0 to 1, which is at the task's goal and the centre."""
+    angle = task.lean_of(s)
+    lean, x = angle * (1 / FALLEN), s.x * (1 / task.half_travel)  # no lane has to divide
+    upright = (1 + sin_cos(angle)[1]) / 2 if task.swing_up else 1 - lean * lean / 2
     return max(upright, 0.0) * max(1 - x * x / 2, 0.0)

@@ -64,7 +64,7 @@ class CartPoleVecEnv(VecEnv):  # type: ignore[misc]
         out, renewed = self._episodes.step_and_restart(self._u)
         dones, infos = out.terminated | out.truncated, []
         for i, done in enumerate(dones.tolist()):
-            info = info_of(out, i, done)
+            info = info_of(out, i, self._episodes if done else None)
             info["TimeLimit.truncated"] = done and not out.terminated[i]
             if done:
                 info["terminal_observation"] = out.observation[i].copy()

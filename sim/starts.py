@@ -19,13 +19,14 @@ class Starts(Protocol):
 
 @compiled
 class Box(NamedTuple):
-    """Each variable is uniform within ± its size, about a pole at rest at this angle."""
+    """Each variable is uniform within ± its size, about a cart and pole at rest at `x` and `angle`."""
 
     sizes: State
     angle: float = 0.0
+    x: float = 0.0
 
     def draw(self, rng: Rng) -> State:
-        x, x_dot = within(rng, self.sizes.x), within(rng, self.sizes.x_dot)
+        x, x_dot = self.x + within(rng, self.sizes.x), within(rng, self.sizes.x_dot)
         theta = wrap(self.angle + within(rng, self.sizes.theta))
         return State(x, x_dot, theta, within(rng, self.sizes.theta_dot))
 

@@ -5,6 +5,7 @@ import math
 from sim.dynamics import State
 from sim.rig import FALLEN, Rig
 from sim.scales import Scales, lead, scales_of
+from sim.tasks import from_goal, goal_of
 
 TAKEN_WITHIN = math.radians(3)
 STEADY = 5  # ticks for which the pole must stay takeable
@@ -30,8 +31,13 @@ def why_let_go(task: str, s: State, down_for: float = 0.0) -> str | None:
     if task == "balance" and abs(s.theta) > LOST:
         return "the pole fell"
     if down_for > LONGEST_SWING:
-        return f"the pole did not come up in {LONGEST_SWING:.0f} s"
+        return f"the pole did not come {'to rest' if goal_of(task) else 'up'} in {LONGEST_SWING:.0f} s"
     return None
+
+
+def is_in_hand(task: str, s: State) -> bool:
+    """Whether the pole is up, or for a crane whether it hangs."""
+    return abs(from_goal(s.theta, goal_of(task))) < FALLEN
 
 
 def _still_needed(scales: Scales, s: State) -> str | None:

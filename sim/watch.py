@@ -22,6 +22,7 @@ from sim.residuals import Point
 from sim.rig import Rig
 from sim.sensors import resolution_of, variances_of
 from sim.takeover import LOST
+from sim.tasks import UPRIGHT, from_goal
 
 SMOOTHING = 0.1  # s: two swings of the softest belt that we allow for, 20 Hz
 MEMORY = 0.25  # s over which evidence fades, so that a small and lasting error never adds up
@@ -123,6 +124,7 @@ class Watch:
 
     def __init__(self, rig: Rig) -> None:
         self.errors = Errors()
+        self.goal = UPRIGHT  # the angle at which the pole is being kept, and so may be touched
         self._rig, self._guard = rig, guard_of(rig)
         self._motor, self._window = (
             actuator_of(rig),
@@ -228,7 +230,8 @@ class Watch:
                 # A pole near the horizontal feels little, so it cannot vouch for the count.
                 vouches = abs(math.cos(now.theta)) > 1 / 2 and by_motor * self.pole.beyond(0.0) <= 0
                 return MOTOR if vouches and not self.cart.stands else COUNT
-        self._upright_for = SMOOTHING if abs(now.theta) < LOST else self._upright_for - period
+        kept = abs(from_goal(now.theta, self.goal)) < LOST
+        self._upright_for = SMOOTHING if kept else self._upright_for - period
         self._stood = self._stood + period if self._upright_for >= 0 else 0.0
         self._tapped_for -= period
         frozen = abs(self.pole.unseen) > DISPUTE * SMOOTHING
@@ -246,7 +249,7 @@ class Watch:
         return abs(unseen) > max(room / 2, DISPUTE * SMOOTHING)
 
     def _may_be_a_hand(self, now: Reading) -> bool:
-        """People touch a pole that stands. While the motor vouches for the count, let them.
+        """People touch a pole that stands, or a crane's. While the motor vouches for the count, let them.
 
         A stepper cannot vouch for it. There one brief tap at a time is all that is forgiven, and
         only while the cart has room to stop even if it has gone the opposite way to its steps.

@@ -112,6 +112,7 @@ class Trial(NamedTuple):
 
 
 ROUGH_TRIAL = Trial(LANES, spread=0.2, push=0.3)  # so that it tells good policies apart
+CRANE_TRIAL = ROUGH_TRIAL._replace(push=0.0)  # a push would be more than it may sway
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,10 @@ def make_job(
     kind = learner_of(algorithm).settings
     task = check_task(task)
     if task not in kind.tasks:
-        raise ValueError(f"{algorithm} does not learn {task}; use q-learning or lqr")
+        able = (name for name in ALGORITHMS if task in learner_of(name).settings.tasks)
+        raise ValueError(f"{algorithm} does not learn {task}; use {' or '.join(able)}")
+    if task == "crane" and (preset or reward):
+        raise ValueError("a crane is learned with no preset, and no reward of your own")
     if preset is not None and preset not in kind.presets:
         known = suggest(preset, kind.presets) if kind.presets else "it has none"
         raise ValueError(f"{algorithm} has no preset {preset!r}; {known}")
@@ -173,7 +177,7 @@ def make_job(
     if reward is None and kind.own_reward is not None and values.get("reward") == OWN:
         raise ValueError("a reward of your own is given from Python: policies.train(..., reward=f)")
     checked = check(kind, values)
-    if logs and not kind.learns_from_logs:  # it learns in simulation, of the rig that they show
+    if logs and task != "balance":  # it is learned in simulation, of the rig that they show
         from sim.identify import fit  # slow to load
 
         found = fit(logs, rig)

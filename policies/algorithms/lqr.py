@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import Field, ValidationError, field_validator
 from scipy.linalg import solve_discrete_are
 
-from policies.algorithms.learner import BaseSettings, Checkpoint, Job
+from policies.algorithms.learner import CRANE_TRIAL, BaseSettings, Checkpoint, Job
+from policies.rules.crane import Crane, crane_ranges
 from policies.rules.gains import Gains
 from policies.rules.pump import Pump
 from sim.actuators import actuator_of
@@ -17,6 +18,7 @@ from sim.dynamics import Floats, linearised
 from sim.guard import guard_of
 from sim.rig import Rig
 from sim.scales import scales_of
+from sim.tasks import goal_of
 
 Candidates = Annotated[
     tuple[Annotated[float, Field(ge=0, le=100)], ...], Field(min_length=1, max_length=8)
@@ -43,7 +45,7 @@ class Settings(BaseSettings):
         default=(0.7, 1.4, 2), description="swing-up: how fast the cart returns, in units of ω"
     )
 
-    tasks: ClassVar[dict[str, dict[str, Any]]] = {"balance": {}, "swing-up": {}}
+    tasks: ClassVar[dict[str, dict[str, Any]]] = {"balance": {}, "swing-up": {}, "crane": {}}
 
     @field_validator("q", mode="wrap")
     @classmethod
@@ -61,7 +63,10 @@ class Settings(BaseSettings):
 
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     rig, settings = job.rig, job.settings
-    gains = regulator(rig, settings.effort, settings.q)
+    gains = regulator(rig, settings.effort, settings.q, job.task)
+    if job.task == "crane":
+        yield Checkpoint(Crane.for_rig(rig, gains), gains, progress=1.0, trial=CRANE_TRIAL)
+        return
     if job.task == "balance":
         yield Checkpoint(Gains(), gains, progress=1.0)
         return
@@ -85,13 +90,13 @@ def pumping(rig: Rig, push: float, gain: float, doubt: float, centring: float) -
     return [push * strongest, gain, doubt, spring, damper, motor.dead_band, reaction]
 
 
-def regulator(rig: Rig, effort: float, q: Sequence[float] | None = None) -> Floats:
+def regulator(rig: Rig, effort: float, q: Sequence[float] | None = None, task: str = "balance") -> Floats:
     """The gains that minimise the sum of q · state² + effort · u².
 
     By default the state's part is x² + θ², with each as a fraction of its range.
     """
-    a, b = linearised(rig)
-    ranges = scales_of(rig).ranges
+    a, b = linearised(rig, goal_of(task))
+    ranges = crane_ranges(rig) if task == "crane" else scales_of(rig).ranges
     cost = np.diag(q or [ranges.x**-2, 0.0, ranges.theta**-2, 0.0])
     try:
         value = solve_discrete_are(a, b, cost, effort)

@@ -7,6 +7,7 @@ from policies.features.basis import Basis
 from policies.features.bins import Bins
 from policies.features.swing import SwingTiles
 from policies.features.tiles import Tiles
+from policies.rules.crane import Crane
 from policies.rules.gains import Gains
 from policies.rules.graph import Graph, Layer
 from policies.rules.network import Network
@@ -22,6 +23,7 @@ _SCALES = Scales(length=1, omega=1, catch=1, half_travel=1)
 _EXAMPLES = (  # the values do not matter; `compile_every_kind` needs one of each
     Basis(),
     Bins(edges=((), (), (), ()), actions=(0,)),
+    Crane(omega=1, widest=1),
     Gains(),
     Graph(layers=(Layer(op="constant", width=1),)),
     Network(output="value", hidden=1),

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from policies.algorithms.learner import Checkpoint, Job
+from policies.algorithms.learner import CRANE_TRIAL, Checkpoint, Job
 from policies.algorithms.lspi.iteration import Experience, Iteration, iterate
 from policies.algorithms.lspi.problem import mdp_of
 from policies.algorithms.lspi.sampling import Simulated
 from policies.algorithms.lspi.settings import COLLECTORS, Settings
 from policies.algorithms.mdp import MDP
 from policies.features.basis import LeftRight
+from policies.rules.crane import Crane
 from policies.rules.quadratic import Quadratic
 from sim.dynamics import Floats
 from sim.scales import scales_of
@@ -25,13 +26,17 @@ __all__ = ["Settings", "learn"]
 
 def learn(job: Job[Settings]) -> Iterator[Checkpoint]:
     settings, mdp = job.settings, mdp_of(job)
-    if job.logs and (
+    if (job.logs or job.task == "crane") and (
         settings.features != "quadratic" or not settings.has_a_cost or settings.lambda_
     ):
-        raise ValueError("with recordings, features and reward must be quadratic and lambda 0")
+        raise ValueError(
+            "with recordings, or for a crane, features and reward must be quadratic and lambda 0"
+        )
     sample = _first_sample(job, mdp)
     checkpoints = _checkpoints(job, mdp, sample, _balancing(job) if job.reward else None)
-    if isinstance(sample, Simulated):
+    if job.task == "crane":
+        yield from (_as_crane(checkpoint, job) for checkpoint in checkpoints)
+    elif isinstance(sample, Simulated):
         yield from checkpoints
     else:
         yield sample.for_the_estimator(list(checkpoints))
@@ -61,6 +66,13 @@ def _checkpoints(
             progress = 1.0 if step.last else step.number / settings.iterations
             details = {f"first_{name}": np.array(value) for name, value in first.stats().items()}
             yield Checkpoint(features, step.weights, progress, stats_of(step), details)
+
+
+def _as_crane(checkpoint: Checkpoint, job: Job[Settings]) -> Checkpoint:
+    assert isinstance(checkpoint.features, Quadratic)
+    gains = checkpoint.features.gains(checkpoint.weights)
+    features = Crane.for_rig(job.rig, gains)
+    return replace(checkpoint, features=features, weights=gains, trial=CRANE_TRIAL)
 
 
 def _is_offered(step: Iteration, job: Job[Settings]) -> bool:

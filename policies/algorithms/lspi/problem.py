@@ -4,6 +4,7 @@ from policies.algorithms.learner import Job
 from policies.algorithms.lspi.fitted_reward import fitted
 from policies.algorithms.lspi.settings import Settings
 from policies.algorithms.mdp import MDP, bare
+from policies.rules.crane import crane_ranges
 from sim.actuators import actuator_of
 from sim.dynamics import State
 from sim.guard import guard_of
@@ -12,7 +13,7 @@ from sim.rewards import QuadraticCost, Reward, ThesisReward
 from sim.rig import Rig
 from sim.scales import scales_of
 from sim.starts import Box
-from sim.tasks import task_of
+from sim.tasks import goal_of, task_of
 
 START = 0.25  # of the rig's ranges. Farther out the plant is not linear enough for quadratics
 NEARER = 0.1  # of that, for a user's reward: the plant's curvature would swamp its smallest terms
@@ -25,6 +26,8 @@ def mdp_of(job: Job[Settings]) -> MDP:
     settings, ranges, chain = job.settings, scales_of(job.rig).ranges, bare(chain_of(job.rig))
     task = task_of("balance", job.rig)._replace(steps=settings.episode_steps)
     ours = QuadraticCost(_cost_ranges(ranges, job.rig), settings.effort * _easing(job.rig))
+    if job.task == "crane":  # with the angle counted from hanging, it is the same problem
+        ours = QuadraticCost(crane_ranges(job.rig), settings.effort)
     reward: Reward = ours
     sizes = State(*(settings.start_range or [START * size for size in ranges]))
     if job.reward:
@@ -34,7 +37,7 @@ def mdp_of(job: Job[Settings]) -> MDP:
         reward = ThesisReward(int(settings.reward[1:]), task.half_travel)
     # Coulomb friction's jump at rest is beyond both kinds of features, and would only bend the
     # fit. The trials that choose among the checkpoints have it.
-    smooth = chain._replace(physics=chain.physics.smooth())
+    smooth = chain._replace(physics=chain.physics.smooth().about(goal_of(job.task)))
     return MDP(smooth, Box(sizes), reward, task)
 
 

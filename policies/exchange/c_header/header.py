@@ -9,12 +9,13 @@ from policies.exchange.c_header.table import QuantisedTable
 from policies.policy import Policy
 from policies.runner import SPEED_CORRECTION, as_sensed
 from sim import estimator, takeover
-from sim.dynamics import physics_of, stepping_of
+from sim.dynamics import State, physics_of, stepping_of
 from sim.files.outputs import Kind, head_of
 from sim.guard import guard_of
 from sim.rig import FALLEN, Rig, board_of
 from sim.scales import scales_of
 from sim.sensors import resolution_of
+from sim.tasks import goal_of
 
 HEADER_FILE = Kind(
     "a header written by `cartpole export`",
@@ -38,7 +39,7 @@ def header_of(policy: Policy, rig: Rig, table: QuantisedTable | None = None) -> 
     """A policy that looks its values up needs them as a `table`."""
     code = code_of(policy, table)
     fragments = [_opening(policy, rig), fill("arithmetic"), _angle(rig), _model(rig)]
-    fragments += [_estimator(rig), _guard(rig), *code.fragments, _runner(rig)]
+    fragments += [_estimator(rig), _guard(rig), *code.fragments, _runner(policy, rig)]
     return Header("\n".join(fragments), code.data_bytes, code.code_bytes, code.ram_bytes)
 
 
@@ -55,7 +56,7 @@ def _opening(policy: Policy, rig: Rig) -> str:
         period=rig.loop.period,
         delay=rig.loop.delay,
         travel=rig.cart.travel,
-        swing_up=policy.task == "swing-up",
+        swing_up=policy.task != "balance",
         stepper=rig.motor.kind == "stepper",
         max_acceleration=rig.motor.max_acceleration,
         max_speed=rig.motor.max_speed,
@@ -103,16 +104,17 @@ def _guard(rig: Rig) -> str:
     return fill("guard", **numbers._asdict(), limits_pushes=limits_pushes)
 
 
-def _runner(rig: Rig) -> str:
+def _runner(policy: Policy, rig: Rig) -> str:
     return fill(
         "runner",
         scales=scales_of(rig),
         dead_zone=rig.motor.dead_zone,
         speed_correction=SPEED_CORRECTION,
         fallen=FALLEN,
+        goal=goal_of(policy.task),
+        too_long=takeover.why_let_go(policy.task, State(0.0, 0.0, 0.0, 0.0), down_for=math.inf),
         taken_within=takeover.TAKEN_WITHIN,
         steady=takeover.STEADY,
         lost=takeover.LOST,
         longest_swing=round(takeover.LONGEST_SWING / rig.loop.period),
-        longest_swing_s=round(takeover.LONGEST_SWING),
     )

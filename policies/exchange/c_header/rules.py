@@ -14,6 +14,7 @@ from policies.features.table import TileValues
 from policies.features.tiles import TILINGS, Tiles
 from policies.policy import Policy
 from policies.rules import pump
+from policies.rules.crane import Crane
 from policies.rules.gains import Gains
 from policies.rules.graph import Graph
 from policies.rules.network import Network
@@ -58,6 +59,10 @@ def _pump(features: pump.Pump, weights: Floats) -> Code:
     limits = {"catch_angle": pump.CATCH_ANGLE, "catch_lead": pump.CATCH_LEAD}
     limits |= {"at_rest": pump.AT_REST, "reversal": pump.REVERSAL}
     return Code([fill("pump", **features.rule(weights)._asdict(), **limits)])
+
+
+def _crane(features: Crane, weights: Floats) -> Code:
+    return Code([fill("crane", **features.rule(weights)._asdict())])
 
 
 def _network(features: Network, weights: Floats) -> Code:
@@ -132,6 +137,7 @@ def _actions(actions: tuple[float, ...], value_type: str) -> str:
 _KINDS: dict[str, Callable[[Any, Any], Code]] = {
     "basis": _basis,
     "bins": _bins,
+    "crane": _crane,
     "gains": _gains,
     "graph": _graph,
     "network": _network,

@@ -67,7 +67,8 @@ static inline void cartpole_supervise(cartpole_t *c)
 {
     const uint32_t steady = $steady, longest_swing = $longest_swing; /* periods */
     const float lost = $lost; /* rad */
-    const float lean = cartpole_abs(c->state.theta);
+    const float goal = $goal; /* rad: upright, or for a crane hanging */
+    const float lean = cartpole_abs(cartpole_abs(c->state.theta) - goal);
 
     if (!isfinite(cartpole_dot(c->state, c->state))) {
         cartpole_stop(c, "the estimate was not finite");
@@ -79,7 +80,7 @@ static inline void cartpole_supervise(cartpole_t *c)
     } else if (CARTPOLE_SWING_UP) {
         c->down = lean < CARTPOLE_FALLEN ? 0 : c->down + 1;
         if (c->down > longest_swing)
-            cartpole_stop(c, "the pole did not come up in $longest_swing_s s");
+            cartpole_stop(c, "$too_long");
     } else if (lean > lost) {
         cartpole_stop(c, "the pole fell");
     }
