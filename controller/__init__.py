@@ -7,12 +7,19 @@ from controller.client import Client
 from controller.errors import BadRequest, Refused, Unreachable
 
 if TYPE_CHECKING:
-    from controller.comparison.comparing import compare
+    from controller.experiments.comparing import compare
+    from controller.experiments.sine_sweep import bode
+    from controller.experiments.trials import trial
     from controller.launching import serving
 
-__all__ = ["BadRequest", "Client", "Refused", "Unreachable", "compare", "serving"]
+__all__ = ["BadRequest", "Client", "Refused", "Unreachable", "bode", "compare", "serving", "trial"]
 
-_HOMES = {"compare": "comparison.comparing", "serving": "launching"}
+_HOMES = {
+    "bode": "experiments.sine_sweep",
+    "compare": "experiments.comparing",
+    "serving": "launching",
+    "trial": "experiments.trials",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -128,6 +128,8 @@ class Client(AbstractContextManager["Client"]):
         force: bool = False,
         policy_id: str | None = None,
         must_record: bool = True,
+        from_rest: bool | None = None,
+        swing_up: bool = False,
     ) -> Reply:
         """Returns once the cart is centred, and the run goes on by itself unless `tethered`.
 
@@ -136,6 +138,9 @@ class Client(AbstractContextManager["Client"]):
 
         With `agent`, commands for `task` come from `act`, and the run is always tethered. If one
         is late and no policy is deployed for that task, the last stands for `hold` s, up to 0.1.
+
+        A swing-up begins `from_rest` unless that is False, and a crane if it is True. With
+        `swing_up`, the service raises the pole for a run that only balances.
         """
         sealed, policy_name = (None, None) if policy is None else _sealed(policy)
         status = self._move(
@@ -151,6 +156,8 @@ class Client(AbstractContextManager["Client"]):
             force=force,
             policy_id=policy_id,
             must_record=must_record,
+            from_rest=from_rest,
+            swing_up=swing_up or None,
         )
         if (tether := self._sockets.tether) and not (agent or tethered):
             try:
@@ -192,9 +199,23 @@ class Client(AbstractContextManager["Client"]):
     def push(self, strength: float | None = None) -> Reply:
         return self._order("push", strength=strength)
 
-    def move(self, x: float) -> Reply:
-        """Set the target of the run under way, in m from the centre. It returns at once."""
-        return self._order("move", x=float(x))
+    def move(self, x: float = 0.0, sine: tuple[float, float] | None = None) -> Reply:
+        """Set the target of the run under way, in m from the centre. It returns at once.
+
+        A `sine` is an amplitude in m and a frequency in Hz, with which the target swings about x.
+        """
+        amplitude, hz = map(float, sine) if sine else (None, None)
+        return self._order("move", x=float(x), amplitude=amplitude, hz=hz)
+
+    def turn(self, minutes: float) -> Reply:
+        """Take the rig for so long, in which others may only watch and stop. 0 gives it back."""
+        return self._order("turn", minutes=float(minutes))
+
+    def policy(self) -> "policies.Policy | None":
+        """The active one."""
+        from policies.policy import decode  # slow to load
+
+        return decode(file) if (file := self.request("policy")["policy"]) else None
 
     def rig(self) -> str:
         """The text of the service's rig file."""

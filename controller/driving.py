@@ -44,13 +44,22 @@ def drive(
     seconds: float | None = None,
     name: str | None = None,
     watch: Callable[[TickValues], object] = lambda _: None,
+    from_rest: bool | None = None,
+    swing_up: bool = False,
 ) -> None:
     """Return when the run is over. However this ends, so does the run. `watch` sees each tick."""
     act = controller.watched(partial(controller.begin, rig))
     name, named = name or controller.name[-255:], bool(name)
     with client.ticks() as telemetry:
         started = client.start(
-            seconds, agent=True, task=task, name=name, hold=HOLD, must_record=named
+            seconds,
+            agent=True,
+            task=task,
+            name=name,
+            hold=HOLD,
+            must_record=named,
+            from_rest=from_rest,
+            swing_up=swing_up,
         )
         run = AgentRun(client, telemetry, started["flight"])
         try:

@@ -31,11 +31,9 @@ from sim.env import (
 )
 from sim.env_lanes import Singles
 from sim.rewards import uprightness
-from sim.rig import FALLEN
 from sim.rig_file import parse_rig
-from sim.tasks import ENDINGS, TIME
-
-OWN_WORK = 0.9  # the share of an episode's ticks that the agent must drive, for a success
+from sim.takeover import OWN_WORK
+from sim.tasks import TIME
 
 _IN_INFO = ("tick", "acting", "driver", "braked", "mode", "outcome")
 
@@ -54,10 +52,15 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
         render_mode: None = None,
         name: str | None = None,
         max_episode_steps: int | None = None,
+        swing_up: bool = False,
     ) -> None:
-        """`name` is that of each episode's run, unless `reset` is given another."""
+        """`name` is that of each episode's run, unless `reset` is given another.
+
+        With `swing_up`, the service raises the pole for each episode of balance.
+        """
         refuse_rendering(render_mode)
         self._name, self._limit = name, checked_limit(max_episode_steps)
+        self._swing_up = swing_up
         self.observation_space, self.action_space = spaces()
         self._client = Client(address, key)
         try:
@@ -75,20 +78,22 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Singles, Info]:
-        """Centre the cart and, to balance, wait until someone holds the pole upright.
+        """Bring the cart and the pole to where the task starts.
 
         It ends the last episode, even if that is another environment's in this program.
         """
         if unknown := (options or {}).keys() - {"name"}:
             raise ValueError(
                 f"the only option of the live reset() is 'name', not {unknown.pop()!r}: an episode "
-                "starts wherever the plant is. The simulated environments can start from a state"
+                "starts as its task says. The simulated environments can start from a state"
             )
         super().reset(seed=seed)
         self._run, name = None, (options or {}).get("name", self._name)
         _in_command.get(self._client.address, self._client).end()
         _in_command[self._client.address] = self._client
-        started = self._client.start(agent=True, task=self._task_name, name=name)
+        started = self._client.start(
+            agent=True, task=self._task_name, name=name, from_rest=True, swing_up=self._swing_up
+        )
         self._run = AgentRun(self._client, self._telemetry, started["flight"])
         try:
             tick = _first_running_tick(self._run)
@@ -114,8 +119,10 @@ class LiveEnv(gymnasium.Env[Singles, Singles]):
             "late": tick["acting"] != "agent" or tick["tick"] > answered["tick"] + 1
         }
         if terminated or truncated:
-            info["ending"] = ENDINGS[ending] if terminated or timed_out else "stopped"
-            upright = info["ending"] == "time" and abs(tick["state"][2]) <= FALLEN
+            info["ending"] = (
+                tasks.endings_of(self._task)[ending] if terminated or timed_out else "stopped"
+            )
+            upright = info["ending"] == "time" and not self._task.astray(State(*tick["state"]))
             info["is_success"] = upright and info["agent_share"] >= OWN_WORK
         return _observation(tick), 0.0 if terminated else earned, terminated, truncated, info
 

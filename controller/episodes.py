@@ -19,13 +19,17 @@ from policies.python_controller import Act, PythonController
 from policies.rollout import OUTCOME, Conditions, Progress, push_interval
 from sim import dynamics, tasks
 from sim.flaws import NO_FLAWS, Flaws
-from sim.rig import FALLEN, Rig
+from sim.rig import Rig
 from sim.rng import seeded, within
 
 Judged = Policy | PythonController
 
 FLAWED_EPISODES = 20  # by default: a belt's ringing takes steps of 20 µs to simulate
-_FAILURES = {tasks.POLE_DOWN: "the pole fell", tasks.OUT_OF_TRACK: "the track ran out"}
+_FAILURES = {
+    "pole_down": "the pole fell",
+    "unsettled": "it did not settle",
+    "out_of_track": "the track ran out",
+}
 
 
 class Episode:
@@ -41,6 +45,7 @@ class Episode:
         number: int = 0,
         flaws: Flaws = NO_FLAWS,
     ) -> None:
+        self._task_name = task
         self._task, self._push = tasks.task_of(task, rig), float(conditions.push)
         self._rng, clock, sensed = seeded(seed, number), InstantClock(), rig.encoders is not None
         drawn = conditions.episode(self._task, dynamics.physics_of(rig), sensed, self._rng)
@@ -57,7 +62,7 @@ class Episode:
         self._ending = tasks.POLE_DOWN  # also if the watch stops the motor
 
     def ticks(self) -> Iterator[Tick]:
-        return self._loop.carry_out(Phase(Trigger.DRIVE, self._attempt()))
+        return self._loop.carry_out(Phase(Trigger.DRIVE, self._attempt()), self._task_name)
 
     def outcome(self) -> tuple[int, int, int, float, float]:
         """Play it, and give a row of `OUTCOME`."""
@@ -76,13 +81,13 @@ class Episode:
                 self._loop.push(strength := within(self._rng, self._push))
                 self._loop.tell(events.Event(events.Kind.PUSHED, value=strength))
             yield self._answer()
-            self._steps, theta = step, world.state.theta
-            self._risen = step if abs(theta) > FALLEN else self._risen
-            self._squares += theta**2 if step >= task.up_by else 0.0
+            self._steps = step
+            self._risen = step if task.astray(world.state) else self._risen
+            self._squares += task.lean_of(world.state) ** 2 if step >= task.up_by else 0.0
             ending = tasks.OUT_OF_TRACK if world.impact else task.ending(world.state, step)
             if ending != tasks.TIME:
                 self._ending = ending
-                raise Abandoned(_FAILURES[ending])
+                raise Abandoned(_FAILURES[tasks.endings_of(task)[ending]])
         self._ending = tasks.TIME
         return "the time was up"
 

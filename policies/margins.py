@@ -57,11 +57,17 @@ class Margins(NamedTuple):
     delay_s: float | None  # on top of the rig's own
 
 
+def linear_gains(policy: Policy) -> Floats | None:
+    """Its gains near its goal, if it is linear there."""
+    rule = policy.rule
+    return np.array(rule.gains) if isinstance(rule, Feedback | Pumping | Carrying) else None
+
+
 def analyse(policy: Policy) -> dict[str, Any] | None:
     """The gains, poles and margins on the policy's own rig. None unless it is linear at its goal."""
-    if not isinstance(rule := policy.rule, Feedback | Pumping | Carrying):
+    if (gains := linear_gains(policy)) is None:
         return None
-    rig, gains, goal = policy.rig, np.array(rule.gains), goal_of(policy.task)
+    rig, goal = policy.rig, goal_of(policy.task)
     loop, (a, b) = open_loop(gains, rig, goal), linearised(rig, goal)
     estimator = slice(4, -1 - rig.loop.delay)  # its part of the loop's state
     # The estimator predicts through the delay, so the poles separate into these three groups.

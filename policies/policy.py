@@ -33,7 +33,9 @@ class Evaluation(Checked):
     mean_steps: float
     rms_angle_deg: float | None  # from the time that the task wants the pole up
     rms_final_x: float  # m, at the episodes' ends
-    median_rise_s: float | None  # until the pole is up, or a crane settled, for good, in the successful episodes
+    median_rise_s: (
+        float | None
+    )  # until the pole is up, or a crane settled, for good, in the successful episodes
     endings: dict[str, int]
     # The fingerprint of the task, rig, features and weights that were judged.
     earned_by: str | None = Field(default=None, exclude=True, repr=False)

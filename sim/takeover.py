@@ -11,6 +11,7 @@ TAKEN_WITHIN = math.radians(3)
 STEADY = 5  # ticks for which the pole must stay takeable
 LOST = 2 * FALLEN  # a little past the task's limit, a balancing policy may still recover
 LONGEST_SWING = 30.0  # s with the pole down, after which a swing-up is given up
+OWN_WORK = 0.9  # the share of an episode's ticks that an agent must drive, for a success
 
 
 class Handover:
@@ -31,7 +32,9 @@ def why_let_go(task: str, s: State, down_for: float = 0.0) -> str | None:
     if task == "balance" and abs(s.theta) > LOST:
         return "the pole fell"
     if down_for > LONGEST_SWING:
-        return f"the pole did not come {'to rest' if goal_of(task) else 'up'} in {LONGEST_SWING:.0f} s"
+        return (
+            f"the pole did not come {'to rest' if goal_of(task) else 'up'} in {LONGEST_SWING:.0f} s"
+        )
     return None
 
 

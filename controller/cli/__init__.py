@@ -39,8 +39,13 @@ COMMANDS = {
         "move": "orders:move",
         "push": "orders:push",
         "drive": "drive:command",
+        "turn": "orders:turn",
         "monitor": "monitor:command",
         "keys": "keys:app",
+    },
+    "Experiments on the service's plant": {
+        "trial": "trial:command",
+        "bode": "bode:command",
     },
     "Recordings": {
         "recordings": "recordings:app",

@@ -18,11 +18,14 @@ def plot(
         typer.Option("--output", "-o", help="A .png, .svg, .pdf or .gif; by default FILE.png."),
     ] = None,
     start: Annotated[
-        float | None, typer.Option(help="The time at which a GIF begins; by default the run's.")
+        float | None, typer.Option(help="A GIF's beginning, in s as plotted; by default the run's.")
     ] = None,
     seconds: Annotated[
         float | None, typer.Option(help="The length of a GIF: 10 by default, and 30 at most.")
     ] = None,
+    latency: Annotated[
+        bool, typer.Option("--latency", help="Add a panel of the loop's timing.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Draw or animate a recording, or draw a policy's learning curve."""
@@ -34,7 +37,7 @@ def plot(
     elif start is None and seconds is None:
         from controller.recording.plots import plot
 
-        notes = plot(file, output)
+        notes = plot(file, output, latency)
     else:
         raise ValueError("--start and --seconds are for an animation, such as -o run.gif")
     for note in notes:

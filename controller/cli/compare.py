@@ -16,7 +16,7 @@ def command(
     ] = Path("compare.png"),
     rig: Annotated[str | None, typer.Option(help="By default, the one they were made for.")] = None,
     task: Annotated[
-        str | None, typer.Option(help="balance; swing-up if all are swing-up policies.")
+        str | None, typer.Option(help="By default the policies' own, or else balance.")
     ] = None,
     step: Annotated[
         float | None, typer.Option(help="In metres; by default a quarter of the track.")
@@ -29,10 +29,13 @@ def command(
         int | None, typer.Option(help="By default 1,000, or 100 with a Python controller.")
     ] = None,
     seed: Seed = 0,
+    simulate: Annotated[
+        bool | None, typer.Option(help="Show recordings' simulations; by default, of a single one.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Put controllers through the same step, push and spread, or a run beside its simulation."""
-    from controller.comparison.comparing import compare
+    """Put controllers through the same step, push and spread, or overlay recorded runs."""
+    from controller.experiments.comparing import compare
     from controller.user_code import printing_aside
     from sim import load_rig
     from sim.files.figure_file import check_figure
@@ -51,6 +54,7 @@ def command(
             spread=spread,
             episodes=episodes,
             seed=seed,
+            simulate=simulate,
             progress=update,
         )
         comparison.save(output)

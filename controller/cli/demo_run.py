@@ -18,7 +18,7 @@ SETTLED = 0.5  # s upright before the pushes begin
 def perform(client: Client, seconds: float, show: Callable[[Reply], object]) -> dict[str, Any]:
     """Run the deployed policy until the pole is up, and then for `seconds`."""
     with client.ticks(every=True) as telemetry:
-        status = client.start(name="demo", tethered=True, must_record=False)
+        status = client.start(name="demo", tethered=True, must_record=False, from_rest=False)
         ticks, period = _running(client, iter(telemetry), status["flight"], show), status["period"]
         rise = _until_up(ticks, steady=round(SETTLED / period)) * period
         states, pushes = [], 0

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from controller.cli.options import Json, Key, ServiceAddress, SkipRehearsal
+from controller.cli.options import Json, Key, ServiceAddress, SkipRehearsal, SwingUp
 from controller.cli.output import progress, report, tell
 from controller.cli.wording import commander_rows
 from controller.client import Client, Reply
@@ -11,11 +11,12 @@ from controller.client import Client, Reply
 
 def command(
     code: Annotated[str, typer.Argument(metavar="FILE.py:NAME", help="A function or a class.")],
-    task: Annotated[str, typer.Option(help="balance or swing-up.")] = "balance",
+    task: Annotated[str, typer.Option(help="balance, swing-up or crane.")] = "balance",
     seconds: Annotated[
         float | None, typer.Option(help="The length of the run; by default, until Ctrl-C.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="For the run; by default FILE.py:NAME.")] = None,
+    swing_up: SwingUp = False,
     force: SkipRehearsal = False,
     address: ServiceAddress = None,
     key: Key = None,
@@ -37,7 +38,9 @@ def command(
             try:
                 with suppress(KeyboardInterrupt):
                     narrator = _Narrator(task == "balance" and status["plant"] != "simulated")
-                    driving.drive(client, controller, rig, task, seconds, name, narrator)
+                    driving.drive(
+                        client, controller, rig, task, seconds, name, narrator, swing_up=swing_up
+                    )
             except ControllerFailed as error:
                 raise RuntimeError(f"{error}. The motor is off") from None
         status = client.status()

@@ -15,7 +15,8 @@ def command(
         str | None, typer.Option("--rig", help="By default the policy's own rig, or pendule-pi.")
     ] = None,
     task: Annotated[
-        str | None, typer.Option(help="balance or swing-up; by default the policy's, or balance.")
+        str | None,
+        typer.Option(help="balance, swing-up or crane; by default the policy's, or balance."),
     ] = None,
     episodes: Annotated[
         int | None, typer.Option(help="By default 1,000; 100 of Python; 20 with --flaw.")

@@ -27,3 +27,13 @@ FlawSpecs = Annotated[
         help="Give the true machine a flaw, such as belt-hz=20, or all those of hobby; may repeat.",
     ),
 ]
+SwingUp = Annotated[
+    bool, typer.Option("--swing-up", help="To balance, swing the pole up and wait for no hand.")
+]
+
+
+def numbers(option: str, typed: str) -> list[float]:
+    try:
+        return [float(number) for number in typed.replace(",", " ").split()]
+    except ValueError:
+        raise ValueError(f"{option} takes numbers with commas between, not {typed!r}") from None

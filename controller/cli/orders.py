@@ -1,13 +1,14 @@
 """The commands that each give the service one order."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from controller.cli.options import Json, Key, ServiceAddress, SkipRehearsal
+from controller.cli.options import Json, Key, ServiceAddress, SkipRehearsal, SwingUp, numbers
 from controller.cli.output import report
-from controller.cli.wording import changes_in
+from controller.cli.wording import changes_in, turn_in
 from controller.client import Client
 
 
@@ -61,6 +62,7 @@ def start(
     explore: Annotated[
         bool, typer.Option("--explore", help="Add bounded noise, for a recording to learn from.")
     ] = False,
+    swing_up: SwingUp = False,
     name: Annotated[
         str | None, typer.Option(help="A name for the run, kept in its recording.")
     ] = None,
@@ -68,10 +70,16 @@ def start(
     key: Key = None,
     as_json: Json = False,
 ) -> None:
-    """Run the policy that you deployed: centre the cart, wait for the pole, and balance it."""
+    """Run the policy that you deployed: centre the cart, see to the pole, and begin."""
     with Client(address, key) as client:
         status = client.start(
-            seconds, explore, name=name, policy=policy, force=force, policy_id=policy_id
+            seconds,
+            explore,
+            name=name,
+            policy=policy,
+            force=force,
+            policy_id=policy_id,
+            swing_up=swing_up,
         )
     note = f": {status['note']}" if status["note"] else ""
     run = f"The run {status['run_name']}" if status["run_name"] else "The run"
@@ -104,13 +112,47 @@ def push(
 
 
 def move(
-    x: Annotated[float, typer.Argument(help="Metres from the centre; may be negative.")],
+    x: Annotated[
+        float | None, typer.Argument(help="Metres from the centre; may be negative.")
+    ] = None,
+    sine: Annotated[
+        str | None, typer.Option(metavar="AMPLITUDE,HZ", help="Go to and fro about X, or 0.")
+    ] = None,
     address: ServiceAddress = None,
     key: Key = None,
     as_json: Json = False,
 ) -> None:
     """Take the cart to a target, at a pace that keeps the pole up."""
+    wave = [] if sine is None else numbers("--sine", sine)
+    if len(wave) != 2 and (sine is not None or x is None):
+        raise ValueError("give a target in metres, or --sine AMPLITUDE,HZ, such as --sine 0.05,0.5")
     with Client(address, key) as client:
-        status = client.move(x)
-    later = "" if status["balancing"] else " The cart goes there once the pole is up."
-    report(status, as_json, f"The target is {status['target']:+.3f} m.{later}")
+        status = client.move(x or 0.0, (wave[0], wave[1]) if wave else None)
+        text = _sine_in_words(client.rig(), *wave) if wave else f"The target is {x:+.3f} m."
+    later = (
+        ""
+        if status["balancing"]
+        else " The cart goes there once the pole is up, or a crane's at rest."
+    )
+    report(status, as_json, text + later)
+
+
+def _sine_in_words(rig_text: str, amplitude: float, hz: float) -> str:
+    from controller.loop.pilots.target import Target
+    from sim.rig_file import parse_rig
+
+    most = Target(parse_rig(rig_text)).speed / (math.tau * hz)
+    lags = f" The reference keeps up with only {most:.3f} m, so the cart is asked for a triangle."
+    return f"The target goes ±{amplitude:g} m at {hz:g} Hz." + (lags if amplitude > most else "")
+
+
+def turn(
+    minutes: Annotated[float, typer.Argument(help="0 gives the rig back.")] = 15.0,
+    address: ServiceAddress = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Take a shared rig for some minutes, in which others may only watch and stop."""
+    with Client(address, key) as client:
+        status = client.turn(minutes)
+    report(status, as_json, f"The turn is {turn_in(status)}." if minutes else "The rig is free.")

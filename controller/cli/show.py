@@ -42,7 +42,8 @@ def linear_rows(policy: Values) -> dict[str, object]:
     if not (linear := policy["linear"]):
         return {}
     period, poles, growth = policy["rig"]["loop"]["period"], linear["poles"], linear["growth_per_s"]
-    terms = zip(linear["gains"], ("x", "x_dot", "theta", "theta_dot"), strict=True)
+    angle = "sway" if policy["task"] == "crane" else "theta"
+    terms = zip(linear["gains"], ("x", "x_dot", angle, "theta_dot"), strict=True)
     law = " ".join(f"{gain:+.4g} {name}" for gain, name in terms)
     doubling = math.log(2) / abs(growth) if growth else math.inf
     verdicts = {
@@ -89,7 +90,13 @@ def _margin_rows(margins: Values) -> dict[str, object]:
 
 
 def recording_rows(run: Values) -> dict[str, object]:
-    timing, angle = run["timing"], run["rms_angle_deg"]
+    from controller.recording.steps import step_in_words
+
+    timing, angle, sway = run["timing"], run["rms_angle_deg"], run["rms_sway_deg"]
+    steps = {}
+    for step in run["steps"]:
+        (_, way), *measures = step_in_words(step).items()
+        steps[f"step at {step['time']:.1f} s"] = f"{way}: {', '.join(map(' '.join, measures))}"
     started = f"{datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M:%S}"
     percentiles = {
         label: ", ".join(f"{timing[f'{key}_{p}_ms']:.2f} ms {p}" for p in ("p50", "p99", "max"))
@@ -101,9 +108,11 @@ def recording_rows(run: Values) -> dict[str, object]:
         "rig": f"{run['rig']}, {run['plant']}, at {1 / run['period']:g} Hz",
         **commander_rows(run),
         "length": f"{run['seconds']:,.1f} s, of which {run['running_s']:,.1f} s running",
-        "upright": f"{run['upright_s']:,.1f} s",
+        "upright": f"{run['upright_s']:,.1f} s" if sway is None else None,
+        "RMS sway": None if sway is None else f"{sway:.2f}°",
         "RMS angle": None if angle is None else f"{angle:.2f}° while upright",
         "cart": f"within {run['farthest_x']:.3f} m of the centre, {run['braked']:,} ticks braked",
+        **steps,
         "ticks": f"{run['ticks']:,}, {timing['missed']:,} missed, {run['lost']:,} not recorded",
         **percentiles,
         "ended": run["ending"],

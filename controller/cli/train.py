@@ -20,7 +20,7 @@ def command(
         str | None,
         typer.Option(help="A shipped rig or a rig file; by default pendule-pi, or the preset's."),
     ] = None,
-    task: Annotated[str, typer.Option(help="balance or swing-up.")] = "balance",
+    task: Annotated[str, typer.Option(help="balance, swing-up or crane.")] = "balance",
     seed: Seed = 0,
     settings: Settings = None,
     preset: Annotated[str | None, typer.Option(help="A paper's settings: thesis or kim.")] = None,

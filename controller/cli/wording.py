@@ -7,17 +7,19 @@ from typing import Any
 Values = Mapping[str, Any]
 
 COMMANDER_NAMES = {"policy": "the policy", "agent": "the agent", "fallback": "the fallback policy"}
+RISES = {"swing-up": "median rise", "crane": "median settling"}
 
 
 def evaluation_rows(result: Values, task: str) -> dict[str, object]:
     endings, angle, rise = result["endings"], result["rms_angle_deg"], result["median_rise_s"]
     share = result["successes"] / result["episodes"]
+    failures = (f"{n:,} {name.replace('_', ' ')}" for name, n in endings.items() if name != "time")
     return {
         "successes": f"{result['successes']:,} of {result['episodes']:,} ({share:.1%})",
-        "failures": f"{endings['pole_down']:,} pole down, {endings['out_of_track']:,} out of track",
+        "failures": ", ".join(failures),
         "mean steps": f"{result['mean_steps']:,.0f}",
         "RMS angle": None if angle is None else f"{angle:.2f}°",
-        "median rise": f"{rise:.2f} s" if task == "swing-up" and rise is not None else None,
+        RISES.get(task, ""): f"{rise:.2f} s" if task in RISES and rise is not None else None,
     }
 
 
@@ -60,12 +62,18 @@ def changes_in(status: Values) -> str:
     return ", ".join(f"{key} by {ratio - 1:+.0%}" for key, ratio in status["changed"].items())
 
 
+def turn_in(status: Values) -> str | None:
+    turn = status["turn"]
+    return turn and f"{turn['holder']}'s, for {math.ceil(turn['seconds_left'] / 60)} min more"
+
+
 def status_rows(status: Values) -> dict[str, object]:
     (x, _, theta, _), timing, recorder = status["state"], status["timing"], status["recorder"]
     counts = {name.replace("_", " "): count for name, count in status["link"].items() if count}
     link = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     return {
         "mode": status["mode"] + (f", for {status['owner']}" if status["owner"] else ""),
+        "turn": turn_in(status),
         "fault": status["fault"],
         "remedy": status["remedy"],
         "note": status["note"],

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from controller.errors import Refused
+from controller.errors import BadRequest, Refused
 from controller.loop import orders
 from controller.loop.choices import Choices
 from controller.loop.events import Event, Kind
@@ -12,13 +12,14 @@ from controller.loop.loop import LOCAL, Loop, Run
 from controller.loop.modes import Mode, Trigger
 from controller.loop.pilots import agent, policy
 from controller.loop.pilots.centring import centre
+from controller.loop.pilots.episode_start import OFF_CENTRE, calm_pole, raise_pole
 from controller.loop.pilots.experiment import experiment
 from controller.loop.pilots.pilot import Phase, Pilot, Senses
 from controller.loop.pilots.policy import Deployed
+from controller.loop.pilots.target import Sine
 from policies.rules import kinds
 from sim.takeover import LOST
 
-OFF_CENTRE = 0.06  # of the travel, beyond which a run begins by centring the cart
 PUSH = 0.3  # the strength of a push that names none
 
 
@@ -63,7 +64,7 @@ class Dispatcher:
                 loop.tell(Event(Kind.PUSHED, by, strength))
                 self._push = -self._push
             case orders.Move():
-                self._move(order.x, by)
+                self._move(order, by)
             case orders.SetModel():
                 self._require_idle()
                 loop.set_model(order.rig)
@@ -97,6 +98,8 @@ class Dispatcher:
             arrived = Deployed(piece.id, piece.name, piece.task, rule)
             if piece.use == "offer":
                 self._offered = arrived
+            elif piece.use == "raise":
+                self.slots.raiser = arrived
             else:
                 self.deploy(arrived, by)
             if piece.use == "serve":
@@ -141,10 +144,21 @@ class Dispatcher:
             assert slots.active
             task, pilot = slots.active.task, policy.follow(senses, slots, seconds, order.explore)
         run.task = task
-        lifting = policy.wait_for_pole(senses, task, simulated_hand=self.loop.plant.lifts_pole)
-        phases.append(Phase(Trigger.WAIT, lifting))
+        phases += self._way_to_start(order, task)
         phases.append(Phase(Trigger.DRIVE, pilot))
         self._begin("an agent's run" if order.agent else "a run", run, phases)
+
+    def _way_to_start(self, order: orders.Start, task: str) -> list[Phase]:
+        senses, phases = self.loop.senses, []
+        if task == "balance" and order.swing_up:
+            if not self.slots.raiser:
+                raise Refused("the rig was busy, so no swing-up is ready; ask again")
+            return [Phase(Trigger.HOME, raise_pole(senses, self.slots.raiser.rule))]
+        from_rest = task == "swing-up" if order.from_rest is None else order.from_rest
+        if task != "balance" and from_rest:
+            phases.append(Phase(Trigger.HOME, calm_pole(senses, task)))
+        lifting = policy.wait_for_pole(senses, task, simulated_hand=self.loop.plant.lifts_pole)
+        return [*phases, Phase(Trigger.WAIT, lifting)]
 
     def _require_meant(self, named: str | None, by: str) -> None:
         """Someone who means to lift the pole must not meet another person's swing-up."""
@@ -158,17 +172,26 @@ class Dispatcher:
             )
         self.choices.choose(active.id, by)
 
-    def _move(self, x: float, by: str) -> None:
-        target = self.loop.senses.target
-        target.check(x)
+    def _move(self, order: orders.Move, by: str) -> None:
+        senses, x = self.loop.senses, order.x
+        senses.target.check(x + math.copysign(order.amplitude, x))
+        fastest = senses.target.highest_hz
+        if (order.amplitude or order.hz) and not (order.amplitude and 0 < order.hz <= fastest):
+            raise BadRequest(
+                f"a sine needs an amplitude in m, and a frequency up to {fastest:g} Hz"
+            )
         if not (self.loop.mode.busy and self.loop.run.task):
             raise Refused("no run is under way, and each begins at the centre; start one first")
         # A hand or a policy raises the pole, or the run ends. An agent may let it hang for good.
         may_hang = self.loop.run.agent and self.loop.run.task != "balance"
-        if may_hang and abs(self.loop.senses.state.theta) > LOST:
+        if may_hang and senses.lean > LOST:
             raise Refused("the pole is down, and a swing needs the whole track; move once it is up")
-        target.x = x
-        self.loop.tell(Event(Kind.MOVED, by, x))
+        if order.hz:
+            senses.target.set(x, Sine(order.amplitude, order.hz, senses.sample.time))
+            self.loop.tell(Event(Kind.SINE, by, order.amplitude, f"{order.hz:.3g} Hz"))
+        else:
+            senses.target.set(x)
+            self.loop.tell(Event(Kind.MOVED, by, x))
 
     def _untether(self, order: orders.Untether, by: str) -> None:
         if order.tether != self.loop.run.tether:
@@ -191,10 +214,11 @@ class Dispatcher:
             outsider.u, outsider.answered = order.u, order.tick
 
     def _require_swappable(self, deployed: Deployed) -> None:
-        """Someone who was asked to lift the pole must not meet a swing."""
+        """Someone who was asked to lift the pole or stands by a crane, must not meet a swing."""
         mode, run = self.loop.mode, self.loop.run
         changes_task = not run.agent and run.task not in (None, deployed.task)
-        if mode in (Mode.HOMING, Mode.WAITING) and changes_task:
+        is_up = mode is Mode.RUNNING and "crane" not in (run.task, deployed.task)
+        if mode.busy and changes_task and not is_up:
             raise Refused(f"the task cannot change while the rig is {mode}; stop it first")
 
     def _require_idle(self) -> None:

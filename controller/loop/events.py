@@ -18,6 +18,7 @@ class Kind(StrEnum):
     TOOK_OVER = "took-over"  # the waiting is over, and a policy or an agent has the pole
     PUSHED = "pushed"
     MOVED = "moved"
+    SINE = "sine"
 
     # One of these ends each run.
     FINISHED = "finished"
@@ -37,6 +38,7 @@ WORDS = {
     Kind.TOOK_OVER: "{detail}",
     Kind.PUSHED: "{by} pushed the pole ({value:+.2g})",
     Kind.MOVED: "{by} set the target to {value:+.3f} m",
+    Kind.SINE: "{by} set the target going to and fro by {value:.3f} m, at {detail}",
     Kind.FINISHED: "{detail}",
     Kind.ABANDONED: "{detail}",
     Kind.STOPPED: "stopped by {by}",

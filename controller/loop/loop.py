@@ -20,6 +20,7 @@ from sim.dynamics import State
 from sim.estimator import Estimator
 from sim.guard import guard_of
 from sim.rig import Rig
+from sim.tasks import goal_of
 from sim.watch import UNMEASURED, Watch
 
 LOCAL = "the service's computer"  # gives the orders that need no key; no key can have this name
@@ -90,7 +91,7 @@ class Loop:
             self.fail(fault)
         senses.state = self.estimator.update(senses.sample.reading, self._u, free)
         if free:
-            senses.target.advance(senses.state)
+            senses.target.advance(senses.state, senses.lean, senses.sample.time)
         asked, homed = self._pilot(), self.plant.homed
         added = self._pulse.pop(0) if self._pulse else 0.0
         u, braked = self._guards[homed].limit(asked + added, senses.state)
@@ -105,10 +106,11 @@ class Loop:
         self._follow(phases[0].trigger)
         self._phases.extend(phases)
         self.run, self.runs = run, self.runs + 1
+        self.senses.goal = goal_of(run.task)
 
-    def carry_out(self, phase: Phase) -> Iterator[Tick]:
+    def carry_out(self, phase: Phase, task: str | None = None) -> Iterator[Tick]:
         """The ticks of a whole run, for a loop that takes no orders."""
-        self.begin(Run(), phase)
+        self.begin(Run(task=task), phase)
         while self.mode.busy:
             yield self.tick()
 
@@ -172,7 +174,7 @@ class Loop:
         sample, errors = self.senses.sample, self.senses.errors
         if self.plant.homed:
             errors = UNMEASURED if self.run.measures else self.plant.errors
-        self.watch.errors = errors or UNMEASURED
+        self.watch.errors, self.watch.goal = errors or UNMEASURED, self.senses.goal
         finding = self.watch.update(sample.reading, blind=sample.blind or not drove)
         if not (drove and errors):
             self.watch.excuse()

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 class Mode(StrEnum):
     IDLE = "idle"  # motor off, sensors live
-    HOMING = "homing"  # slowly finding the ends or the centre
+    HOMING = "homing"  # finding the ends, or going to where a run starts
     WAITING = "waiting"  # motor off until the policy can take the pole
     RUNNING = "running"
     FAULT = "fault"  # motor off, and the cause kept until `reset`
@@ -36,7 +36,7 @@ _ONWARD = {Trigger.WAIT: Mode.WAITING, Trigger.DRIVE: Mode.RUNNING, Trigger.FAIL
 NEXT: dict[Mode, dict[Trigger, Mode]] = {
     Mode.IDLE: {Trigger.HOME: Mode.HOMING, **_ONWARD},
     Mode.HOMING: {Trigger.END: Mode.IDLE, **_ONWARD},
-    Mode.WAITING: {Trigger.END: Mode.IDLE, **_ONWARD},
+    Mode.WAITING: {Trigger.HOME: Mode.HOMING, Trigger.END: Mode.IDLE, **_ONWARD},
     Mode.RUNNING: {Trigger.END: Mode.IDLE, Trigger.FAIL: Mode.FAULT},
     Mode.FAULT: {Trigger.RESET: Mode.IDLE},
 }

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from sim.checked import Checked
 from sim.rig import Rig
+from sim.tasks import TaskName
 
 
 class Request(Checked):
@@ -45,7 +46,9 @@ class Start(Request):
     )
     explore: bool = False
     agent: bool = False
-    task: Literal["balance", "swing-up"] = "balance"  # the agent's
+    task: TaskName = "balance"  # the agent's
+    from_rest: bool | None = None  # first go to where the task starts; by default, for a swing-up
+    swing_up: bool = False  # raise the pole for a balancing run, in place of a hand
     hold: float = Field(default=0.0, ge=0, le=0.1, description="s")  # a late agent's last command
 
 
@@ -68,6 +71,8 @@ class Push(Request):
 class Move(Request):
     op: Literal["move"] = "move"
     x: float = Field(description="m from the centre")
+    amplitude: float = Field(default=0.0, ge=0, description="m, of a sine about x")
+    hz: float = Field(default=0.0, ge=0, description="of that sine")
 
 
 class SetModel(Checked):
@@ -75,8 +80,9 @@ class SetModel(Checked):
     rig: Rig
 
 
-# Deploy it; deploy it as the service's own, which anyone may start; keep it for a `Start`.
-Use = Literal["deploy", "serve", "offer"]
+# Deploy it; deploy it as the service's own, which anyone may start; keep it for a `Start`;
+# keep it for raising the pole.
+Use = Literal["deploy", "serve", "offer", "raise"]
 
 
 class PolicyPiece(Checked):

@@ -21,7 +21,7 @@ POLE, CART, TARGET, GREY = "#2563eb", "#0d9488", "#d97706", "#64748b"
 
 
 def animate(source: Path, output: Path, start: float | None, seconds: float | None) -> list[str]:
-    """Draw `seconds` from the time `start`, or from where the run begins. Returns notes."""
+    """Draw `seconds` from `start` s after its first tick, or from where the run begins. Returns notes."""
     if seconds is not None and not 0 < seconds <= MAX_SECONDS:
         raise ValueError(f"--seconds must be above 0 and at most {MAX_SECONDS:g}, not {seconds:g}")
     check_animation(output, "plot")
@@ -30,7 +30,8 @@ def animate(source: Path, output: Path, start: float | None, seconds: float | No
     shown = list(itertools.islice(ticks, max(1, round((seconds or SECONDS) / FRAME))))
     save_animation(map(_Scene(recording).frame, shown), FRAME, output, "plot")
     if seconds is None and next(ticks, None):
-        part = f"only {SECONDS:g} s are drawn, from {shown[0].time:.2f} s"
+        began = shown[0].time - next(recording.ticks()).time
+        part = f"only {SECONDS:g} s are drawn, from {began:.2f} s"
         return [*recording.notes, f"{part}; --start and --seconds choose others"]
     return recording.notes
 
@@ -40,11 +41,9 @@ def _beginning(recording: Recording, start: float | None) -> float:
     if start is None:
         return next((tick for tick in recording.ticks() if tick.mode is Mode.RUNNING), first).time
     for last in recording.ticks():
-        if first.time <= start <= last.time:
+        if 0 <= start <= last.time - first.time:
             return last.time
-    raise ValueError(
-        f"--start must be within the recording's times, {first.time:.2f} to {last.time:.2f} s"
-    )
+    raise ValueError(f"--start must be within the recording: 0 to {last.time - first.time:.2f} s")
 
 
 def _one_a_frame(recording: Recording, start: float) -> Iterator[Tick]:

@@ -35,26 +35,33 @@ def envelope(rows: Iterator[tuple[float, ...]]) -> np.ndarray:
     return np.concatenate(buckets).T
 
 
-def plot(source: Path, output: Path) -> list[str]:
+def plot(source: Path, output: Path, latency: bool = False) -> list[str]:
     """Draw a recording or a policy file. Returns notes on what could not be read."""
     check_figure(output, "plot")
     if is_recording(source):
         recording = Recording(source)
-        figure, notes = _run_figure(recording), recording.notes
+        figure, notes = _run_figure(recording, latency), recording.notes
     else:
         figure, notes = _curve_figure(policies.load(source), source), []
     save_figure(figure, output, "plot", dpi=130)
     return notes
 
 
-def _run_figure(recording: Recording) -> Figure:
+def _run_figure(recording: Recording, latency: bool) -> Figure:
     events: deque[tuple[float, str]] = deque(maxlen=MARKED_EVENTS)
-    time, angle, x, u, late, compute, running, target = envelope(_rows(recording, events))
+    is_crane = next((tick.task == "crane" for tick in recording.ticks() if tick.mode.busy), False)
+    columns = envelope(_rows(recording, is_crane, events))
+    time, angle, x, u, late, compute, running, target, reference = columns
     rig, about = recording.rig, recording.about
-    figure, panels = _panels(4, f"{recording.path.name}: {rig.name}, {about.plant}")
+    figure, panels = _panels(3 + latency, f"{recording.path.name}: {rig.name}, {about.plant}")
     wraps = np.abs(np.diff(angle, prepend=angle[0])) > 180
     for axes, label, values, colour in (
-        (panels[0], "angle (°)", np.where(wraps, np.nan, angle), BLUE),
+        (
+            panels[0],
+            "sway from hanging (°)" if is_crane else "angle (°)",
+            np.where(wraps, np.nan, angle),
+            BLUE,
+        ),
         (panels[1], "position (m)", x, TEAL),
         (panels[2], "command applied", u, VIOLET),
     ):
@@ -62,13 +69,17 @@ def _run_figure(recording: Recording) -> Figure:
         axes.set_ylabel(label)
     if np.nan_to_num(target).any():
         panels[1].plot(time, target, color=GREY, linewidth=0.9, linestyle="--", label="target")
+        if not np.allclose(reference, target, equal_nan=True):
+            panels[1].plot(time, reference, color=GREY, linewidth=0.6, label="reference")
         panels[1].legend(loc="upper left", framealpha=0.9, edgecolor="none")
     if (run := np.abs(angle[running == 1])).size and (most := 1.1 * np.nanmax(run)) > 0:
         panels[0].set_ylim(-most, most)  # or the lifting of the pole would flatten the run
-    panels[3].plot(time, late, color=AMBER, linewidth=0.7, label="lateness")
-    panels[3].plot(time, compute, color=GREY, linewidth=0.7, label="compute")
-    panels[3].set(ylabel=f"ms, of {1e3 * rig.loop.period:g}", xlabel="time (s)", ylim=(0, None))
-    panels[3].legend(loc="upper right", ncols=2, framealpha=0.9, edgecolor="none")
+    if latency:
+        panels[3].plot(time, late, color=AMBER, linewidth=0.7, label="lateness")
+        panels[3].plot(time, compute, color=GREY, linewidth=0.7, label="compute")
+        panels[3].set(ylabel=f"ms, of {1e3 * rig.loop.period:g}", ylim=(0, None))
+        panels[3].legend(loc="upper right", ncols=2, framealpha=0.9, edgecolor="none")
+    panels[-1].set_xlabel("time (s)")
     for axes in panels:
         height = axes.get_xaxis_transform()
         axes.fill_between(time, 0, 1, running == 0, transform=height, color=GREY, alpha=0.1, lw=0)
@@ -78,18 +89,22 @@ def _run_figure(recording: Recording) -> Figure:
     return figure
 
 
-def _rows(recording: Recording, events: deque[tuple[float, str]]) -> Iterator[tuple[float, ...]]:
-    """What is drawn of each tick. Its events are added to `events`."""
-    last = None
+def _rows(
+    recording: Recording, is_crane: bool, events: deque[tuple[float, str]]
+) -> Iterator[tuple[float, ...]]:
+    """What is drawn of each tick, timed from the first. Its events are added to `events`."""
+    last, began = None, next(recording.ticks()).time
     for tick in recording.ticks():
+        time, sample = tick.time - began, tick.sample
         if last is not None and tick.tick != last + 1:
-            yield tick.time, *[math.nan] * 7  # a gap stays a gap
-        last, sample = tick.tick, tick.sample
-        measured = math.degrees(sample.theta), sample.x, tick.applied(recording.rig.loop.delay)
+            yield time, *[math.nan] * 8  # a gap stays a gap
+        last, angle = tick.tick, math.degrees(sample.theta)
+        angle -= math.copysign(180, angle) if is_crane else 0
+        measured = angle, sample.x, tick.applied(recording.rig.loop.delay)
         running = tick.mode is Mode.RUNNING
-        yield tick.time, *measured, tick.late_ms, tick.compute_ms, running, tick.target
+        yield time, *measured, tick.late_ms, tick.compute_ms, running, tick.target, tick.reference
         if tick.events:
-            events.append((tick.time, "; ".join(tick.events)))
+            events.append((time, "; ".join(tick.events)))
 
 
 def _list_events(figure: Figure, top: Axes, events: deque[tuple[float, str]]) -> None:

@@ -94,6 +94,10 @@ class Recorder:
         self._policies = {key: file for key, file in self._policies.items() if key in held}
         self._policies[policy_id] = encoded
 
+    def policy(self, policy_id: str | None) -> bytes | None:
+        """The file of the active policy, or of the one before."""
+        return self._policies.get(policy_id or "")
+
     def use_rig(self, rig: Rig) -> None:
         """A recording has one rig, so another ends it."""
         if rig is not self._rig:

@@ -12,6 +12,7 @@ import numpy as np
 from controller.loop.modes import Mode
 from controller.loop.tick import COMMANDERS, Tick
 from controller.recording.reader import Recording
+from controller.recording.steps import StepFinder
 from sim.rig import FALLEN
 
 EVENTS = 1000  # the last so many are kept
@@ -43,10 +44,11 @@ class _Tally:
     def __init__(self, ticks: Iterator[Tick]) -> None:
         self.first = self.last = next(ticks)
         self.upright = self.braked = self.missed = self.overridden = self.event_count = 0
-        self.squares = self.farthest = 0.0
+        self.hanging, self.sways, self.squares, self.farthest = 0, 0.0, 0.0, 0.0
         self.late, self.compute = _Durations(), _Durations()
         self.modes: Counter[Mode] = Counter()
         self.commanded = dict.fromkeys(COMMANDERS, 0)
+        self.steps = StepFinder(self.first)
         self.policies: dict[str, dict[str, Any]] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
         self._add(itertools.chain([self.first], ticks))
@@ -60,6 +62,7 @@ class _Tally:
                 self._count(last, alike)
                 situation, alike = now, 0
             last, alike = tick, alike + 1
+            self.steps.add(tick)
             self.missed += tick.sample.missed
             late.append(tick.late_ms)
             compute.append(tick.compute_ms)
@@ -73,7 +76,10 @@ class _Tally:
             if tick.mode is running:
                 if self.farthest < (x := abs(tick.sample.x)) < math.inf:
                     self.farthest = x
-                if (theta := abs(tick.sample.theta)) <= FALLEN:
+                if tick.task == "crane":
+                    self.hanging += 1
+                    self.sways += (math.pi - abs(tick.sample.theta)) ** 2
+                elif (theta := abs(tick.sample.theta)) <= FALLEN:
                     self.upright += 1
                     self.squares += theta * theta
         self._count(last, alike)
@@ -117,6 +123,10 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "running_s": round(tally.modes[Mode.RUNNING] * period, 6),
         "upright_s": round(tally.upright * period, 6),
         "rms_angle_deg": math.degrees(math.sqrt(mean_square)) if tally.upright else None,
+        "rms_sway_deg": math.degrees(math.sqrt(tally.sways / tally.hanging))
+        if tally.hanging
+        else None,
+        "steps": tally.steps.steps(),
         "farthest_x": tally.farthest,
         "braked": tally.braked,
         "timing": {

@@ -18,10 +18,14 @@ from controller.service.adoption import adopted
 from controller.service.history import History
 from controller.service.keys import Holder
 from controller.service.loop_link import SILENT, LoopLink
+from controller.service.raising import raiser_for
 from controller.service.tethers import Send, Tethers
+from controller.service.turns import Turn
 from policies.evaluation import admit
 from policies.policy import Policy, decode
+from sim.rig import Rig
 from sim.takeover import LOST
+from sim.tasks import from_goal, goal_of
 
 MAX_WAITING = 16  # requests of one op; more are refused, except `stop`
 SLOWEST_DISK = 3.0  # s for which a run waits to learn whether it can be recorded
@@ -40,9 +44,10 @@ class Handler:
     def __init__(self, link: LoopLink, recorder: Recorder, rig_text: str, plant: str) -> None:
         self.history = History()
         self._link, self._recorder = link, recorder
-        self._tethers = Tethers(link)
+        self._tethers, self._turn = Tethers(link), Turn()
+        self._raises: Rig | None = None  # for which the loop has our own swing-up
         self._rig_text, self._plant = rig_text, plant
-        self._turns = {op: asyncio.Lock() for op in messages.REQUESTS}
+        self._locks = {op: asyncio.Lock() for op in messages.REQUESTS}
         self._waiting = dict.fromkeys(messages.REQUESTS, 0)
         self._stopped = -math.inf  # when the last `stop` came
         self._stopping: asyncio.Task[Tick] | None = None
@@ -56,6 +61,8 @@ class Handler:
             request = messages.parse(frames[0])
             if request.operates and holder.role != "operate":
                 raise Refused(f"the key {holder.name} may only watch and stop")
+            if request.operates and not isinstance(request, messages.Turn):
+                self._turn.require(holder.name)
             reply = await self._carry_out(request, holder.name, send)
         except (ValueError, RuntimeError, OSError) as error:
             return {"ok": False, **refusal_of(error)}
@@ -88,6 +95,8 @@ class Handler:
                 return {"clock": time.perf_counter()}
             case "rig":
                 return {"text": self._rig_text}
+            case "policy":
+                return {"policy": self._recorder.policy(self._link.latest.policy)}
             case "stop":
                 await self._stop(by)
                 return None
@@ -98,21 +107,24 @@ class Handler:
         asked = time.perf_counter() if request.asked is None else request.asked
         self._waiting[request.op] += 1
         try:
-            async with self._turns[request.op]:
+            async with self._locks[request.op]:
                 if not isinstance(request, orders.Routine | messages.Start):
-                    return await self._in_turn(request, by)
+                    return await self._one_at_a_time(request, by)
                 tick, unrecorded = await self._begin(request, by, asked)
             await self._centred(tick)
             return {"unrecorded": unrecorded}
         finally:
             self._waiting[request.op] -= 1
 
-    async def _in_turn(self, request: orders.Request, by: str) -> Reply | None:
+    async def _one_at_a_time(self, request: orders.Request, by: str) -> Reply | None:
         folder = self._recorder.folder
         match request:
             case messages.Deploy():
                 policy = await self._admitted(request.policy, request.name, request.force)
+                self._turn.require(by)  # one may have begun during the rehearsal
                 await self.deploy(policy, request.name, by)
+            case messages.Turn():
+                self._turn.take(by, request.minutes, running=self._link.latest.owner)
             case messages.Adopt():
                 text, rig = await asyncio.to_thread(
                     adopted, self._rig_text, request.text, request.whole
@@ -149,13 +161,16 @@ class Handler:
         self, request: orders.Routine | messages.Start, by: str, asked: float
     ) -> tuple[Tick, str | None]:
         """Give the run's first tick, and why it is not being recorded, if it is not."""
-        async with AsyncExitStack() as turns:
+        async with AsyncExitStack() as locks:
             order: orders.Routine | orders.Start = request
             policy_id = None
             if isinstance(request, messages.Start):
                 policy_id = request.policy_id
+                if request.swing_up or request.policy is not None:
+                    await locks.enter_async_context(self._locks["deploy"])
+                if request.swing_up and not self._link.latest.mode.busy:
+                    await self._send_raiser(by)
                 if request.policy is not None:  # the loop deploys it only if the run can begin
-                    await turns.enter_async_context(self._turns["deploy"])
                     name = request.policy_name
                     policy = await self._admitted(request.policy, name, request.force)
                     await self.deploy(policy, name, by, use="offer")
@@ -163,6 +178,12 @@ class Handler:
                 order = request.order(policy_id)
             unrecorded = await self._why_unrecorded(request, policy_id or self._link.latest.policy)
             return await self._move(order, by, overtaken=self._stopped > asked), unrecorded
+
+    async def _send_raiser(self, by: str) -> None:
+        if (rig := self._link.rig) != self._raises:
+            policy = await asyncio.to_thread(raiser_for, rig)
+            await self._link.deploy(policy, "the service's swing-up", by, "raise")
+            self._raises = rig
 
     async def _why_unrecorded(self, request: orders.Request, policy_id: str | None) -> str | None:
         """A run is given a name so that it can be found again, so such a run is refused instead."""
@@ -181,6 +202,7 @@ class Handler:
     async def _move(self, request: orders.Routine | orders.Start, by: str, overtaken: bool) -> Tick:
         if overtaken:
             raise Refused(f"a `stop` came while this `{request.op}` was waiting; ask again")
+        self._turn.require(by)
         self._tethers.require_open(request.tether)  # if it closes later, the loop hears in order
         self._stopping = None  # any stop on its way is ahead of this order, and will not end it
         return await self._link.ask(request, by)
@@ -230,7 +252,9 @@ class Handler:
             "resetting": self._link.resetting,
             "policy_task": news.policy_task,
             "previous_policy_name": news.previous_policy_name,
-            "balancing": tick.driver is not None and abs(tick.state[2]) <= LOST,
+            "balancing": tick.driver is not None
+            and abs(from_goal(tick.state[2], goal_of(tick.task))) <= LOST,
+            "turn": self._turn.status(),
             "run_began": news.run_began,
             "last_stop": self._stopped if math.isfinite(self._stopped) else None,
             "stopped_by": news.stopped_by,

@@ -13,6 +13,7 @@ from sim.checked import check, suggest
 
 MAX_BYTES = file.MAX_BYTES + 4096
 MAX_MESSAGE = 8 * file.MAX_BYTES  # beyond this, ZeroMQ drops the connection unanswered
+LONGEST_TURN = 240  # minutes: an afternoon's laboratory
 
 
 class Query(Request):
@@ -50,6 +51,10 @@ class Adopt(Request):
     whole: bool = False
 
 
+class Turn(Request):
+    minutes: float = Field(ge=0, le=LONGEST_TURN)
+
+
 class Fetch(Query):
     name: str = Field(max_length=255)
     offset: int = Field(default=0, ge=0, le=2**53, description="bytes")
@@ -61,6 +66,8 @@ REQUESTS: dict[str, type[Request]] = {
     "tick": Query,
     "stop": orders.Stop,
     "rig": Query,
+    "policy": Query,
+    "turn": Turn,
     "recordings": Query,
     "recording": Fetch,
     "deploy": Deploy,

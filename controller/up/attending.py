@@ -17,6 +17,7 @@ HOME = "The cart will move to both ends. Let the pole hang, switch the motor's p
 START = {
     "swing-up": "The pole will swing up. Stand clear of its whole circle",
     "balance": "You will be asked to lift the pole. Keep clear until then",
+    "crane": "The cart will move. Keep clear of the track",
 }
 
 
@@ -62,7 +63,7 @@ class Attendant:
             self._may_home = self._may_start = False
             self._refuse_if_stopped()
             self._person.tell("Starting. Ctrl-C stops the motor and ends everything.")
-            self._client.start(tethered=True, policy_id=status["policy"])
+            self._client.start(tethered=True, policy_id=status["policy"], from_rest=False)
             self._follow()
 
     def _agreed(self, request: str, status: Reply, *keys: str) -> bool:

@@ -90,7 +90,9 @@ def pumping(rig: Rig, push: float, gain: float, doubt: float, centring: float) -
     return [push * strongest, gain, doubt, spring, damper, motor.dead_band, reaction]
 
 
-def regulator(rig: Rig, effort: float, q: Sequence[float] | None = None, task: str = "balance") -> Floats:
+def regulator(
+    rig: Rig, effort: float, q: Sequence[float] | None = None, task: str = "balance"
+) -> Floats:
     """The gains that minimise the sum of q · state² + effort · u².
 
     By default the state's part is x² + θ², with each as a fraction of its range.

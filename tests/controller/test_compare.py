@@ -12,8 +12,8 @@ import pytest
 import controller
 import policies
 import sim
-from controller.comparison.experiments import step_response
-from controller.comparison.trial import Trace
+from controller.experiments.responses import step_response
+from controller.experiments.simulation import Trace
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.plants.simulated import SimulatedPlant

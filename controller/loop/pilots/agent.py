@@ -47,7 +47,7 @@ def obey(senses: Senses, agent: Agent, slots: Slots, seconds: float) -> Pilot:
     covered = False  # the agent was late for the last command
     for _ in senses.lasting(seconds):
         late, now = not agent.on_time(senses), senses.sample.time
-        if not late or abs(senses.state.theta) < FALLEN:
+        if not late or senses.lean < FALLEN:
             in_hand = now
         if reason := why_let_go(agent.task, senses.state, down_for=now - in_hand):
             raise Abandoned(f"{reason} while the agent was late" if covered else reason)

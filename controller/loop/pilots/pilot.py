@@ -19,6 +19,7 @@ from sim.dynamics import State
 from sim.estimator import Reading
 from sim.residuals import Point, Trace
 from sim.rig import Rig
+from sim.tasks import UPRIGHT, from_goal
 from sim.watch import Errors
 
 Pilot = Generator[float, None, str]
@@ -55,6 +56,7 @@ class Senses:
     state: State  # the estimate, for the moment at which this tick's command takes effect
     target: Target
     tick: int = 0
+    goal: float = UPRIGHT  # the angle at which the pole is to be kept
     note: str | None = None  # for the person at the rig, until the pilot ends or says another
     errors: Errors | None = None  # with which a pilot has a cart watched before it is homed
     history: deque[tuple[float, float, float, float, bool]] = field(
@@ -69,6 +71,11 @@ class Senses:
     def seen(self) -> State:
         """The state for a policy, whose x = 0 is where the cart should be."""
         return seen_from(self.target.reference, self.state)
+
+    @property
+    def lean(self) -> float:
+        """The size of the angle from the goal."""
+        return abs(from_goal(self.state.theta, self.goal))
 
     @property
     def x(self) -> float:

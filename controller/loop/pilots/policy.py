@@ -29,11 +29,12 @@ class Slots:
 
     active: Deployed | None = None
     previous: Deployed | None = None
+    raiser: Deployed | None = None  # the service's own swing-up, for before a run
 
 
 def wait_for_pole(senses: Senses, task: str, simulated_hand: bool) -> Pilot:
     if task != "balance":
-        return "began to swing"
+        return "took the cart" if task == "crane" else "began to swing"
     handover = Handover(senses.rig)
     for left in senses.lasting(WAIT):
         if not (needed := handover.waiting_for(senses.state)):
@@ -48,7 +49,7 @@ def follow(senses: Senses, slots: Slots, seconds: float, explore: bool = False) 
     up_at = senses.sample.time
     for _ in senses.lasting(seconds):
         assert slots.active
-        if abs(senses.state.theta) < FALLEN:
+        if senses.lean < FALLEN:
             up_at = senses.sample.time
         check_pole(senses, slots.active.task, down_for=senses.sample.time - up_at)
         senses.noise = noise()

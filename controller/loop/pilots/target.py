@@ -4,6 +4,9 @@ The policy is shown x as measured from a reference point. That point travels to 
 gentle pace, since a policy that met the whole step at once might drop the pole.
 """
 
+import math
+from typing import NamedTuple
+
 from controller.errors import BadRequest
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp
@@ -17,14 +20,23 @@ PACE = 0.4  # to set off at the reference's speed is like a push of this strengt
 LEASH = 0.25  # of the travel: the reference waits for a cart that is so far behind
 WANDERING = 0.5  # of half the travel, if friction took all of the motor's force
 LEAST_REACH = 0.1  # of half the travel
+SAMPLES = 5  # ticks in each cycle of a sine, at least
+
+
+class Sine(NamedTuple):
+    amplitude: float  # m
+    hz: float
+    began: float  # s on the plant's clock
 
 
 class Target:
     def __init__(self, rig: Rig) -> None:
-        self.x = self.reference = 0.0  # m from the centre
+        self.x = self.reference = self._centre = 0.0  # m from the track's centre
+        self._sine: Sine | None = None
         scales = scales_of(rig)
         self.speed = PACE * scales.catch * scales.omega  # m/s, of the reference
         self.reach = _reach(rig, self.speed)  # m, the furthest target
+        self.highest_hz = 1 / (SAMPLES * rig.loop.period)
         self._stride = self.speed * rig.loop.period
         self._too_far = self.reach + scales.catch / 4
         self._leash = LEASH * rig.cart.travel
@@ -37,18 +49,27 @@ class Target:
                 f"from the centre, within ±{most:g}, which leaves room to catch the pole"
             )
 
-    def advance(self, s: State) -> None:
+    def set(self, x: float, sine: Sine | None = None) -> None:
+        """With a `sine`, the target swings about x."""
+        self.x, self._centre, self._sine = x, x, sine
+
+    def advance(self, s: State, lean: float, time: float) -> None:
         """Call it once a tick."""
+        if sine := self._sine:
+            self.x = self._centre + sine.amplitude * math.sin(
+                math.tau * sine.hz * (time - sine.began)
+            )
         # A policy knows to keep off the ends only as seen from the centre.
         goal = 0.0 if s.x * self.x > 0 and abs(s.x) > self._too_far else self.x
         stride = clamp(goal - self.reference, -self._stride, self._stride)
-        if abs(s.theta) > LOST:
+        if lean > LOST:
             self.reference = 0.0  # a swing needs the track on both sides
         elif stride * (self.reference - s.x) < abs(stride) * self._leash:
             self.reference += stride
 
     def forget(self) -> None:
-        self.x = self.reference = 0.0
+        self.set(0.0)
+        self.reference = 0.0
 
 
 def _reach(rig: Rig, speed: float) -> float:

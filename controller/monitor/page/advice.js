@@ -8,11 +8,12 @@ import { balancing } from "./commanders.js";
 const KEEP_CLEAR = "Keep clear of the track and of the pole's whole circle";
 
 const othersRun = ({ owner, status }) => owner && owner !== status.holder;
+const othersTurn = ({ status }) => status.turn && status.turn.holder !== status.holder;
 const othersPolicy = ({ status }) => status.policy && status.policy !== status.chosen_policy;
 
 /** The service has the last word, and STOP is always offered. */
 export function sensibleOrders(state) {
-  if (state?.status.role !== "operate" || othersRun(state)) return {};
+  if (state?.status.role !== "operate" || othersRun(state) || othersTurn(state)) return {};
   const steady = balancing(state) && !state.swinging;
   return {
     start: state.mode === "idle" && state.homed && state.policy && !othersPolicy(state),
@@ -37,9 +38,10 @@ export function nextStep(state, monitorGone) {
   if (status.role !== "operate") {
     return "You can watch, and press `stop`. The rest needs a key that may operate.";
   }
+  if (othersTurn(state)) return "It is somebody else's turn. You can watch, and press `stop`.";
   if (othersRun(state)) return "This run is somebody else's. Wait for its end, or press `stop`.";
   if (mode === "fault") return "Do as the red banner says. `reset` then clears the fault.";
-  if (mode === "homing") return "Keep clear of the track while the cart finds its place.";
+  if (mode === "homing") return `${KEEP_CLEAR}, while the cart finds its place.`;
   if (mode === "waiting") return whileWaiting(state);
   if (balancing(state)) {
     return "Click or tap the green band to move the cart, or press `push`. `stop` ends the run.";

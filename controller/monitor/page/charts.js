@@ -11,15 +11,18 @@ function fitting(sizes, columns) {
   return sizes.find((size) => size >= largest) ?? Number((1.1 * largest).toPrecision(2));
 }
 
-function specifications(rig) {
+/** A crane's angle is drawn about hanging, where it would otherwise leap by a whole turn. */
+const angleOf = ({ theta }, view) => degrees(view.crane ? theta - Math.PI * (theta < 0 ? -1 : 1) : theta);
+
+function specifications(rig, view) {
   const [end, budget] = [Number(rig.end.toPrecision(3)), 1e3 * rig.period];
   return {
     angle: {
-      lines: { angle: (frame) => degrees(frame.theta) },
+      lines: { angle: (frame) => angleOf(frame, view) },
       sizes: [0.5, 1, 2, 5, 12, 30, 90, 180],
       jump: 180, // the line is broken where the angle wraps
       unit: "°",
-      reading: (frame) => `${signed(degrees(frame.theta), 2)}°`,
+      reading: (frame) => `${signed(angleOf(frame, view), 2)}°${view.crane ? " from hanging" : ""}`,
     },
     position: {
       lines: {
@@ -49,10 +52,11 @@ function specifications(rig) {
 
 export class Charts {
   strips = {};
+  view = { crane: false };
 
   setRig(rig) {
     this.window = rig.window;
-    this.specifications = specifications(rig);
+    this.specifications = specifications(rig, this.view);
     for (const id of Object.keys(this.specifications)) {
       this.strips[id] ??= new Strip($(id).querySelector("canvas"));
     }
@@ -60,6 +64,7 @@ export class Charts {
   }
 
   show(frames, now) {
+    this.view.crane = frames.findLast(({ task }) => task)?.task === "crane";
     const times = frames.map((frame) => frame.time - now);
     const gaps = frames.map((frame, n) => n > 0 && frame.tick !== frames[n - 1].tick + 1);
     // During a run the axes fit the run, and not the lifting of the pole before it.

@@ -74,9 +74,11 @@ function take(news, askedAt) {
   showFreshness();
 }
 
-function showStatus({ plant, period, role, timing, recorder, events }) {
+function showStatus({ plant, period, role, timing, recorder, events, turn }) {
   setText($("plant"), `${plantName(plant)} · ${Number((1 / period).toPrecision(3))} Hz`);
   $("watching").hidden = role === "operate";
+  $("turn").hidden = !turn;
+  if (turn) setText($("turn"), `${turn.holder}'s turn · ${Math.ceil(turn.seconds_left / 60)} min left`);
   showTiming(timing);
   showLine("recorder", recorder.summary, recorder.lost);
   showEvents(events);

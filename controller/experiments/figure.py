@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from controller.comparison.trial import Trace
+from controller.experiments.simulation import Trace
 from sim.files.figure_file import one_line
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and dashes for a grey print.
@@ -16,7 +16,9 @@ COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#88
 DASHES = (), (4, 1.5), (1, 1), (5, 1.2, 1, 1.2)
 RECORDED, SIMULATED = {"color": "black"}, {"color": "#b8860b", "dashes": (3, 1)}
 TARGET = {"color": "#999999", "linewidth": 0.8, "dashes": (2, 2), "zorder": 1}
-ROWS = "position x (m)", "angle θ (°)", "command u"
+REFERENCE = {"color": "#999999", "linewidth": 0.8, "zorder": 1}
+GUIDES = "target", "reference", "failed"  # last in the legend
+DOTTED = {"dashes": (1, 1.5)}
 
 
 class Curve(NamedTuple):
@@ -36,27 +38,37 @@ def style_of(number: int) -> dict[str, Any]:
 
 def draw(columns: Sequence[Column]) -> Figure:
     figure = Figure(figsize=(max(3.6 * len(columns), 7.2), 6.0), layout="constrained")
-    grid = figure.subplots(len(ROWS), len(columns), sharex="col", squeeze=False)
+    grid = figure.subplots(3, len(columns), sharex="col", squeeze=False)
     legend: dict[str, Line2D] = {}
     for column, panels in zip(columns, grid.T, strict=True):
         panels[0].set_title(one_line(column.title), size="medium", parse_math=False, wrap=True)
         panels[-1].set_xlabel("time (s)")
         for curve in column.curves:
             legend[curve.label] = _draw_curve(panels, curve)
-        longest = max((curve.trace for curve in column.curves), key=lambda trace: trace.time[-1])
-        if longest.target.any():
-            (legend["target"],) = panels[0].step(longest.time, longest.target, **TARGET)
+        for trace in _with_other_targets([curve.trace for curve in column.curves]):
+            (legend["target"],) = panels[0].plot(trace.time, trace.target, **TARGET)
+            if not np.allclose(trace.reference, trace.target):
+                (legend["reference"],) = panels[0].plot(trace.time, trace.reference, **REFERENCE)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.25)
         axes.margins(x=0)
-    for axes, label in zip(grid[:, 0], ROWS, strict=True):
+    hanging = {bool(curve.trace.goal) for column in columns for curve in column.curves}
+    angle = "sway from hanging (°)" if hanging == {True} else "angle θ (°)"
+    for axes, label in zip(grid[:, 0], ("position x (m)", angle, "command u"), strict=True):
         axes.set_ylabel(label)
     figure.align_ylabels()
     if any(curve.trace.failure for column in columns for curve in column.curves):
         legend["failed"] = Line2D([], [], color="black", marker="x", linestyle="")
-    _add_legend(figure, legend)
+    _add_legend(figure, dict(sorted(legend.items(), key=lambda item: item[0] in GUIDES)))
     return figure
+
+
+def _with_other_targets(traces: Sequence[Trace]) -> list[Trace]:
+    """The longest of those that share each range of targets, if that is more than the centre."""
+    by_length = sorted(traces, key=lambda trace: trace.time[-1])
+    ranges = {(trace.target.min(), trace.target.max()): trace for trace in by_length}
+    return [trace for trace in ranges.values() if trace.target.any()]
 
 
 def _draw_curve(panels: Sequence[Axes], curve: Curve) -> Line2D:

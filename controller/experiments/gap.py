@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from controller.comparison.experiments import Contender, as_controller
-from controller.comparison.trial import Cue, Trace, simulate, trace_of
+from controller.experiments.entries import Contender
+from controller.experiments.responses import as_controller
+from controller.experiments.simulation import Cue, Trace, simulate, trace_of
 from controller.loop.modes import Mode
 from controller.loop.tick import Tick
 from controller.recording.reader import Recording
+from controller.recording.steps import StepFinder
 from policies.python_controller import Act, PythonController
 from policies.rules import kinds
 from sim.dynamics import Floats, State
@@ -23,18 +25,51 @@ MOST_TICKS = 30_000  # ten minutes at 50 Hz
 ALIGNED = 0.3  # s for which the simulation is held to the record: a hand misleads the estimator
 
 
-class Gap(NamedTuple):
+class Recorded(NamedTuple):
     measures: dict[str, Any]
-    recorded: Trace
-    simulated: Trace
+    trace: Trace
+    simulated: Trace | None
 
 
-def gap_of(recording: Recording, machine: Rig | None, others: Mapping[str, Contender]) -> Gap:
-    """`machine` is simulated in place of the recording's rig. An agent must be among `others`."""
-    rig, ticks = recording.rig, _run_in(recording)
+class NeedsCode(ValueError):
+    """A program drove the run, so it cannot be simulated without that."""
+
+
+def recorded(
+    recording: Recording, machine: Rig | None, others: Mapping[str, Contender], must_simulate: bool
+) -> Recorded:
+    """Its steps, and its gap from its simulation. An agent's code must be among `others`."""
+    ticks = _run_in(recording)
+    finder = StepFinder(ticks[0])
+    for tick in ticks:
+        finder.add(tick)
+    trace, notes = trace_of(ticks), recording.notes
+    if len(ticks) == MOST_TICKS:
+        notes.append(f"only its first {MOST_TICKS:,} ticks are compared")
+    measures = {"rig": (machine or recording.rig).name, "steps": finder.steps(), "notes": notes}
+    try:
+        simulated = _simulation(recording, ticks, machine, others)
+    except NeedsCode as why:
+        if must_simulate:
+            raise
+        return Recorded(measures | {"notes": [*notes, f"it was not simulated: {why}"]}, trace, None)
+    if covered := sum(tick.driver == "fallback" for tick in ticks):
+        notes.append(f"the fallback policy drove {covered:,} of its {len(ticks):,} ticks, in both")
+    if simulated.failure:
+        notes.append(f"in simulation {simulated.failure} after {simulated.time[-1]:.1f} s")
+    differences = _differences(trace, simulated, recording.rig.loop.period)
+    return Recorded(measures | differences, trace, simulated)
+
+
+def _simulation(
+    recording: Recording, ticks: list[Tick], machine: Rig | None, others: Mapping[str, Contender]
+) -> Trace:
+    """`machine` is simulated in place of the recording's rig."""
+    rig = recording.rig
     if machine:
         _check_alike(rig, machine)
     task = "swing-up" if any(abs(tick.state[2]) > LOST for tick in ticks) else "balance"
+    task = "crane" if ticks[0].task == "crane" else task
 
     def run(agent: Act | None) -> Trace:
         start = State(*ticks[0].estimator[:4])
@@ -42,19 +77,8 @@ def gap_of(recording: Recording, machine: Rig | None, others: Mapping[str, Conte
 
     if any(tick.acting == "agent" for tick in ticks):
         controller = as_controller(_agent_of(recording, others))
-        simulated = controller.watched(lambda: run(controller.begin(rig)))
-    else:
-        simulated = run(None)
-    recorded, notes = trace_of(ticks), recording.notes
-    if len(ticks) == MOST_TICKS:
-        notes.append(f"only its first {MOST_TICKS:,} ticks are compared")
-    if covered := sum(tick.driver == "fallback" for tick in ticks):
-        notes.append(f"the fallback policy drove {covered:,} of its {len(ticks):,} ticks, in both")
-    if simulated.failure:
-        notes.append(f"in simulation {simulated.failure} after {simulated.time[-1]:.1f} s")
-    differences = _differences(recorded, simulated, rig.loop.period)
-    measures = {"rig": (machine or rig).name, **differences, "notes": notes}
-    return Gap(measures, recorded, simulated)
+        return controller.watched(lambda: run(controller.begin(rig)))
+    return run(None)
 
 
 def _run_in(recording: Recording) -> list[Tick]:
@@ -70,7 +94,7 @@ def _agent_of(recording: Recording, others: Mapping[str, Contender]) -> Contende
         return others[name]
     python = [each for each in others.values() if isinstance(each, PythonController)]
     if len(python) != 1:
-        raise ValueError(
+        raise NeedsCode(
             f"a program drove {recording.path}, in the run {name!r}, and a recording holds no "
             "code; give that one controller beside it, as FILE.py:NAME"
         )
@@ -102,17 +126,17 @@ def _cues(recording: Recording, ticks: Sequence[Tick], agent: Act | None) -> Ite
         given = max(due, given) + 1
 
 
-def _differences(recorded: Trace, simulated: Trace, period: float) -> dict[str, float]:
+def _differences(real: Trace, simulated: Trace, period: float) -> dict[str, float]:
     """For as long as both ran."""
-    rows = np.rint(recorded.time / period).astype(int)
+    rows = np.rint(real.time / period).astype(int)
     both = rows < len(simulated.time)
     x, theta, u = (
-        getattr(recorded, name)[both] - getattr(simulated, name)[rows[both]]
+        getattr(real, name)[both] - getattr(simulated, name)[rows[both]]
         for name in ("x", "theta", "u")
     )
     degrees = np.degrees(np.angle(np.exp(1j * theta)))  # the short way round
     return {
-        "seconds": round(float(recorded.time[both][-1]), 6),
+        "seconds": round(float(real.time[both][-1]), 6),
         "rms_x": _rms(x),
         "max_x": float(abs(x).max()),
         "rms_angle_deg": _rms(degrees),

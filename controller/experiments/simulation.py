@@ -16,9 +16,14 @@ from controller.plants.simulated import PosedWorld, SimulatedPlant
 from policies.python_controller import Act
 from sim.dynamics import Floats, State
 from sim.rig import Rig
+from sim.tasks import HANGING, from_goal, goal_of
 from sim.world import World
 
-NEARLY_UPRIGHT = State(0.0, 0.0, 1e-4, 0.0)  # or a controller that does nothing would keep it up
+STARTS = {
+    "balance": State(0.0, 0.0, 1e-4, 0.0),  # or a controller that does nothing would keep it up
+    "swing-up": State(0.0, 0.0, HANGING - 0.01, 0.0),
+    "crane": State(0.0, 0.0, HANGING, 0.0),
+}
 
 
 class Cue(NamedTuple):
@@ -36,27 +41,33 @@ class Trace(NamedTuple):
 
     time: Floats  # s from its beginning
     x: Floats
-    theta: Floats
+    theta: Floats  # from the goal
     u: Floats
     target: Floats
+    reference: Floats
+    goal: float
     failure: str | None = None  # why it ended early
 
 
 def trace_of(ticks: Sequence[Tick], failure: str | None = None) -> Trace:
-    rows = [(t.time - ticks[0].time, t.sample.x, t.sample.theta, t.u, t.target) for t in ticks]
-    time, x, theta, u, target = np.transpose(rows)
-    return Trace(time, x, theta, u, target, failure)
+    began, goal = ticks[0].time, goal_of(ticks[0].task)
+    rows = [
+        (t.time - began, t.sample.x, from_goal(t.sample.theta, goal), t.u, t.target, t.reference)
+        for t in ticks
+    ]
+    time, x, theta, u, target, reference = np.transpose(rows)
+    return Trace(time, x, theta, u, target, reference, goal, failure)
 
 
 def simulate(
     rig: Rig,
     cues: Iterable[Cue],
-    start: State = NEARLY_UPRIGHT,
+    start: State | None = None,
     task: str = "balance",
     machine: Rig | None = None,
 ) -> Trace:
     """The loop believes `rig`. The cart is a `machine`, if that is another."""
-    world, clock = PosedWorld(machine or rig, start), InstantClock()
+    world, clock = PosedWorld(machine or rig, start or STARTS[task]), InstantClock()
     loop = Loop(SimulatedPlant(world, clock), rig, clock)
     ticks: list[Tick] = []
 
@@ -67,7 +78,7 @@ def simulate(
             yield cue.act(loop.senses.seen) + cue.added
         raise Abandoned("the cart hit an end")
 
-    loop.begin(Run(), Phase(Trigger.DRIVE, pilot()))
+    loop.begin(Run(task=task), Phase(Trigger.DRIVE, pilot()))
     for cue in cues:
         tick = loop.tick(partial(_give_orders, loop, world, cue))
         if not tick.mode.busy:
@@ -79,6 +90,6 @@ def simulate(
 def _give_orders(loop: Loop, world: World, cue: Cue) -> None:
     if cue.pose:
         world.pose(cue.pose)
-    loop.senses.target.x = cue.target
+    loop.senses.target.set(cue.target)
     if cue.tap:
         loop.push(cue.tap)

@@ -1,1 +1,0 @@
-"""Controllers side by side, and a recorded run beside its simulation."""

@@ -1,0 +1,98 @@
+"""A step response's measures, and the steps in a recording."""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controller.loop.modes import Mode
+from controller.loop.tick import Tick
+
+Floats = NDArray[np.float64]  # not `sim.dynamics`' own, which would make `show` load numba
+
+BAND, BAND_SHARE = 0.02, 0.1  # settled is within so many m, and within that share of the step
+STAYS = 5.0  # s for which it must be seen to stay there: friction makes a cart wander slowly
+LEAST_STEP = 0.001  # m
+SHORTEST, LONGEST = 1.0, 60.0  # s of a recorded step that are measured
+MOST_STEPS = 100  # the last so many are kept
+
+
+def band_for(size: float) -> float:
+    return min(BAND, BAND_SHARE * abs(size))
+
+
+def step_measures(
+    time: Floats, x: Floats, u: Floats, start: float, target: float
+) -> dict[str, Any]:
+    """`time` counts from the step. None is "it did not"."""
+    size, error, seconds = target - start, x - target, float(time[-1])
+    stays = min(max(seconds - STAYS, seconds / 4), STAYS)  # less, in a brief record
+    final_error = float(abs(error[time > seconds - stays]).max())
+    last_outside = round(float(time[abs(error) > band_for(size)].max(initial=0.0)), 6)
+    furthest = np.maximum.accumulate((x - start) / size)
+    early, late = (_reached(time, furthest, share) for share in (0.1, 0.9))
+    return {
+        "rise_s": late - early if late < math.inf else None,
+        "overshoot": float((error / size).max(initial=0.0)),
+        "settling_s": last_outside if final_error <= band_for(size) else None,
+        "final_error": final_error,
+        "effort": math.sqrt(np.mean(u**2)),
+    }
+
+
+def _reached(time: Floats, furthest: Floats, share: float) -> float:
+    if (after := int(np.searchsorted(furthest, share))) == len(time):
+        return math.inf
+    around = slice(max(after - 1, 0), after + 1)
+    return float(np.interp(share, furthest[around], time[around]))
+
+
+class StepFinder:
+    """A step begins when a reference at rest sets off. Another target, or a push, ends it."""
+
+    def __init__(self, first: Tick) -> None:
+        self._steps: deque[dict[str, Any]] = deque(maxlen=MOST_STEPS)
+        self._zero, self._reference, self._rests = first.time, first.reference, True
+        self._step: dict[str, float] = {}
+        self._rows: list[tuple[float, float, float]] = []
+
+    def add(self, tick: Tick) -> None:
+        if not self._rows and tick.reference == self._reference:  # as in most ticks
+            self._rests = True
+            return
+        start, running = self._reference, tick.mode is Mode.RUNNING
+        if self._rows:
+            disturbed = tick.target != self._step["target"] or tick.tap or tick.pulse
+            if disturbed or not running or tick.time > self._rows[0][0] + LONGEST:
+                self._close()
+        sets_off = self._rests and (tick.reference - start) * (tick.target - start) > 0
+        if running and sets_off and not self._rows and abs(tick.target - start) >= LEAST_STEP:
+            self._step = {"time": tick.time - self._zero, "start": start, "target": tick.target}
+        if self._step:
+            self._rows.append((tick.time, tick.sample.x, tick.u))
+        self._reference, self._rests = tick.reference, tick.reference == start
+
+    def steps(self) -> list[dict[str, Any]]:
+        """Each `time` counts from the first tick."""
+        self._close()
+        return list(self._steps)
+
+    def _close(self) -> None:
+        rows, step, self._rows, self._step = np.array(self._rows), self._step, [], {}
+        if len(rows) and np.isfinite(rows).all() and (seconds := np.ptp(rows[:, 0])) >= SHORTEST:
+            time, x, u = rows.T
+            measures = step_measures(time - time[0], x, u, step["start"], step["target"])
+            self._steps.append({**step, "seconds": round(float(seconds), 6), **measures})
+
+
+def step_in_words(step: dict[str, Any]) -> dict[str, str]:
+    rise, settling = step["rise_s"], step["settling_s"]
+    return {
+        "step": f"{step['start']:+.3f} to {step['target']:+.3f} m",
+        "rise": "never" if rise is None else f"{rise:.2f} s",
+        "overshoot": f"{step['overshoot']:.1%}",
+        "settling": f"not in {step['seconds']:.0f} s" if settling is None else f"{settling:.2f} s",
+        "final error": f"±{100 * step['final_error']:.1f} cm",
+    }
