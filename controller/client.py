@@ -215,7 +215,7 @@ class Client(AbstractContextManager["Client"]):
         """The active one."""
         from policies.policy import decode  # slow to load
 
-        return decode(file) if (file := self.request("policy")["policy"]) else None
+        return decode(sealed) if (sealed := self.request("policy")["policy"]) else None
 
     def rig(self) -> str:
         """The text of the service's rig file."""

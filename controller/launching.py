@@ -13,8 +13,9 @@ from controller import host
 from controller.client import Client
 from controller.errors import Unreachable
 from controller.recording.recorder import default_folder
-from sim.rig import Rig
-from sim.rig_file import DEFAULT, format_rig
+from sim.files.storage import write_whole
+from sim.rig import Rig, board_of
+from sim.rig_file import DEFAULT, format_rig, load_rig, rig_text, updated_rig_text
 
 STARTUP = 300.0  # s, enough for a small computer to compile
 ENDING = 20.0  # s, enough for a slow disk to take the last of a recording
@@ -24,11 +25,15 @@ Process = subprocess.Popen[bytes]
 
 @contextmanager
 def serving(
-    rig: Rig | str | Path = DEFAULT, record: str | Path | None = None, plant: str | None = None
+    rig: Rig | str | Path = DEFAULT,
+    record: str | Path | None = None,
+    plant: str | None = None,
+    emulated: bool = False,
 ) -> Iterator[Client]:
     """Start a service at an address of its own, and give a client of it.
 
-    Its cart is simulated, unless `plant` names a class as FILE.py:NAME.
+    Its cart is simulated, unless `plant` names a class as FILE.py:NAME. An `emulated` one is
+    behind the real firmware: it takes half a minute to calibrate, and must then be homed.
     Its recordings outlast it: in `record`, or else in a new folder among the user's recordings.
     """
     with ExitStack() as stack:
@@ -39,8 +44,11 @@ def serving(
         if plant:  # what it printed, and any failure to stop or close
             stack.callback(lambda: print(launcher.said(), file=sys.stderr))
         record = record or stack.enter_context(_folder_for_recordings())
-        options = f"--rig={rig}", f"--record={record}", *([f"--plant={plant}"] if plant else [])
-        yield launcher.connect(launcher.serve(*options))
+        options = [f"--record={record}", *([f"--plant={plant}"] if plant else [])]
+        if emulated:
+            rig, port = launcher.emulate(str(rig))
+            options.append(f"--port={port}")
+        yield launcher.connect(launcher.serve(f"--rig={rig}", *options))
 
 
 class Launcher:
@@ -73,6 +81,18 @@ class Launcher:
         self._stack.enter_context(process)
         self._stack.callback(_end, process)
         return process
+
+    def emulate(self, rig: str, *options: str) -> tuple[str, str]:
+        """Start an emulated board on this rig, and calibrate it. Gives its rig file and port."""
+        file, port = self.folder / "emulated.toml", self.folder / "board"
+        driver = board_of(load_rig(rig)).driver
+        write_whole(file, updated_rig_text(rig_text(rig), {"board.driver": driver}).encode())
+        machine = f"--rig={file}", f"--link={port}", "--lift", *options
+        self.wait(self.spawn("emulate", *machine), port.exists)
+        calibration = self.spawn("calibrate", f"--rig={file}", f"--port={port}", "--yes")
+        if calibration.wait():
+            raise self.failure(calibration)
+        return str(file), str(port)
 
     def serve(self, *options: str) -> Process:
         return self.spawn("serve", *options, "--address", self.address)

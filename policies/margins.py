@@ -64,7 +64,7 @@ def linear_gains(policy: Policy) -> Floats | None:
 
 
 def analyse(policy: Policy) -> dict[str, Any] | None:
-    """The gains, poles and margins on the policy's own rig. None unless it is linear at its goal."""
+    """The gains, poles and margins on the policy's own rig. None unless it is linear."""
     if (gains := linear_gains(policy)) is None:
         return None
     rig, goal = policy.rig, goal_of(policy.task)

@@ -65,7 +65,7 @@ class Physics(NamedTuple):
         return self._replace(friction=0.0, pivot_friction=0.0)
 
     def about(self, goal: float) -> "Physics":
-        """For an angle that is counted from 0 or from π. Half a turn negates its sine and cosine."""
+        """For an angle counted from 0 or from π. Half a turn negates its sine and cosine."""
         return self._replace(moment=-self.moment) if goal else self
 
 

@@ -19,7 +19,7 @@ class Starts(Protocol):
 
 @compiled
 class Box(NamedTuple):
-    """Each variable is uniform within ± its size, about a cart and pole at rest at `x` and `angle`."""
+    """Each variable is uniform within ± its size, about rest at this `x` and `angle`."""
 
     sizes: State
     angle: float = 0.0

@@ -249,7 +249,7 @@ class Watch:
         return abs(unseen) > max(room / 2, DISPUTE * SMOOTHING)
 
     def _may_be_a_hand(self, now: Reading) -> bool:
-        """People touch a pole that stands, or a crane's. While the motor vouches for the count, let them.
+        """People touch a pole that is kept still. While the motor vouches for the count, let them.
 
         A stepper cannot vouch for it. There one brief tap at a time is all that is forgiven, and
         only while the cart has room to stop even if it has gone the opposite way to its steps.

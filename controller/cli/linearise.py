@@ -25,7 +25,7 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Give the linear model about upright or hanging: A and B, for one period and in continuous time."""
+    """Give the linear model: A and B, for one period and in continuous time."""
     rig = sim.load_rig(rig_name)
     if output:
         check_output(output, Kind("a linear model", (".mat",), _is_model))

@@ -28,7 +28,7 @@ FlawSpecs = Annotated[
     ),
 ]
 SwingUp = Annotated[
-    bool, typer.Option("--swing-up", help="To balance, swing the pole up and wait for no hand.")
+    bool, Option("--swing-up", help="To balance, swing the pole up and wait for no hand.")
 ]
 
 

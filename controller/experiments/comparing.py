@@ -176,7 +176,7 @@ def _around(trace: Trace, step: Mapping[str, float]) -> Trace:
     """The part from just before this step to its end, timed from the step."""
     time = trace.time - step["time"]
     kept = (time >= min(-BEFORE_STEP, time[-1])) & (time <= step["seconds"])
-    columns = {
+    columns: dict[str, Any] = {
         name: column[kept]
         for name, column in trace._asdict().items()
         if isinstance(column, np.ndarray)

@@ -31,7 +31,8 @@ def trial_table(values: Values) -> str:
     for name, score in (("on the plant", values), ("in simulation", values["simulation"])):
         rows.append([name, *_score(score, bool(rise))])
     kept = f" The runs are in {values['folder']}." if values["runs"] else ""
-    return f"{_aligned(rows)}\n\n{values['task'].capitalize()} on {values['rig']}, for {values['seconds']:g} s.{kept}"
+    title = f"{values['task'].capitalize()} on {values['rig']}, for {values['seconds']:g} s."
+    return f"{_aligned(rows)}\n\n{title}{kept}"
 
 
 def response_table(values: Values) -> str:

@@ -21,7 +21,7 @@ POLE, CART, TARGET, GREY = "#2563eb", "#0d9488", "#d97706", "#64748b"
 
 
 def animate(source: Path, output: Path, start: float | None, seconds: float | None) -> list[str]:
-    """Draw `seconds` from `start` s after its first tick, or from where the run begins. Returns notes."""
+    """Draw `seconds` from `start` s into it, or from where the run begins. Returns notes."""
     if seconds is not None and not 0 < seconds <= MAX_SECONDS:
         raise ValueError(f"--seconds must be above 0 and at most {MAX_SECONDS:g}, not {seconds:g}")
     check_animation(output, "plot")
@@ -67,13 +67,13 @@ class _Scene:
         self._scale = min((WIDTH - 2 * MARGIN) / across, (HEIGHT - 2 * MARGIN) / up)  # pixels/m
         self._title = one_line(f"{rig.name[:30]}, {recording.about.plant[:20]}")
         self._font = ImageFont.load_default(14 * FINE)
-        self._palette = _palette()
+        self._palette, self._began = _palette(), next(recording.ticks()).time
 
     def frame(self, tick: Tick) -> Image.Image:
         image = Image.new("RGB", (FINE * WIDTH, FINE * HEIGHT), "white")
         pen = ImageDraw.Draw(image)
         pen.text((10 * FINE, 8 * FINE), self._title, GREY, self._font)
-        clock = f"{tick.mode}   {tick.time:.1f} s"
+        clock = f"{tick.mode}   {tick.time - self._began:.1f} s"
         pen.text((10 * FINE, (HEIGHT - 8) * FINE), clock, GREY, self._font, anchor="ld")
         self._draw_track(pen, tick.target)
         if abs(tick.sample.x) <= self._travel and math.isfinite(tick.sample.theta):

@@ -15,7 +15,10 @@ class Turn:
         self._holder, self._until = LOCAL, -math.inf
 
     def take(self, by: str, minutes: float, running: str | None) -> None:
-        """0 minutes end it, which the service's computer may do for anyone. `running` owns a run."""
+        """0 minutes end it, which the service's computer may do for anyone.
+
+        `running` is the owner of the run under way.
+        """
         if minutes or by != LOCAL:
             self.require(by)
         if minutes and running not in (None, by):
@@ -24,8 +27,9 @@ class Turn:
 
     def require(self, by: str) -> None:
         if (turn := self.status()) and by != self._holder:
+            minutes = math.ceil(turn["seconds_left"] / 60)
             raise Refused(
-                f"it is {self._holder}'s turn, for {math.ceil(turn['seconds_left'] / 60)} min more; "
+                f"it is {self._holder}'s turn, for {minutes} min more; "
                 "until then you may only watch and stop"
             )
 

@@ -7,9 +7,6 @@ from contextlib import ExitStack
 
 from controller.client import Client
 from controller.launching import Launcher
-from sim.files.storage import write_whole
-from sim.rig import board_of
-from sim.rig_file import load_rig, rig_text, updated_rig_text
 
 
 class Lab:
@@ -23,17 +20,7 @@ class Lab:
         self._monitor: subprocess.Popen[bytes] | None = None
 
     def emulate(self, rig: str) -> tuple[str, str]:
-        """Start an emulated board on this rig, and calibrate it. Gives its rig file and port."""
-        launcher = self._launcher
-        file, port = launcher.folder / "rig.toml", launcher.folder / "board"
-        driver = board_of(load_rig(rig)).driver
-        write_whole(file, updated_rig_text(rig_text(rig), {"board.driver": driver}).encode())
-        machine = f"--rig={file}", f"--link={port}", "--lift", *self._flaws
-        launcher.wait(launcher.spawn("emulate", *machine), port.exists)
-        calibration = launcher.spawn("calibrate", f"--rig={file}", f"--port={port}", "--yes")
-        if calibration.wait():
-            raise launcher.failure(calibration)
-        return str(file), str(port)
+        return self._launcher.emulate(rig, *self._flaws)
 
     def serve(self, rig: str, port: str | None) -> None:
         """Without a port, the cart is simulated. It returns before the service is ready."""

@@ -12,11 +12,10 @@ import pytest
 import controller
 import policies
 import sim
-from controller.experiments.responses import step_response
-from controller.experiments.simulation import Trace
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.plants.simulated import SimulatedPlant
+from controller.recording.steps import step_measures
 from harness.running import cartpole, cartpole_json
 from sim.world import World
 from tests.controller.recording.taping import Tape, rewritten
@@ -28,14 +27,15 @@ NOTEBOOK = Path(__file__).parents[2] / "examples" / "lqr_against_lspi.ipynb"
 @pytest.mark.parametrize("step", [0.2, -0.1])
 def test_a_step_is_measured_as_python_control_measures_it(step):
     system, time = control.tf([4], [1, 1.2, 4]), np.arange(0, 20, 0.002)
-    x, zeros = step * control.step_response(system, time).outputs, 0 * time
+    x, u = 0.3 + step * control.step_response(system, time).outputs, 0.5 * np.sin(math.tau * time)
     theirs = control.step_info(system, time, SettlingTimeThreshold=0.1)
-    trace = Trace(time, x, zeros, 0.5 * np.sin(math.tau * time), zeros + step)
-    ours = step_response(trace, step, band=0.1 * abs(step))
+    ours = step_measures(time, x, u, start=0.3, target=0.3 + step)
+    assert ours["rise_s"] == pytest.approx(theirs["RiseTime"], abs=0.003)
     assert ours["settling_s"] == pytest.approx(theirs["SettlingTime"], abs=0.003)
     assert 100 * ours["overshoot"] == pytest.approx(theirs["Overshoot"])
     assert ours["effort"] == pytest.approx(0.5 / math.sqrt(2))
-    assert step_response(trace, step, band=1e-6)["settling_s"] is None
+    short = step_measures(time, x, u, start=0.3, target=0.3 + 1.5 * step)
+    assert (short["rise_s"], short["settling_s"]) == (None, None)
 
 
 def test_the_same_law_gets_the_same_row_and_no_law_fails_everything(trained):
@@ -55,14 +55,14 @@ def test_swing_up_policies_are_compared_at_swinging_up(trained):
     assert "Swing-up" in [axes.get_title() for axes in comparison.figure().axes]
 
 
-def recorded(policy, machine, path):
+def recorded(policy, machine, path, wait=50):
     """A run with a step and a push, on a machine that may not be as the policy's rig says."""
     clock = InstantClock()
     tape = Tape(RIG, Loop(SimulatedPlant(World(machine), clock), RIG, clock))
     tape.give(policy)
     tape.start()
     tape.until("running")
-    tape.run(50)
+    tape.run(wait)
     tape.move(0.2)
     tape.run(250)
     tape.ticks.append(tape.loop.tick(lambda: tape.push(-0.5)))
@@ -82,6 +82,28 @@ def test_the_gap_shows_a_wrong_rig_file_and_closes_with_the_right_one(trained, t
     assert gap(file, weak)["max_x"] < 0.01
     with pytest.raises(ValueError, match=r"differs from the recording's rig in motor\.kind"):
         gap(file, sim.load_rig("nema17"))
+
+
+def test_recorded_steps_are_measured_and_overlaid_from_the_step(trained, tmp_path):
+    policy = trained("lqr", RIG.name)
+    files = {wait: recorded(policy, RIG, tmp_path / f"{wait}.mcap", wait) for wait in (200, 400)}
+    (simulated,) = controller.compare({"a": policy}, step=0.2, episodes=1).values()["controllers"]
+    comparison = controller.compare(files)
+    (shown,) = cartpole_json("show", files[200])["steps"]
+    for step in (shown, *(run["steps"][0] for run in comparison.values()["recordings"])):
+        assert (step["start"], step["target"], step["seconds"]) == (
+            0,
+            0.2,
+            pytest.approx(5, abs=0.03),
+        )
+        for key in ("rise_s", "settling_s", "overshoot"):
+            assert step[key] == pytest.approx(simulated[key], abs=0.05)
+    position, *others = comparison.figure().axes
+    first, second, target, reference = (line.get_xydata() for line in position.lines)
+    assert len(others) == 2 and first[0, 0] == pytest.approx(-1, abs=0.021)
+    assert first[-200:] == pytest.approx(second[-200:], abs=0.005)
+    assert (reference[:, 1] < target[:, 1]).any()
+    assert len(controller.compare(files, simulate=True).figure().axes[1].lines) == 4
 
 
 def test_lost_ticks_and_taps_that_are_only_events_change_little(trained, tmp_path):
@@ -111,12 +133,13 @@ def test_the_command_draws_each_format_and_replaces_only_its_own(trained, tmp_pa
 
 
 @pytest.mark.trial
+@pytest.mark.timeout(900)
 def test_the_notebook_runs(short_folder):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     nbclient.execute(notebook, cwd=str(short_folder), timeout=280)
-    *_, table, figure = notebook.cells[-1].outputs
-    assert "The live step against the simulation" in table["text"]
-    assert "image/png" in figure["data"]
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    assert "on the plant" in outputs[-1]["data"]["text/plain"]
     assert (short_folder / "lqr-against-lspi.pdf").exists()
 
 
@@ -145,7 +168,8 @@ def test_each_tick_of_an_agents_run_is_simulated_with_whoever_drove_it(trained, 
         tape.act(0.0, tape.run(1)[0].tick)
     tape.run(200)
     file = tape.save(tmp_path / "run.mcap")
+    assert "holds no code" in gap(file)["notes"][0]
     with pytest.raises(ValueError, match="holds no code"):
-        gap(file)
+        controller.compare({"run": file}, simulate=True)
     (found,) = controller.compare({"run": file, 0: lambda s: 0}, episodes=1).values()["recordings"]
     assert found["max_x"] < 0.01 and "fallback policy drove 199 of" in found["notes"][0]

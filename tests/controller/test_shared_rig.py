@@ -64,6 +64,34 @@ def test_a_laptops_whole_workflow(shared, short_folder, monkeypatch):
     assert cartpole_json("replay", "run.mcap")["mismatches"] == 0
 
 
+def test_in_somebody_s_turn_others_may_only_watch_and_stop(shared, trained):
+    with admit(shared, "first") as first, admit(shared, "second") as second:
+        first.turn(5)
+        assert second.status()["turn"] == {
+            "holder": "first",
+            "seconds_left": pytest.approx(300, abs=30),
+        }
+        policy = trained("lqr", "quanser-ip02")
+        for order in (
+            second.home,
+            second.push,
+            lambda: second.deploy(policy),
+            lambda: second.turn(0),
+        ):
+            with pytest.raises(Refused, match="first's turn"):
+                order()
+        first.start(policy=policy)
+        assert second.stop()["mode"] == "idle"
+        shared.client.turn(0)  # at the rig, anybody's may be ended
+        second.start(policy=policy)
+        with pytest.raises(Refused, match="under way"):
+            first.turn(5)
+        second.turn(0.005)
+        eventually(lambda: not first.status()["turn"])
+        first.stop()
+        first.push()
+
+
 def test_roles_and_ownership(shared, trained):
     policy = trained("lqr", "quanser-ip02")
     with (

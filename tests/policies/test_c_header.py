@@ -21,6 +21,7 @@ from policies.exchange.c_header.header import header_of
 from policies.exchange.c_header.table import QuantisedTable
 from policies.features.basis import Basis
 from policies.features.table import TileValues
+from policies.rules.crane import Crane
 from policies.rules.gains import Gains
 from policies.rules.graph import Graph, Layer, Op
 from policies.rules.kinds import KINDS, act
@@ -76,6 +77,7 @@ EVERY_RULE = {
     "layers": drawn(every_layer()),
     **{name: SAMPLES[name] for name in ("1-bins", "1-gains", "1-quadratic", "1-tiles")},
     **{name: SAMPLES[name] for name in ("2-pump", "2-swing", "2-two-way")},
+    "crane": drawn(Crane(omega=4.0, widest=0.3)),
     **{terms: drawn(Basis(terms=terms)) for terms in ("blocks", "polynomial", "radial")},
     **{kind: drawn(Network(output=kind, hidden=30)) for kind in ("value", "odds")},
 }
@@ -124,6 +126,7 @@ def test_fast_math_is_refused(trained):
         ("balance", RIG.changed({"loop.delay": 3, "loop.integrator": "semi-implicit"})),
         ("balance", STEPPER.changed({"loop.delay": 2})),
         ("swing-up", wired(pole__friction=2e-3, motor__braking=0.3)),
+        ("crane", RIG),
     ],
 )
 def test_it_sends_what_a_runner_sends(trained, task, rig):

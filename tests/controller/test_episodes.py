@@ -1,0 +1,114 @@
+"""Episodes on a plant: where they start, and how a trial judges them."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+
+import controller
+import policies
+import sim
+from controller import Refused
+from controller.episodes import Episode
+from controller.experiments.judging import episode_task, judge
+from harness.driving import bench_of, cart_on, deployed, wired
+from harness.running import cartpole, cartpole_json, eventually
+from policies.rollout import Conditions
+from sim.dynamics import State
+from sim.flaws import HOBBY
+from sim.tasks import endings_of, task_of
+from tests.controller.recording.taping import Tape
+
+RIG = sim.load_rig("pendule-pi")
+WHIRLING = State(0.1, 0.0, 0.5, 6.0)
+
+
+def is_a_start(s, task, rig=RIG):
+    starts = task_of(task, rig).starts
+    errors = s.x - starts.x, s.x_dot, math.remainder(s.theta - starts.angle, math.tau), s.theta_dot
+    return bool(np.all(np.abs(errors) <= (0.06, 0.1, 0.05, 0.15)))
+
+
+@pytest.mark.parametrize("task", ["swing-up", "crane"])
+@pytest.mark.parametrize("agent", [False, True])
+def test_an_episode_begins_where_its_task_says(trained, task, agent):
+    tape = Tape(RIG)
+    (world := tape.loop.plant.world).pose(WHIRLING)
+    tape.run(20)
+    tape.give(trained(task=task))
+    tape.start(agent=agent, task=task, from_rest=True if task == "crane" else None)
+    while (tick := tape.run(1)[0]).mode != "running":
+        assert tick.mode.busy, tick.outcome
+        if agent:
+            tape.act(0.0, tick.tick)
+    assert is_a_start(world.state, task) and not world.impact
+
+
+def test_the_pole_is_swung_up_for_balance_only_on_request(trained, tmp_path):
+    rig = wired("quanser-ip02")
+    with (
+        bench_of(rig, tmp_path, flaws=HOBBY._replace(driver_drop=0.0)) as bench,
+        cart_on(bench, rig) as cart,
+    ):
+        cart.skip_homing()
+        bench.machine.hand.lifts = False
+        cart.orders.slots.raiser = deployed(trained("lqr", "quanser-ip02", "swing-up"))
+        cart.orders.deploy(deployed(trained("lqr", "quanser-ip02")))
+        cart.orders.start(from_rest=True)
+        assert {(tick.mode, tick.u) for tick in cart.ticks(25)} == {("waiting", 0.0)}
+        cart.orders.stop()
+        cart.orders.start(swing_up=True)
+        cart.finish("homing")
+        assert cart.loop.mode == "running", cart.loop.run.outcome
+        assert abs(cart.machine.truth.theta) < 0.05
+
+
+def test_a_crane_s_run_never_turns_into_a_swing(trained):
+    tape = Tape(RIG)
+    tape.give(trained(task="crane"))
+    tape.start()
+    tape.until("running")
+    with pytest.raises(Refused, match="task cannot change"):
+        tape.give(trained(task="swing-up"))
+    tape.move(0.2)
+    tape.run(200)
+    world = tape.loop.plant.world
+    world.push(1.0)  # by a finger, of which the loop is not told
+    assert tape.run(300)[-1].mode == "running"
+    assert world.state.x == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("task", "lag"), [("balance", 0), ("balance", 9), ("swing-up", 0), ("swing-up", 5)]
+)
+def test_a_trial_s_verdict_is_that_of_eval(trained, task, lag):
+    policy, goal = trained(task=task), episode_task(task, RIG, None)
+    ticks = list(Episode(policy, RIG, task, Conditions(lag=lag), seed=0).ticks())
+    verdict, score = judge(ticks, goal, 0.02), policies.evaluate(policy, episodes=1, lag=lag)
+    assert verdict["success"] == bool(score.successes) == (not lag)
+    assert verdict["ending"] in (*endings_of(goal), "fault")
+    assert verdict["rise_s"] == pytest.approx(score.median_rise_s, abs=0.1)
+
+
+def test_a_trial_keeps_its_runs_and_a_stop_ends_it_with_the_results_so_far(
+    service, trained, short_folder
+):
+    def stop_in_between(_):
+        service.client.stop()
+
+    service.client.deploy(trained())
+    with controller.Client(service.address) as client:
+        cut = controller.trial(client, seconds=1, folder=short_folder / "cut", tell=stop_in_between)
+    assert (cut.values()["episodes"], cut.cut_short) == (1, "somebody asked for a stop")
+    assert json.loads((short_folder / "cut/trial.json").read_text()) == cut.values()
+
+    (short_folder / "idle.py").write_text("def law(state): return 0")
+    line = "trial", "idle.py:law", "--force", "--episodes=1", "--address", service.address, "-o"
+    assert "earlier trial" in cartpole(*line, "cut", code=2, cwd=short_folder).stderr
+    result = cartpole_json(*line, "idle", cwd=short_folder)
+    assert (result["successes"], result["simulation"]["successes"]) == (0, 0)
+    assert result["success_interval"] == pytest.approx([0, 1.96**2 / (1 + 1.96**2)], abs=1e-4)
+    assert result["runs"][0]["ending"] == "pole_down"
+    assert (short_folder / result["runs"][0]["file"]).exists()
+    eventually(lambda: service.client.status()["mode"] == "idle")
