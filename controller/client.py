@@ -199,13 +199,16 @@ class Client(AbstractContextManager["Client"]):
     def push(self, strength: float | None = None) -> Reply:
         return self._order("push", strength=strength)
 
-    def move(self, x: float = 0.0, sine: tuple[float, float] | None = None) -> Reply:
+    def move(
+        self, x: float = 0.0, sine: tuple[float, float] | None = None, paced: bool = True
+    ) -> Reply:
         """Set the target of the run under way, in m from the centre. It returns at once.
 
         A `sine` is an amplitude in m and a frequency in Hz, with which the target swings about x.
+        Unless it is `paced`, the reference follows a small one at any speed.
         """
         amplitude, hz = map(float, sine) if sine else (None, None)
-        return self._order("move", x=float(x), amplitude=amplitude, hz=hz)
+        return self._order("move", x=float(x), amplitude=amplitude, hz=hz, paced=paced)
 
     def turn(self, minutes: float) -> Reply:
         """Take the rig for so long, in which others may only watch and stop. 0 gives it back."""

@@ -19,7 +19,7 @@ class CascadePid:
         self.motor, self.period = actuator_of(rig), rig.loop.period
         self.gravity, self.length = rig.gravity, rig.pole.length
         falling = math.sqrt(self.gravity / self.length)  # rad/s
-        self.inner, self.outer = 2.0 * falling, 0.25 * falling  # each loop's bandwidth
+        self.inner, self.outer = 2.0 * falling, 0.35 * falling  # each loop's bandwidth
         self.integral = 0.0
 
     def act(self, state):
@@ -37,4 +37,6 @@ class CascadePid:
         turning = w**2 * (lean - theta) - 1.6 * w * theta_dot
         acceleration = self.gravity * theta - self.length * turning
         u = self.motor.command(acceleration, x_dot)
-        return u + math.copysign(0.8 * self.motor.dead_band, u)  # most of what friction takes
+
+        # Whatever friction takes and is not given back, the cart makes up for by wandering.
+        return u + math.copysign(self.motor.dead_band, u)

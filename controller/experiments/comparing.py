@@ -174,7 +174,7 @@ def _opened(name: str, entry: Entry) -> Contender | Recording:
 
 def _around(trace: Trace, step: Mapping[str, float]) -> Trace:
     """The part from just before this step to its end, timed from the step."""
-    time = trace.time - step["time"]
+    time = np.round(trace.time - step["time"], 6)
     kept = (time >= min(-BEFORE_STEP, time[-1])) & (time <= step["seconds"])
     columns: dict[str, Any] = {
         name: column[kept]

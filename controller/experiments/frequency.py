@@ -76,28 +76,34 @@ def usual_frequencies(rig: Rig) -> list[float]:
     return [float(f"{hz:.2g}") for hz in np.geomspace(highest / 20, highest, 9)]
 
 
-def amplitude_for(hz: float, rig: Rig, model: LinearLoop | None) -> float:
-    """As large as stays linear, so that friction and noise count for least."""
+def sine_for(hz: float, rig: Rig, model: LinearLoop | None) -> tuple[float, bool]:
+    """The largest amplitude that stays linear, and whether the reference can keep to its pace.
+
+    At that pace a quick sine is lost in friction and the sensors' counts. Only a model can say how
+    much larger one may be.
+    """
     target = Target(rig)
-    limits = [LINEAR * target.reach, KEEPING_UP * target.speed / (math.tau * hz)]
+    paced = KEEPING_UP * target.speed / (math.tau * hz)
+    limits = [LINEAR * target.reach, max(paced, target.leap) if model else paced]
     if model:
         s, lag = model.state(hz), np.exp(1j * math.tau * hz * rig.loop.period * rig.loop.delay)
         u, spare = model.gains @ s * lag - model.gains[0], 1 - actuator_of(rig).dead_band
         limits += [
             LINEAR * each for each in (target.reach / abs(s[0]), FALLEN / abs(s[2]), spare / abs(u))
         ]
-    return float(min(limits))
+    return float(min(limits)), bool(min(limits) <= paced)
 
 
 def measure(
     hz: float,
     rig: Rig,
     model: LinearLoop | None,
-    move: Callable[[float, float], object],
+    move: Callable[[float, float, bool], object],
     ticks: Iterator[TickValues],
 ) -> Point:
     """Set the target going, let the start die away, and fit a sine to whole cycles."""
-    move(amplitude := amplitude_for(hz, rig, model), hz)
+    amplitude, paced = sine_for(hz, rig, model)
+    move(amplitude, hz, paced)
     settling = np.clip(SETTLING / model.decay, *SETTLING_RANGE) if model else SETTLING
     seconds = max(CYCLES, math.ceil(MEASURING * hz)) / hz
     first, count = (round(each / rig.loop.period) for each in (settling, seconds))

@@ -122,8 +122,8 @@ def bode(
         by_agent = "agent_state" in steady
         model, points = LinearLoop.of(None if by_agent else client.policy(), rig), list[Point]()
 
-        def move(amplitude: float, frequency: float) -> None:
-            begins = client.move(sine=(amplitude, frequency))["tick"]
+        def move(amplitude: float, frequency: float, paced: bool) -> None:
+            begins = client.move(sine=(amplitude, frequency), paced=paced)["tick"]
             next(tick for tick in ticks if tick["tick"] >= begins)
 
         for each in hz:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from controller.errors import BadRequest, Refused
+from controller.errors import Refused
 from controller.loop import orders
 from controller.loop.choices import Choices
 from controller.loop.events import Event, Kind
@@ -174,12 +174,10 @@ class Dispatcher:
 
     def _move(self, order: orders.Move, by: str) -> None:
         senses, x = self.loop.senses, order.x
-        senses.target.check(x + math.copysign(order.amplitude, x))
-        fastest = senses.target.highest_hz
-        if (order.amplitude or order.hz) and not (order.amplitude and 0 < order.hz <= fastest):
-            raise BadRequest(
-                f"a sine needs an amplitude in m, and a frequency up to {fastest:g} Hz"
-            )
+        sine = Sine(order.amplitude, order.hz, senses.sample.time, order.paced)
+        if order.amplitude or order.hz:
+            senses.target.check_sine(x, sine)
+        senses.target.check(x)
         if not (self.loop.mode.busy and self.loop.run.task):
             raise Refused("no run is under way, and each begins at the centre; start one first")
         # A hand or a policy raises the pole, or the run ends. An agent may let it hang for good.
@@ -187,7 +185,7 @@ class Dispatcher:
         if may_hang and senses.lean > LOST:
             raise Refused("the pole is down, and a swing needs the whole track; move once it is up")
         if order.hz:
-            senses.target.set(x, Sine(order.amplitude, order.hz, senses.sample.time))
+            senses.target.set(x, sine)
             self.loop.tell(Event(Kind.SINE, by, order.amplitude, f"{order.hz:.3g} Hz"))
         else:
             senses.target.set(x)

@@ -31,12 +31,17 @@ class Trigger(StrEnum):
     RESET = "reset"
 
 
-_ONWARD = {Trigger.WAIT: Mode.WAITING, Trigger.DRIVE: Mode.RUNNING, Trigger.FAIL: Mode.FAULT}
+_ONWARD = {
+    Trigger.HOME: Mode.HOMING,
+    Trigger.WAIT: Mode.WAITING,
+    Trigger.DRIVE: Mode.RUNNING,
+    Trigger.FAIL: Mode.FAULT,
+}
 
 NEXT: dict[Mode, dict[Trigger, Mode]] = {
-    Mode.IDLE: {Trigger.HOME: Mode.HOMING, **_ONWARD},
+    Mode.IDLE: _ONWARD,
     Mode.HOMING: {Trigger.END: Mode.IDLE, **_ONWARD},
-    Mode.WAITING: {Trigger.HOME: Mode.HOMING, Trigger.END: Mode.IDLE, **_ONWARD},
+    Mode.WAITING: {Trigger.END: Mode.IDLE, **_ONWARD},
     Mode.RUNNING: {Trigger.END: Mode.IDLE, Trigger.FAIL: Mode.FAULT},
     Mode.FAULT: {Trigger.RESET: Mode.IDLE},
 }

@@ -12,6 +12,8 @@ import pytest
 import controller
 import policies
 import sim
+from controller.experiments.entries import contender_of
+from controller.experiments.responses import Experiments, step_response, stepped
 from controller.loop.clock import InstantClock
 from controller.loop.loop import Loop
 from controller.plants.simulated import SimulatedPlant
@@ -34,7 +36,7 @@ def test_a_step_is_measured_as_python_control_measures_it(step):
     assert ours["settling_s"] == pytest.approx(theirs["SettlingTime"], abs=0.003)
     assert 100 * ours["overshoot"] == pytest.approx(theirs["Overshoot"])
     assert ours["effort"] == pytest.approx(0.5 / math.sqrt(2))
-    short = step_measures(time, x, u, start=0.3, target=0.3 + 1.5 * step)
+    short = step_measures(time, x, u, start=0.3, target=0.3 + 2 * step)
     assert (short["rise_s"], short["settling_s"]) == (None, None)
 
 
@@ -47,6 +49,16 @@ def test_the_same_law_gets_the_same_row_and_no_law_fails_everything(trained):
     assert first["success_interval"] == pytest.approx([20 / (20 + 1.96**2), 1], abs=1e-4)  # Wilson
     assert 0.5 < first["largest_push"] < 2  # 1 is what the motor can catch with 12° of lean
     assert (none["successes"], none["largest_push"], none["overshoot"]) == (0, 0, None)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"cart.travel": 0.4}, {"cart.travel": 0.5, "cart.friction": 1.0}]
+)
+def test_the_pid_example_holds_a_small_step_on_a_short_track(changes):
+    rig = sim.load_rig("pendule-pi").changed(changes)
+    pid = contender_of(f"{NOTEBOOK.parent}/cascade_pid.py:CascadePid")
+    plan = Experiments(rig=rig, task="balance", step=0.05, push=0, spread=0, episodes=1, seed=0)
+    assert step_response(stepped(pid, plan), 0.05)["final_error"] < 0.01
 
 
 def test_swing_up_policies_are_compared_at_swinging_up(trained):

@@ -16,7 +16,6 @@ from harness.driving import bench_of, cart_on, deployed, wired
 from harness.running import cartpole, cartpole_json, eventually
 from policies.rollout import Conditions
 from sim.dynamics import State
-from sim.flaws import HOBBY
 from sim.tasks import endings_of, task_of
 from tests.controller.recording.taping import Tape
 
@@ -48,7 +47,7 @@ def test_an_episode_begins_where_its_task_says(trained, task, agent):
 def test_the_pole_is_swung_up_for_balance_only_on_request(trained, tmp_path):
     rig = wired("quanser-ip02")
     with (
-        bench_of(rig, tmp_path, flaws=HOBBY._replace(driver_drop=0.0)) as bench,
+        bench_of(rig, tmp_path) as bench,
         cart_on(bench, rig) as cart,
     ):
         cart.skip_homing()

@@ -23,8 +23,8 @@ def swept(policy):
     tape.until("running")
     tape.run(150)
 
-    def move(amplitude, hz):
-        tape.obey(orders.Move(x=0.0, amplitude=amplitude, hz=hz))
+    def move(amplitude, hz, paced):
+        tape.obey(orders.Move(x=0.0, amplitude=amplitude, hz=hz, paced=paced))
 
     model, ticks = frequency.LinearLoop.of(policy, rig), (t.values() for t in iter(tape.tick, None))
     points = [

@@ -2,12 +2,14 @@
 
 import math
 
+import control
 import numpy as np
 import pytest
 
 import policies
 import sim
 from policies.margins import analyse
+from policies.rules.crane import crane_ranges
 from sim.dynamics import State
 from sim.sensors import sensors_of
 from sim.world import World
@@ -29,8 +31,10 @@ def test_a_swing_of_90_degrees_is_down_to_3_within_10_s(trained, algorithm, name
 
 
 def test_lspi_learns_the_gains_that_riccati_s_equation_gives(trained):
-    lspi, lqr = (trained(algorithm, "quanser-ip02", "crane") for algorithm in ("lspi", "lqr"))
-    assert lspi.weights == pytest.approx(lqr.weights, rel=0.05, abs=0.01)
+    lspi, root = trained("lspi", "quanser-ip02", "crane"), math.sqrt(0.998)  # of its discount
+    a, b = sim.linearise(lspi.rig, task="crane")
+    k, *_ = control.dlqr(root * a, root * b, np.diag(np.power(crane_ranges(lspi.rig), -2)), 1.0)
+    assert lspi.weights == pytest.approx(-k[0], rel=0.05, abs=0.01)
     assert analyse(lspi)["stability"] == "stable"
 
 

@@ -27,6 +27,7 @@ class Sine(NamedTuple):
     amplitude: float  # m
     hz: float
     began: float  # s on the plant's clock
+    paced: bool  # the reference keeps to its usual speed
 
 
 class Target:
@@ -36,6 +37,7 @@ class Target:
         scales = scales_of(rig)
         self.speed = PACE * scales.catch * scales.omega  # m/s, of the reference
         self.reach = _reach(rig, self.speed)  # m, the furthest target
+        self.leap = min(2 * scales.catch, self.reach)  # m, the widest sine that need not be paced
         self.highest_hz = 1 / (SAMPLES * rig.loop.period)
         self._stride = self.speed * rig.loop.period
         self._too_far = self.reach + scales.catch / 4
@@ -48,6 +50,15 @@ class Target:
                 f"a target of {x:g} m is too near an end of the track, or beyond it; give metres "
                 f"from the centre, within ±{most:g}, which leaves room to catch the pole"
             )
+
+    def check_sine(self, x: float, sine: Sine) -> None:
+        self.check(x + math.copysign(sine.amplitude, x))
+        if not (sine.amplitude and 0 < sine.hz <= self.highest_hz):
+            raise BadRequest(
+                f"a sine needs an amplitude in m, and a frequency up to {self.highest_hz:g} Hz"
+            )
+        if not sine.paced and sine.amplitude > self.leap:
+            raise BadRequest(f"a sine that is not paced must be within ±{self.leap:.3f} m")
 
     def set(self, x: float, sine: Sine | None = None) -> None:
         """With a `sine`, the target swings about x."""
@@ -62,6 +73,8 @@ class Target:
         # A policy knows to keep off the ends only as seen from the centre.
         goal = 0.0 if s.x * self.x > 0 and abs(s.x) > self._too_far else self.x
         stride = clamp(goal - self.reference, -self._stride, self._stride)
+        if sine and not sine.paced and abs(self.reference - self._centre) <= self.leap:
+            stride = goal - self.reference
         if lean > LOST:
             self.reference = 0.0  # a swing needs the track on both sides
         elif stride * (self.reference - s.x) < abs(stride) * self._leash:
