@@ -99,7 +99,7 @@ class Dispatcher:
             if piece.use == "offer":
                 self._offered = arrived
             elif piece.use == "raise":
-                self.slots.raiser = arrived
+                self.slots.raisers[arrived.task] = arrived
             else:
                 self.deploy(arrived, by)
             if piece.use == "serve":
@@ -151,9 +151,11 @@ class Dispatcher:
     def _way_to_start(self, order: orders.Start, task: str) -> list[Phase]:
         senses, phases = self.loop.senses, []
         if task == "balance" and order.swing_up:
-            if not self.slots.raiser:
+            if len(ours := self.slots.raisers) < 2:
                 raise Refused("the rig was busy, so no swing-up is ready; ask again")
-            return [Phase(Trigger.HOME, raise_pole(senses, self.slots.raiser.rule))]
+            return [
+                Phase(Trigger.HOME, raise_pole(senses, ours["swing-up"].rule, ours["balance"].rule))
+            ]
         from_rest = task == "swing-up" if order.from_rest is None else order.from_rest
         if task != "balance" and from_rest:
             phases.append(Phase(Trigger.HOME, calm_pole(senses, task)))

@@ -84,13 +84,14 @@ class Loop:
         """Wait for a sample and answer it."""
         senses = self.senses
         senses.sample = self.plant.read()
-        began, free, drove = self._clock.now(), self.mode is Mode.RUNNING, self.mode.drives
+        began, running, drove = self._clock.now(), self.mode is Mode.RUNNING, self.mode.drives
+        free = running or senses.hands_off
         take_orders()
         senses.take(senses.sample)
         if fault := senses.sample.fault or self._watched(drove):
             self.fail(fault)
         senses.state = self.estimator.update(senses.sample.reading, self._u, free)
-        if free:
+        if running:
             senses.target.advance(senses.state, senses.lean, senses.sample.time)
         asked, homed = self._pilot(), self.plant.homed
         added = self._pulse.pop(0) if self._pulse else 0.0
@@ -213,6 +214,7 @@ class Loop:
         if self.mode.busy:
             self.run.ending = ending
         self.senses.target.forget()
+        self.senses.hands_off = False
         self._pulse, self.senses.note, self.senses.errors = [], None, None
         self.tell(ending)
         self._follow(trigger)

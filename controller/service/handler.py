@@ -18,7 +18,7 @@ from controller.service.adoption import adopted
 from controller.service.history import History
 from controller.service.keys import Holder
 from controller.service.loop_link import SILENT, LoopLink
-from controller.service.raising import raiser_for
+from controller.service.raising import raisers_for
 from controller.service.tethers import Send, Tethers
 from controller.service.turns import Turn
 from policies.evaluation import admit
@@ -181,8 +181,8 @@ class Handler:
 
     async def _send_raiser(self, by: str) -> None:
         if (rig := self._link.rig) != self._raises:
-            policy = await asyncio.to_thread(raiser_for, rig)
-            await self._link.deploy(policy, "the service's swing-up", by, "raise")
+            for policy in await asyncio.to_thread(raisers_for, rig):
+                await self._link.deploy(policy, "the service's own", by, "raise")
             self._raises = rig
 
     async def _why_unrecorded(self, request: orders.Request, policy_id: str | None) -> str | None:

@@ -12,6 +12,7 @@ import sim
 from controller import Refused
 from controller.episodes import Episode
 from controller.experiments.judging import episode_task, judge
+from controller.loop.modes import Mode
 from harness.driving import bench_of, cart_on, deployed, wired
 from harness.running import cartpole, cartpole_json, eventually
 from policies.rollout import Conditions
@@ -52,13 +53,14 @@ def test_the_pole_is_swung_up_for_balance_only_on_request(trained, tmp_path):
     ):
         cart.skip_homing()
         bench.machine.hand.lifts = False
-        cart.orders.slots.raiser = deployed(trained("lqr", "quanser-ip02", "swing-up"))
+        for task in ("swing-up", "balance"):
+            cart.orders.slots.raisers[task] = deployed(trained("lqr", "quanser-ip02", task))
         cart.orders.deploy(deployed(trained("lqr", "quanser-ip02")))
         cart.orders.start(from_rest=True)
         assert {(tick.mode, tick.u) for tick in cart.ticks(25)} == {("waiting", 0.0)}
         cart.orders.stop()
         cart.orders.start(swing_up=True)
-        cart.finish("homing")
+        cart.finish(Mode.HOMING)
         assert cart.loop.mode == "running", cart.loop.run.outcome
         assert abs(cart.machine.truth.theta) < 0.05
 

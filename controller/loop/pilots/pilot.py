@@ -57,6 +57,7 @@ class Senses:
     target: Target
     tick: int = 0
     goal: float = UPRIGHT  # the angle at which the pole is to be kept
+    hands_off: bool = False  # nobody holds the pole in this run, even before it is `running`
     note: str | None = None  # for the person at the rig, until the pilot ends or says another
     errors: Errors | None = None  # with which a pilot has a cart watched before it is homed
     history: deque[tuple[float, float, float, float, bool]] = field(

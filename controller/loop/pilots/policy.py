@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from controller.loop.pilots.pilot import Abandoned, Pilot, Senses
 from policies.features.base import Rule
@@ -29,7 +29,7 @@ class Slots:
 
     active: Deployed | None = None
     previous: Deployed | None = None
-    raiser: Deployed | None = None  # the service's own swing-up, for before a run
+    raisers: dict[str, Deployed] = field(default_factory=dict)  # the service's own, by task
 
 
 def wait_for_pole(senses: Senses, task: str, simulated_hand: bool) -> Pilot:

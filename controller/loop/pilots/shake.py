@@ -99,7 +99,9 @@ def shake_on(senses: Senses, effort: float, since: float) -> Iterator[float]:
         yield from [*half, *(-u for u in 2 * half), *half]
 
 
-def wait_for_pole(senses: Senses, calm: Callable[[Floats], object]) -> Iterator[float]:
+def wait_for_pole(
+    senses: Senses, calm: Callable[[Floats], object], meanwhile: Callable[[], float] = lambda: 0.0
+) -> Iterator[float]:
     """Until its angles of late are `calm`. One that whirls throws the cart about."""
     doing = senses.note
     for _ in senses.lasting(PATIENCE):
@@ -108,7 +110,7 @@ def wait_for_pole(senses: Senses, calm: Callable[[Floats], object]) -> Iterator[
             senses.note = doing
             return
         senses.note = "waiting for the pole to hang; you may steady it"
-        yield 0.0
+        yield meanwhile()
     raise Abandoned(f"timed out: the pole has not hung calmly in {PATIENCE:.0f} s; steady it")
 
 

@@ -1,6 +1,7 @@
 """Finding the ends of the track and the angle's zero, and checking the machine against its file."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from controller.plants.serial.faults import WATCH
 from controller.plants.serial.hardware import hardware_of
 from controller.plants.serial.limits import END_MARGIN, drive_of
 from controller.plants.serial.link import Link
+from controller.plants.serial.stepper import give_way
 from firmware_bridge.wire import Flag
 from sim.actuators import actuator_of
 from sim.arithmetic import sign
@@ -91,7 +93,8 @@ def check_count(plant: Link, senses: Senses) -> Pilot:
     rig, half = senses.rig, plant.half_travel
     senses.note, plant.homed = "checking the count at an end of the track", False
     try:
-        yield from wait_for_pole(senses, calm=lambda theta: np.cos(theta).max() < 0)
+        calming = partial(give_way, senses, CREEP, about=senses.x)  # a free pivot takes minutes
+        yield from wait_for_pole(senses, lambda theta: np.cos(theta).max() < 0, calming)
         side = 1 if senses.x > 0 else -1
         ahead = hardware_of(rig).switches & _SWITCH_AT[side]
         end, ran_on = yield from _find_end(senses, Response(1, 0.0, 0.0), side, ahead)

@@ -183,12 +183,19 @@ def _go(senses: Senses, speed: float, seconds: float, hardest: float = GENTLY) -
         yield _toward(senses, speed, hardest)
 
 
+def give_way(senses: Senses, speed: float, about: float) -> float:
+    """The command that takes energy from the pole, near this place and within this speed."""
+    lean = clamp(4 * math.sin(senses.sample.reading.theta) / CALM, -1.0, 1.0)
+    strayed = (senses.x - about) / (senses.rig.cart.travel / 8)
+    return _toward(senses, speed * clamp(lean - strayed, -1.0, 1.0))
+
+
 def _calm(senses: Senses, speed: float, about: float) -> Iterator[float]:
     """Give way to the pole, near this place, until it is calm.
 
     It gives up once a swing is no narrower than the last, as when the motor's wires are swapped.
     """
-    rig, swing = senses.rig, math.tau / scales_of(senses.rig).omega
+    swing = math.tau / scales_of(senses.rig).omega
 
     def width() -> float:
         return float(np.ptp(np.unwrap(senses.trace(senses.sample.time - swing).points.theta)))
@@ -196,9 +203,7 @@ def _calm(senses: Senses, speed: float, about: float) -> Iterator[float]:
     last = math.inf
     while width() >= CALM:
         for _ in itertools.takewhile(lambda _: width() >= CALM, senses.lasting(swing)):
-            lean = clamp(4 * math.sin(senses.sample.reading.theta) / CALM, -1.0, 1.0)
-            strayed = (senses.x - about) / (rig.cart.travel / 8)
-            yield _toward(senses, speed * clamp(lean - strayed, -1.0, 1.0))
+            yield give_way(senses, speed, about)
         if width() >= last:
             break
         last = width()
