@@ -129,11 +129,7 @@ def move(
     with Client(address, key) as client:
         status = client.move(x or 0.0, (wave[0], wave[1]) if wave else None)
         text = _sine_in_words(client.rig(), *wave) if wave else f"The target is {x:+.3f} m."
-    later = (
-        ""
-        if status["balancing"]
-        else " The cart goes there once the pole is up, or a crane's at rest."
-    )
+    later = "" if status["balancing"] else " The cart goes there once the pole is up."
     report(status, as_json, text + later)
 
 

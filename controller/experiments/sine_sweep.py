@@ -74,7 +74,7 @@ class FrequencyResponse:
         decibels = 20 * np.log10(np.maximum(values["gain"], 1e-6))
         for which, label, fill in (
             (~sticky, "measured", COLOURS[0]),
-            (sticky, "measured, where friction has taken over", "white"),
+            (sticky, "measured, where friction takes it off the model", "white"),
         ):
             marks: dict[str, Any] = {"color": COLOURS[0], "markerfacecolor": fill}
             if which.any():
@@ -88,7 +88,7 @@ class FrequencyResponse:
         phase.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         phase.xaxis.set_major_formatter(FormatStrFormatter("%g"))
         phase.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 1.5, 3, 4.5, 9]))
-        gain.legend(frameon=False)
+        gain.legend(frameon=False, loc="lower left")
         title = f"From the reference to x: {one_line(self.title)}"
         gain.set_title(title, size="medium", parse_math=False, wrap=True)
         figure.align_ylabels()
@@ -130,7 +130,9 @@ def bode(
             points.append(frequency.measure(each, rig, model, move, _undisturbed(ticks)))
             progress(len(points) / len(hz))
     driver = (steady["run_name"] or "an agent") if by_agent else steady["policy_name"]
-    return FrequencyResponse(f"{driver} on {rig.name}", rig, model, points)
+    return FrequencyResponse(
+        driver if driver.endswith(rig.name) else f"{driver} on {rig.name}", rig, model, points
+    )
 
 
 def _checked(hz: Sequence[float], rig: Rig) -> list[float]:

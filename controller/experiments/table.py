@@ -45,9 +45,7 @@ def response_table(values: Values) -> str:
             gain, phase = values[f"{whose}gain"][n], values[f"{whose}phase_deg"][n]
             row += [f"{20 * math.log10(max(gain, 1e-6)):+.1f} dB", f"{phase:.0f}°"]
         rows.append([*row, "*" if values["friction"][n] else ""])
-    notes = ["* Dry friction has taken over, so the linear model does not hold."] * any(
-        values["friction"]
-    )
+    notes = ["* Here dry friction takes the rig off its linear model."] * any(values["friction"])
     notes += ["There is a model only for a linear policy whose loop is stable."] * (not linear)
     return "\n".join([_aligned(rows), *notes])
 

@@ -18,7 +18,6 @@ from controller.loop.pilots.pilot import Phase, Pilot, Senses
 from controller.loop.pilots.policy import Deployed
 from controller.loop.pilots.target import Sine
 from policies.rules import kinds
-from sim.takeover import LOST
 
 PUSH = 0.3  # the strength of a push that names none
 
@@ -184,7 +183,7 @@ class Dispatcher:
             raise Refused("no run is under way, and each begins at the centre; start one first")
         # A hand or a policy raises the pole, or the run ends. An agent may let it hang for good.
         may_hang = self.loop.run.agent and self.loop.run.task != "balance"
-        if may_hang and senses.lean > LOST:
+        if may_hang and senses.is_down:
             raise Refused("the pole is down, and a swing needs the whole track; move once it is up")
         if order.hz:
             senses.target.set(x, sine)

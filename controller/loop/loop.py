@@ -92,7 +92,7 @@ class Loop:
             self.fail(fault)
         senses.state = self.estimator.update(senses.sample.reading, self._u, free)
         if running:
-            senses.target.advance(senses.state, senses.lean, senses.sample.time)
+            senses.target.advance(senses.state, senses.sample.time, senses.is_down)
         asked, homed = self._pilot(), self.plant.homed
         added = self._pulse.pop(0) if self._pulse else 0.0
         u, braked = self._guards[homed].limit(asked + added, senses.state)

@@ -89,10 +89,13 @@ class StepFinder:
 
 def step_in_words(step: dict[str, Any]) -> dict[str, str]:
     rise, settling = step["rise_s"], step["settling_s"]
+    band = band_for(step["target"] - step["start"])
     return {
         "step": f"{step['start']:+.3f} to {step['target']:+.3f} m",
         "rise": "never" if rise is None else f"{rise:.2f} s",
         "overshoot": f"{step['overshoot']:.1%}",
-        "settling": f"not in {step['seconds']:.0f} s" if settling is None else f"{settling:.2f} s",
+        "settling": f"never within {100 * band:.2g} cm"
+        if settling is None
+        else f"{settling:.2f} s",
         "final error": f"±{100 * step['final_error']:.1f} cm",
     }

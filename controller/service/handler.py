@@ -25,7 +25,6 @@ from policies.evaluation import admit
 from policies.policy import Policy, decode
 from sim.rig import Rig
 from sim.takeover import LOST
-from sim.tasks import from_goal, goal_of
 
 MAX_WAITING = 16  # requests of one op; more are refused, except `stop`
 SLOWEST_DISK = 3.0  # s for which a run waits to learn whether it can be recorded
@@ -245,6 +244,7 @@ class Handler:
     def _status(self) -> Reply:
         news, tick = self._link.news, self._link.latest
         status = {key: value for key, value in tick.values().items() if key in _IN_STATUS}
+        is_down = tick.task != "crane" and abs(tick.state[2]) > LOST
         if self._link.silent and not tick.fault:
             status |= {"mode": "fault", "fault": SILENT.cause, "remedy": SILENT.remedy}
         return status | {
@@ -252,8 +252,7 @@ class Handler:
             "resetting": self._link.resetting,
             "policy_task": news.policy_task,
             "previous_policy_name": news.previous_policy_name,
-            "balancing": tick.driver is not None
-            and abs(from_goal(tick.state[2], goal_of(tick.task))) <= LOST,
+            "balancing": tick.driver is not None and not is_down,
             "turn": self._turn.status(),
             "run_began": news.run_began,
             "last_stop": self._stopped if math.isfinite(self._stopped) else None,

@@ -43,7 +43,7 @@ def raise_pole(senses: Senses, swinging: Rule, balancing: Rule) -> Pilot:
         if not is_caught:
             centre.reference = s.x
             return kinds.act(swinging, s)
-        centre.advance(s, abs(s.theta), senses.sample.time)
+        centre.advance(s, senses.sample.time)
         return kinds.act(balancing, seen_from(centre.reference, s))
 
     senses.note, senses.hands_off = "swinging the pole up; stand clear of its whole circle", True

@@ -19,6 +19,7 @@ from sim.dynamics import State
 from sim.estimator import Reading
 from sim.residuals import Point, Trace
 from sim.rig import Rig
+from sim.takeover import LOST
 from sim.tasks import UPRIGHT, from_goal
 from sim.watch import Errors
 
@@ -77,6 +78,11 @@ class Senses:
     def lean(self) -> float:
         """The size of the angle from the goal."""
         return abs(from_goal(self.state.theta, self.goal))
+
+    @property
+    def is_down(self) -> bool:
+        """Whether a pole that belongs upright is too far from that to be balanced."""
+        return self.goal == UPRIGHT and self.lean > LOST
 
     @property
     def x(self) -> float:

@@ -14,7 +14,6 @@ from sim.dynamics import State
 from sim.guard import guard_of
 from sim.rig import Rig
 from sim.scales import scales_of
-from sim.takeover import LOST
 
 PACE = 0.4  # to set off at the reference's speed is like a push of this strength
 LEASH = 0.25  # of the travel: the reference waits for a cart that is so far behind
@@ -64,8 +63,8 @@ class Target:
         """With a `sine`, the target swings about x."""
         self.x, self._centre, self._sine = x, x, sine
 
-    def advance(self, s: State, lean: float, time: float) -> None:
-        """Call it once a tick."""
+    def advance(self, s: State, time: float, is_down: bool = False) -> None:
+        """Call it once a tick. `is_down`: the pole has yet to be swung up."""
         if sine := self._sine:
             self.x = self._centre + sine.amplitude * math.sin(
                 math.tau * sine.hz * (time - sine.began)
@@ -75,7 +74,7 @@ class Target:
         stride = clamp(goal - self.reference, -self._stride, self._stride)
         if sine and not sine.paced and abs(self.reference - self._centre) <= self.leap:
             stride = goal - self.reference
-        if lean > LOST:
+        if is_down:
             self.reference = 0.0  # a swing needs the track on both sides
         elif stride * (self.reference - s.x) < abs(stride) * self._leash:
             self.reference += stride
