@@ -99,7 +99,8 @@ class Loop:
         self._u = u if self.mode.drives else 0.0
         # Until it is homed, a cart is driven by what was measured of it, and not by its file.
         self._sent = self._motor.compensated(self._u) if homed else self._u
-        self.plant.write(self._sent, self.mode)
+        # A plant that is told of waiting asks for the pole to be lifted.
+        self.plant.write(self._sent, Mode.IDLE if self._awaits == "agent" else self.mode)
         return self._record(free, added, braked and self.mode.drives, self._clock.now() - began)
 
     def begin(self, run: Run, *phases: Phase) -> None:
@@ -163,6 +164,12 @@ class Loop:
     def tell(self, event: Event) -> None:
         """Put an event on this tick's record."""
         self._events.append(event)
+
+    @property
+    def _awaits(self) -> str | None:
+        if self.mode is not Mode.WAITING:
+            return None
+        return "agent" if self.run.agent and not self.run.agent.joined else "pole"
 
     def _use_model(self, rig: Rig) -> None:
         self.senses.rig, self.senses.target = rig, Target(rig)
@@ -233,7 +240,6 @@ class Loop:
         if commander := commander_of(senses.acting, in_agents_run=run.agent is not None):
             run.commanded[commander] += 1
             run.overridden += braked
-        awaits = "agent" if run.agent and not run.agent.joined else "pole"
         expected = None
         if run.agent and busy:
             expected = seen_from(target.reference, self.estimator.predict(senses.state, self._u))
@@ -268,7 +274,7 @@ class Loop:
             succeeded=run.succeeded,
             happened=events,
             task=run.task if busy else None,
-            awaits=awaits if self.mode is Mode.WAITING else None,
+            awaits=self._awaits,
             policy=active.id if active else None,
             policy_name=active.name if active else None,
             previous_policy=previous.id if previous else None,

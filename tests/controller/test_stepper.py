@@ -17,7 +17,7 @@ from sim import load_rig
 from sim.flaws import HOBBY, NO_FLAWS
 from sim.identify import fit
 from sim.rig_file import format_rig, parse_rig
-from sim.watch import STEPS
+from sim.watch import STEPS, UNFELT
 from sim.world import HANGING, World
 
 RIG = load_rig("nema17")
@@ -110,7 +110,7 @@ def test_a_fall_after_steps_lost_in_one_brief_catch_names_them(trained, flaws):
 @any_flaws
 def test_an_overloaded_motor_is_a_fault_within_a_second(trained, flaws):
     cart = Cart(WEAK, flaws, HANGING, trained(rig="nema17", task="swing-up"))
-    assert cart.run(1)[-1].fault == STEPS.cause
+    assert cart.run(1)[-1].fault in (STEPS.cause, UNFELT.cause)  # both name lost steps
     cart.run(1)
     cart.reset()
     assert cart.tick().sample.x == pytest.approx(cart.world.state.x, abs=0.002)

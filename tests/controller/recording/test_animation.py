@@ -38,7 +38,7 @@ def posed(recorded, pose):
 def test_the_picture_follows_the_recording_in_real_time(recorded, tape, tmp_path):
     start = tape.ticks[0].time
     source = posed(recorded, lambda t: {"x": 0.3 * (t - start), "theta": 6 * (t - start)})
-    cartpole("plot", source, "-o", "a.GIF", "--start", start, "--seconds", 1, cwd=tmp_path)
+    cartpole("plot", source, "-o", "a.GIF", "--start", 0, "--seconds", 1, cwd=tmp_path)
     shown = frames(tmp_path / "a.GIF")
     assert len(shown) == 25
     carts = [centre(pixels, animation.CART) for pixels in shown]
@@ -51,7 +51,7 @@ def test_the_picture_follows_the_recording_in_real_time(recorded, tape, tmp_path
 def test_it_begins_with_the_run_and_says_if_it_leaves_some_out(recorded, tape, monkeypatch):
     monkeypatch.setattr(animation, "SECONDS", 0.2)
     (note,) = animate(recorded, output := recorded.with_suffix(".gif"), None, None)
-    began = next(tick.time for tick in tape.ticks if tick.mode == "running")
+    began = next(tick.time for tick in tape.ticks if tick.mode == "running") - tape.ticks[0].time
     assert f"only 0.2 s are drawn, from {began:.2f} s" in note
     assert len(frames(output)) == 5
 
@@ -77,7 +77,7 @@ def test_it_replaces_only_its_own(recorded, tmp_path):
     ("start", "seconds", "told"),
     [
         *((None, seconds, "at most 30") for seconds in (30.1, 0, math.nan)),
-        *((start, 1, "within the recording's times") for start in (-1, 1e6, math.nan)),
+        *((start, 1, "within the recording") for start in (-1, 1e6, math.nan)),
     ],
 )
 def test_a_segment_that_cannot_be_drawn_is_refused(recorded, tmp_path, start, seconds, told):

@@ -59,7 +59,7 @@ def events_in(ticks):
 
 def test_the_loop_tells_who_did_what(busy):
     events = events_in(busy.ticks)
-    assert {event.kind for event in events} == set(Kind)
+    assert {event.kind for event in events} == set(Kind) - {Kind.SINE}  # which format 1 lacks
     assert Event(Kind.PUSHED, "ada", 0.25) in events
     assert Event(Kind.MOVED, "ada", -0.05) in events
     assert Event(Kind.STOPPED, "bob") in events
