@@ -86,7 +86,8 @@ class Attendant:
         self._has_tried = True
         told, down_at = set(), time.monotonic()
         while Mode((status := self._client.status())["mode"]).busy:
-            down_at = down_at if status["balancing"] else time.monotonic()
+            is_up = status["balancing"] and status["task"] != "crane"
+            down_at = down_at if is_up else time.monotonic()
             lifting = status["awaits"] == "pole" and status["plant"] != "simulated"
             for news, holds in (
                 ("Lift the pole upright, and let go when the cart takes it.", lifting),

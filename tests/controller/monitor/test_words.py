@@ -1,5 +1,6 @@
 """What the live page advises, and how long its answers last."""
 
+import math
 import re
 
 from playwright.sync_api import expect
@@ -127,3 +128,13 @@ def test_start_runs_only_a_policy_that_was_chosen_and_seen(page, pretend):
     assert "policy=theirs" in order.request.url
     order.fulfill(json={"unrecorded": "the disk is full"})
     expect(page.locator("#answer")).to_have_text("This run is not recorded: the disk is full.")
+
+
+def test_it_says_whose_turn_it_is_and_draws_a_crane_about_hanging(page, pretend):
+    pretence = pretend(page)
+    pretence.status["turn"] = {"holder": "<b>ada", "seconds_left": 290}
+    pretence.show(task="crane", mode="running", theta=0.01 - math.pi)
+    expect(page.locator("#turn")).to_have_text("<b>ada's turn · 5 min left")
+    expect(page.locator("#angle .reading")).to_have_text("+0.57° from hanging")
+    pretence.show()
+    expect(page.locator("#start")).to_be_disabled()
