@@ -200,15 +200,22 @@ class Client(AbstractContextManager["Client"]):
         return self._order("push", strength=strength)
 
     def move(
-        self, x: float = 0.0, sine: tuple[float, float] | None = None, paced: bool = True
+        self,
+        x: float = 0.0,
+        sine: tuple[float, float] | None = None,
+        paced: bool = True,
+        seconds: float | None = None,
     ) -> Reply:
         """Set the target of the run under way, in m from the centre. It returns at once.
 
         A `sine` is an amplitude in m and a frequency in Hz, with which the target swings about x.
-        Unless it is `paced`, the reference follows a small one at any speed.
+        Unless it is `paced`, the reference follows a small one at any speed. It lasts `seconds`, or
+        until the next move.
         """
         amplitude, hz = map(float, sine) if sine else (None, None)
-        return self._order("move", x=float(x), amplitude=amplitude, hz=hz, paced=paced)
+        return self._order(
+            "move", x=float(x), amplitude=amplitude, hz=hz, paced=paced, seconds=seconds
+        )
 
     def turn(self, minutes: float) -> Reply:
         """Take the rig for so long, in which others may only watch and stop. 0 gives it back."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from controller.loop.pilots.speed import speed_limit_for
 from controller.loop.pilots.target import Target
 from controller.telemetry import TickValues
 from policies.margins import linear_gains
@@ -24,6 +25,7 @@ LINEAR = 0.5  # of the furthest target, of a full command and of a fall, within 
 KEEPING_UP = 0.9  # of the reference's top speed
 CYCLES, MEASURING = 2, 4.0  # at least so many, and so many s
 SETTLING, SETTLING_RANGE = 5.0, (2.0, 15.0)  # time constants, or with no model s; s
+SPARE = 1.0  # s after which a sine ends by itself, in case we are gone
 AGREES = 0.085  # the error, as a share of the response, that is just within both 1 dB and 5°
 
 
@@ -34,6 +36,7 @@ class LinearLoop(NamedTuple):
     a: Floats
     b: Floats
     rig: Rig
+    task: str
 
     @classmethod
     def of(cls, policy: Policy | None, rig: Rig) -> "LinearLoop | None":
@@ -41,7 +44,7 @@ class LinearLoop(NamedTuple):
         if policy is None or (gains := linear_gains(policy)) is None:
             return None
         a, b = linearised(rig, goal_of(policy.task))
-        loop = cls(gains, a + b * gains, -gains[0] * b, rig)
+        loop = cls(gains, a + b * gains, -gains[0] * b, rig, policy.task)
         return loop if loop.decay > 0 else None
 
     @property
@@ -86,6 +89,7 @@ def sine_for(hz: float, rig: Rig, model: LinearLoop | None) -> tuple[float, bool
     paced = KEEPING_UP * target.speed / (math.tau * hz)
     limits = [LINEAR * target.reach, max(paced, target.leap) if model else paced]
     if model:
+        limits.append(KEEPING_UP * speed_limit_for(rig, model.task) / abs(model.state(hz)[1]))
         s, lag = model.state(hz), np.exp(1j * math.tau * hz * rig.loop.period * rig.loop.delay)
         u, spare = model.gains @ s * lag - model.gains[0], 1 - actuator_of(rig).dead_band
         limits += [
@@ -98,14 +102,14 @@ def measure(
     hz: float,
     rig: Rig,
     model: LinearLoop | None,
-    move: Callable[[float, float, bool], object],
+    move: Callable[..., object],
     ticks: Iterator[TickValues],
 ) -> Point:
     """Set the target going, let the start die away, and fit a sine to whole cycles."""
-    amplitude, paced = sine_for(hz, rig, model)
-    move(amplitude, hz, paced)
     settling = np.clip(SETTLING / model.decay, *SETTLING_RANGE) if model else SETTLING
     seconds = max(CYCLES, math.ceil(MEASURING * hz)) / hz
+    amplitude, paced = sine_for(hz, rig, model)
+    move(amplitude=amplitude, hz=hz, paced=paced, seconds=float(settling + seconds + SPARE))
     first, count = (round(each / rig.loop.period) for each in (settling, seconds))
     seen = itertools.islice(ticks, first, first + count)
     time, *signals = np.transpose([(t["time"], t["reference"], t["sample"]["x"]) for t in seen])

@@ -122,6 +122,7 @@ def _cues(recording: Recording, ticks: Sequence[Tick], agent: Act | None) -> Ite
             return
         yield from [cue] * (due - given)
         pose = State(*tick.estimator[:4]) if due * period < ALIGNED else None
+        cue = cue._replace(arrived=tick.reference == tick.target)
         yield cue._replace(tap=tick.tap or 0.0, added=tick.noise + (tick.pulse or 0.0), pose=pose)
         given = max(due, given) + 1
 

@@ -34,6 +34,7 @@ class Cue(NamedTuple):
     tap: float = 0.0  # the strength of a push on the pole
     added: float = 0.0  # to the command: exploration, or a push through the motor
     pose: State | None = None  # the cart is put in this state
+    arrived: bool = False  # the reference is put at the target
 
 
 class Trace(NamedTuple):
@@ -91,5 +92,7 @@ def _give_orders(loop: Loop, world: World, cue: Cue) -> None:
     if cue.pose:
         world.pose(cue.pose)
     loop.senses.target.set(cue.target)
+    if cue.arrived:
+        loop.senses.target.reference = cue.target
     if cue.tap:
         loop.push(cue.tap)

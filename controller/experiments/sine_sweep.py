@@ -114,7 +114,9 @@ def bode(
             client.move(0.0)
             stack.callback(_end_sine, client, status["flight"])
         else:
-            how: dict[str, Any] = {"policy_id": deployed_policy(client).id, "swing_up": swing_up}
+            if (policy := deployed_policy(client)).task == "swing-up" and not swing_up:
+                raise Refused("your deployed policy swings the pole up; if it may, give --swing-up")
+            how: dict[str, Any] = {"policy_id": policy.id, "swing_up": swing_up}
             status = client.start(name="bode", tethered=True, must_record=False, **how)
             stack.callback(client.end)
         ticks = _running(telemetry, status["flight"])
@@ -122,8 +124,8 @@ def bode(
         by_agent = "agent_state" in steady
         model, points = LinearLoop.of(None if by_agent else client.policy(), rig), list[Point]()
 
-        def move(amplitude: float, frequency: float, paced: bool) -> None:
-            begins = client.move(sine=(amplitude, frequency), paced=paced)["tick"]
+        def move(amplitude: float, hz: float, paced: bool, seconds: float) -> None:
+            begins = client.move(0.0, (amplitude, hz), paced, seconds)["tick"]
             next(tick for tick in ticks if tick["tick"] >= begins)
 
         for each in hz:

@@ -73,26 +73,32 @@ def trial(
     ):
         raise ValueError(f"give 1 to {MOST_EPISODES:,} episodes, of 1 to {LONGEST:,.0f} seconds")
     folder = _unused(Path(folder or time.strftime("trial_%Y-%m-%d_%H-%M-%S")))
-    rig, last_stop = parse_rig(client.rig(), "the service's rig"), client.status()["last_stop"]
+    rig, status = parse_rig(client.rig(), "the service's rig"), client.status()
+    if Mode(status["mode"]).busy:
+        raise Refused(f"the rig is already {status['mode']}; run `cartpole stop` first")
     contender = deployed_policy(client) if entry is None else contender_of(entry)
     task = _task_for(contender, task)
     goal = episode_task(task, rig, seconds)
-    if isinstance(contender, Policy) and entry is not None:
-        client.deploy(contender, force, Path(entry).name if isinstance(entry, str | Path) else None)
-    elif not (isinstance(contender, Policy) or force):
+    if isinstance(contender, Policy):
+        evaluation.check_period(contender, rig)
+    elif not force:
         driving.rehearse(contender, rig, task, lambda _: None)
     length = round(goal.steps * rig.loop.period, 6)
     about = {"rig": rig.name, "task": task, "seconds": length, "folder": str(folder)}
     result = Trial(about, _simulated(contender, rig, goal))
-    if task == "balance" and not swing_up and client.status()["plant"] != "simulated":
+    if task == "balance" and not swing_up and status["plant"] != "simulated":
         tell("Lift the pole for each episode. With --swing-up, the cart would raise it.")
 
     def play(name: str) -> None:
-        if client.status()["last_stop"] != last_stop:
+        if client.status()["last_stop"] != status["last_stop"]:
             raise Refused("somebody asked for a stop")
         how: dict[str, Any] = {"name": name, "from_rest": True, "swing_up": swing_up}
         if isinstance(contender, Policy):
-            run = client.start(length, tethered=True, policy_id=contender.id, **how)["flight"]
+            if result.runs or entry is None:
+                how["policy_id"] = contender.id
+            else:  # it is deployed only if its run begins
+                how |= {"policy": entry, "force": force}
+            run = client.start(length, tethered=True, **how)["flight"]
             while (now := client.status())["flight"] == run and Mode(now["mode"]).busy:
                 time.sleep(POLL)
         else:
@@ -103,17 +109,26 @@ def trial(
             play(name := f"episode {number} of {episodes}")
             file = folder / f"episode-{number:0{len(str(episodes))}}.mcap"
             _take_in(result, client, file, goal)
+            _save(result, folder)
             tell(f"{name.capitalize()}: {_verdict(result.runs[-1])}")
     except (Refused, OSError, ValueError, RuntimeError, KeyboardInterrupt) as why:
-        if not result.runs and not isinstance(why, KeyboardInterrupt):
+        if not (_has_runs(folder) or isinstance(why, KeyboardInterrupt)):
             raise
         result.cut_short = str(why) or "it was interrupted"
     finally:
         with suppress(Refused, OSError):
             client.end()
-        if result.runs:
-            write_whole(folder / RESULTS, json.dumps(result.values(), indent=1).encode())
+        if _has_runs(folder):
+            _save(result, folder)
     return result
+
+
+def _save(result: Trial, folder: Path) -> None:
+    write_whole(folder / RESULTS, json.dumps(result.values(), indent=1).encode())
+
+
+def _has_runs(folder: Path) -> bool:
+    return any(folder.glob("episode-*.mcap"))
 
 
 def _take_in(result: Trial, client: Client, file: Path, goal: Task) -> None:
@@ -141,7 +156,7 @@ def _task_for(contender: Contender, task: str | None) -> str:
 
 def _unused(folder: Path) -> Path:
     """Runs on a plant cannot be made again."""
-    if folder.is_file() or (folder / RESULTS).exists() or any(folder.glob("episode-*.mcap")):
+    if folder.is_file() or (folder / RESULTS).exists() or _has_runs(folder):
         raise ValueError(f"{folder} is taken, by a file or an earlier trial; name another folder")
     check_writable(next(each for each in (folder, *folder.parents) if each.is_dir()) / RESULTS)
     return folder

@@ -175,7 +175,8 @@ class Dispatcher:
 
     def _move(self, order: orders.Move, by: str) -> None:
         senses, x = self.loop.senses, order.x
-        sine = Sine(order.amplitude, order.hz, senses.sample.time, order.paced)
+        now = senses.sample.time
+        sine = Sine(order.amplitude, order.hz, now, now + (order.seconds or math.inf), order.paced)
         if order.amplitude or order.hz:
             senses.target.check_sine(x, sine)
         senses.target.check(x)

@@ -1,5 +1,6 @@
 """One tick: plant → watch → estimator → pilot → guard → plant."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from controller.loop.pilots.agent import Agent
 from controller.loop.pilots.pilot import Abandoned, Phase, Senses
 from controller.loop.pilots.policy import Slots
 from controller.loop.pilots.pulse import pulse
+from controller.loop.pilots.speed import speed_limit_for, within_speed
 from controller.loop.pilots.target import Target, seen_from
 from controller.loop.plant import Plant
 from controller.loop.tick import COMMANDERS, Tick, TickSample, commander_of
@@ -95,7 +97,14 @@ class Loop:
             senses.target.advance(senses.state, senses.sample.time, senses.is_down)
         asked, homed = self._pilot(), self.plant.homed
         added = self._pulse.pop(0) if self._pulse else 0.0
-        u, braked = self._guards[homed].limit(asked + added, senses.state)
+        asked += added
+        if (
+            running
+            and (fastest := speed_limit_for(senses.rig, self.run.task)) < math.inf
+            and math.isfinite(asked)
+        ):
+            asked = within_speed(asked, senses, fastest)
+        u, braked = self._guards[homed].limit(asked, senses.state)
         self._u = u if self.mode.drives else 0.0
         # Until it is homed, a cart is driven by what was measured of it, and not by its file.
         self._sent = self._motor.compensated(self._u) if homed else self._u

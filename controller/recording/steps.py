@@ -31,7 +31,8 @@ def step_measures(
     stays = min(max(seconds - STAYS, seconds / 4), STAYS)  # less, in a brief record
     final_error = float(abs(error[time > seconds - stays]).max())
     last_outside = round(float(time[abs(error) > band_for(size)].max(initial=0.0)), 6)
-    furthest = np.maximum.accumulate((x - start) / size)
+    way = target - x[0]  # friction may have left the cart well off its old target
+    furthest = np.maximum.accumulate((x - x[0]) / (way if way / size > 0.1 else math.inf))
     early, late = (_reached(time, furthest, share) for share in (0.1, 0.9))
     return {
         "rise_s": late - early if late < math.inf else None,
@@ -50,29 +51,30 @@ def _reached(time: Floats, furthest: Floats, share: float) -> float:
 
 
 class StepFinder:
-    """A step begins when a reference at rest sets off. Another target, or a push, ends it."""
+    """A step begins when the reference sets off for a new target. Another, or a push, ends it."""
 
     def __init__(self, first: Tick) -> None:
         self._steps: deque[dict[str, Any]] = deque(maxlen=MOST_STEPS)
-        self._zero, self._reference, self._rests = first.time, first.reference, True
+        self._zero, self._reference = first.time, first.reference
+        self._target, self._is_due = first.reference, False
         self._step: dict[str, float] = {}
         self._rows: list[tuple[float, float, float]] = []
 
     def add(self, tick: Tick) -> None:
-        if not self._rows and tick.reference == self._reference:  # as in most ticks
-            self._rests = True
-            return
-        start, running = self._reference, tick.mode is Mode.RUNNING
-        if self._rows:
-            disturbed = tick.target != self._step["target"] or tick.tap or tick.pulse
-            if disturbed or not running or tick.time > self._rows[0][0] + LONGEST:
-                self._close()
-        sets_off = self._rests and (tick.reference - start) * (tick.target - start) > 0
-        if running and sets_off and not self._rows and abs(tick.target - start) >= LEAST_STEP:
+        start, self._reference = self._reference, tick.reference
+        if tick.target != self._target:
+            self._close()
+            self._target, self._is_due = tick.target, abs(tick.target - start) >= LEAST_STEP
+        if self._is_due and (tick.reference - start) * (tick.target - start) > 0:
             self._step = {"time": tick.time - self._zero, "start": start, "target": tick.target}
-        if self._step:
+            self._is_due = False
+        if not self._step:  # as in most ticks
+            return
+        too_long = tick.time - self._zero > self._step["time"] + LONGEST
+        if tick.mode is not Mode.RUNNING or tick.tap or tick.pulse or too_long:
+            self._close()
+        else:
             self._rows.append((tick.time, tick.sample.x, tick.u))
-        self._reference, self._rests = tick.reference, tick.reference == start
 
     def steps(self) -> list[dict[str, Any]]:
         """Each `time` counts from the first tick."""

@@ -65,6 +65,22 @@ def test_the_pole_is_swung_up_for_balance_only_on_request(trained, tmp_path):
         assert abs(cart.machine.truth.theta) < 0.05
 
 
+def test_a_stepper_s_crane_is_harmless_after_a_stall_that_nothing_could_see(trained, tmp_path):
+    rig = wired("nema17", board__switches="none")
+    with bench_of(rig, tmp_path) as bench, cart_on(bench, rig) as cart:
+        cart.skip_homing()
+        cart.start(trained("lqr", "nema17", "crane"))
+        world = cart.machine.world
+        cart.orders.move(0.2)
+        cart.machine.stalled = True
+        cart.ticks(150)
+        cart.machine.stalled = False
+        cart.orders.move(-0.2)
+        world.push(2.0)
+        steps = max(abs(tick.sample.raw["speed"]) for tick in cart.ticks(200))
+        assert steps / rig.counts_per_metre < 0.165 and 0 < world.impact < 0.2
+
+
 def test_a_crane_s_run_never_turns_into_a_swing(trained):
     tape = Tape(RIG)
     tape.give(trained(task="crane"))

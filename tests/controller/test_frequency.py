@@ -6,6 +6,7 @@ import control
 import numpy as np
 import pytest
 
+import controller
 import policies
 import sim
 from controller import BadRequest
@@ -23,8 +24,8 @@ def swept(policy):
     tape.until("running")
     tape.run(150)
 
-    def move(amplitude, hz, paced):
-        tape.obey(orders.Move(x=0.0, amplitude=amplitude, hz=hz, paced=paced))
+    def move(**sine):
+        tape.obey(orders.Move(x=0.0, **sine))
 
     model, ticks = frequency.LinearLoop.of(policy, rig), (t.values() for t in iter(tape.tick, None))
     points = [
@@ -63,6 +64,19 @@ def test_on_a_sticky_rig_it_says_where_friction_has_taken_over():
 def test_a_sine_that_cannot_be_followed_is_refused(x, amplitude, hz):
     with pytest.raises(BadRequest):
         Tape(sim.load_rig("pendule-pi")).obey(orders.Move(x=x, amplitude=amplitude, hz=hz))
+
+
+def test_a_sine_ends_by_itself_and_its_run_is_simulated_as_it_was(trained, tmp_path):
+    tape = Tape((policy := trained("lqr", "quanser-ip02")).rig)
+    tape.give(policy)
+    tape.start()
+    tape.until("running")
+    tape.obey(orders.Move(x=0.0, amplitude=0.1, hz=2.0, paced=False, seconds=2.0))
+    ticks = tape.run(200)
+    assert max(tick.reference for tick in ticks[:100]) > 0.099
+    assert {tick.target for tick in ticks[102:]} == {0.0}
+    (run,) = controller.compare({"": tape.save(tmp_path / "a.mcap")}).values()["recordings"]
+    assert run["rms_u"] < 0.03
 
 
 @pytest.mark.trial

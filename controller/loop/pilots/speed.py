@@ -1,5 +1,9 @@
 """Holding the cart to a speed: feedforward from the motor's model, and PI feedback."""
 
+import math
+
+from controller.loop.pilots.pilot import Senses
+from controller.loop.pilots.shake import CREEP
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp, sign
 from sim.guard import guard_of
@@ -7,6 +11,23 @@ from sim.rig import Rig
 
 PROPORTIONAL = 0.3  # of the error in speed, which is made good in one period
 INTEGRAL = 0.05  # of that correction, which is kept
+
+
+def speed_limit_for(rig: Rig, task: str | None) -> float:
+    """In m/s. A crane's moves may be too gentle for the pole to show that a stepper has stalled.
+
+    Its count is then not to be trusted, so it must be harmless wherever it is.
+    """
+    is_unseen = task == "crane" and rig.board and actuator_of(rig).kinematic
+    return CREEP if is_unseen else math.inf
+
+
+def within_speed(u: float, senses: Senses, limit: float) -> float:
+    """As much of a stepper's `u` as keeps its steps within the limit."""
+    gain = actuator_of(senses.rig).acceleration * senses.rig.loop.period
+    (*_, last_u, _), in_force = senses.history[-2], senses.sample.reading.u
+    speed = senses.speed + gain * (last_u / 2 + in_force)  # when this command takes effect
+    return clamp(u, (-limit - speed) / gain, (limit - speed) / gain)
 
 
 class SpeedController:

@@ -26,6 +26,7 @@ class Sine(NamedTuple):
     amplitude: float  # m
     hz: float
     began: float  # s on the plant's clock
+    ends: float
     paced: bool  # the reference keeps to its usual speed
 
 
@@ -65,6 +66,8 @@ class Target:
 
     def advance(self, s: State, time: float, is_down: bool = False) -> None:
         """Call it once a tick. `is_down`: the pole has yet to be swung up."""
+        if self._sine and time > self._sine.ends:
+            self.set(self._centre)
         if sine := self._sine:
             self.x = self._centre + sine.amplitude * math.sin(
                 math.tau * sine.hz * (time - sine.began)
