@@ -36,7 +36,7 @@ class LinearLoop(NamedTuple):
     a: Floats
     b: Floats
     rig: Rig
-    task: str
+    goal: float
 
     @classmethod
     def of(cls, policy: Policy | None, rig: Rig) -> "LinearLoop | None":
@@ -44,7 +44,7 @@ class LinearLoop(NamedTuple):
         if policy is None or (gains := linear_gains(policy)) is None:
             return None
         a, b = linearised(rig, goal_of(policy.task))
-        loop = cls(gains, a + b * gains, -gains[0] * b, rig, policy.task)
+        loop = cls(gains, a + b * gains, -gains[0] * b, rig, goal_of(policy.task))
         return loop if loop.decay > 0 else None
 
     @property
@@ -89,7 +89,7 @@ def sine_for(hz: float, rig: Rig, model: LinearLoop | None) -> tuple[float, bool
     paced = KEEPING_UP * target.speed / (math.tau * hz)
     limits = [LINEAR * target.reach, max(paced, target.leap) if model else paced]
     if model:
-        limits.append(KEEPING_UP * speed_limit_for(rig, model.task) / abs(model.state(hz)[1]))
+        limits.append(KEEPING_UP * speed_limit_for(rig, model.goal) / abs(model.state(hz)[1]))
         s, lag = model.state(hz), np.exp(1j * math.tau * hz * rig.loop.period * rig.loop.delay)
         u, spare = model.gains @ s * lag - model.gains[0], 1 - actuator_of(rig).dead_band
         limits += [

@@ -97,12 +97,8 @@ class Loop:
             senses.target.advance(senses.state, senses.sample.time, senses.is_down)
         asked, homed = self._pilot(), self.plant.homed
         added = self._pulse.pop(0) if self._pulse else 0.0
-        asked += added
-        if (
-            running
-            and (fastest := speed_limit_for(senses.rig, self.run.task)) < math.inf
-            and math.isfinite(asked)
-        ):
+        asked, fastest = asked + added, speed_limit_for(senses.rig, senses.goal)
+        if fastest < math.inf and homed and self.mode.drives and math.isfinite(asked):
             asked = within_speed(asked, senses, fastest)
         u, braked = self._guards[homed].limit(asked, senses.state)
         self._u = u if self.mode.drives else 0.0

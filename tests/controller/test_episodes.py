@@ -12,6 +12,7 @@ import sim
 from controller import Refused
 from controller.episodes import Episode
 from controller.experiments.judging import episode_task, judge
+from controller.experiments.simulation import Cue, simulate
 from controller.loop.modes import Mode
 from harness.driving import bench_of, cart_on, deployed, wired
 from harness.running import cartpole, cartpole_json, eventually
@@ -79,6 +80,13 @@ def test_a_stepper_s_crane_is_harmless_after_a_stall_that_nothing_could_see(trai
         world.push(2.0)
         steps = max(abs(tick.sample.raw["speed"]) for tick in cart.ticks(200))
         assert steps / rig.counts_per_metre < 0.165 and 0 < world.impact < 0.2
+
+
+@pytest.mark.parametrize("period", [0.01, 0.05])
+def test_a_stepper_s_crane_keeps_to_a_creep_from_its_first_command(period):
+    rig = wired("nema17", loop__period=period)
+    flat_out = [Cue(lambda _, u=u: u) for u in (1.0, -1.0, 1.0) for _ in range(10)]
+    assert 0.14 < abs(np.diff(simulate(rig, flat_out, task="crane").x)).max() / period < 0.18
 
 
 def test_a_crane_s_run_never_turns_into_a_swing(trained):
