@@ -111,7 +111,7 @@ class DcDrive(Drive):
         """What stops the cart may be the pull of its pole, so it is tried again for a swing."""
         side = math.copysign(1.0, speed)
         furthest, since = -side * math.inf, senses.sample.time  # of the places where it stalled
-        while not (yield from self._roll(senses, response.effort, speed, arrived)):
+        while not (yield from self._roll(senses, response.effort, speed, arrived, furthest)):
             if side * (senses.x - furthest) > GIVE:
                 furthest, since = senses.x, senses.sample.time
             elif senses.sample.time - since > math.pi / scales_of(self.rig).omega:
@@ -144,11 +144,17 @@ class DcDrive(Drive):
         return senses.trace(began)
 
     def _roll(
-        self, senses: Senses, effort: float, speed: float, arrived: Callable[[], object]
+        self,
+        senses: Senses,
+        effort: float,
+        speed: float,
+        arrived: Callable[[], object],
+        stalled_at: float,
     ) -> Move[bool]:
         """Hold this speed, with no more effort than the shake took. False if the cart stalls.
 
         A count that stands may be a dead encoder, so it is never answered with a lasting push.
+        Until it is past where it stalled, an end is likely to be near, so it does not hurry.
         """
         motor, side = actuator_of(self.rig), math.copysign(1.0, speed)
         control = SpeedController(self.rig, most_integral=effort)
@@ -159,7 +165,8 @@ class DcDrive(Drive):
             if slow and senses.sample.time > under_way:
                 break
             wanted = motor.compensated(control.command(speed, senses.speed))
-            yield side * effort if slow else clamp(wanted, -most, most)
+            limit = most if side * (senses.x - stalled_at) > GIVE else effort
+            yield side * effort if slow else clamp(wanted, -limit, limit)
         for _ in senses.lasting(STROKE):  # a cart with little drag must be braked
             yield -side * effort if side * senses.speed > CREEP * 2 / 3 else 0.0
         return there
