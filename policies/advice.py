@@ -48,7 +48,7 @@ def _for_recordings(job: Job[Any]) -> list[str]:
 
 def _for_no_known_cause(job: Job[Any], defaults: Any) -> str:
     if job.task == "crane":
-        return "try another --set effort: a lower one pushes harder against friction"
+        return "try --set effort=0.3, which pushes harder against friction"
     if job.algorithm in ("lqr", "lspi"):  # they solve for the answer, so a seed changes little
         return "try q-learning, which trains with this rig's friction and the limit of its motor"
     swinging = job.task == "swing-up"

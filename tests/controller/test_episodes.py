@@ -128,6 +128,11 @@ def test_a_trial_keeps_its_runs_and_a_stop_ends_it_with_the_results_so_far(
     assert (cut.values()["episodes"], cut.cut_short) == (1, "somebody asked for a stop")
     assert json.loads((short_folder / "cut/trial.json").read_text()) == cut.values()
 
+
+@pytest.mark.trial
+def test_a_trial_of_a_python_controller_that_fails(service, short_folder):
+    (short_folder / "cut").mkdir()
+    (short_folder / "cut/trial.json").touch()
     (short_folder / "idle.py").write_text("def law(state): return 0")
     line = "trial", "idle.py:law", "--force", "--episodes=1", "--address", service.address, "-o"
     assert "earlier trial" in cartpole(*line, "cut", code=2, cwd=short_folder).stderr

@@ -174,6 +174,7 @@ def test_a_swing_up_from_a_recording_is_trained_for_the_machine_and_not_its_file
     assert policies.load(file).rig.motor.max_force == pytest.approx(TRUE.motor.max_force, rel=0.03)
 
 
+@pytest.mark.trial
 def test_the_service_makes_the_experiment_and_takes_up_the_result(short_folder):
     fast = TRUE.changed({"cart.travel": 0.2})  # a short track makes the steps short
     (path := short_folder / "rig.toml").write_text(format_rig(fast))

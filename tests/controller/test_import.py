@@ -10,6 +10,7 @@ from harness.running import cartpole, cartpole_json, eventually
 NETWORK = Path(__file__).parent.parent / "policies/samples/onnx/ppo-vecnormalize.onnx"
 
 
+@pytest.mark.trial
 def test_a_network_and_gains_are_deployed_rolled_back_and_replayed(service, tmp_path):
     network = cartpole_json("import", NETWORK, "-o", tmp_path / "network.policy")
     gains = cartpole_json("import", "--gains", "[2 4 11 2]", "-o", tmp_path / "gains.policy")

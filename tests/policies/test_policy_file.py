@@ -45,7 +45,10 @@ def test_the_id_begins_the_sha256_of_the_content(trained):
 
 @pytest.mark.parametrize(
     ("version", "kind"),
-    [*((1, kind) for kind in KINDS if kind != "graph"), (2, "graph"), (2, "pump"), (2, "swing")],
+    [
+        *((1, kind) for kind in KINDS if kind not in ("crane", "graph")),
+        *((2, kind) for kind in ("crane", "graph", "pump", "swing")),
+    ],
 )
 def test_a_stored_file_opens_whole_and_acts_as_it_did(version, kind):
     sealed = (SAMPLES / f"format-{version}-{kind}.policy").read_bytes()

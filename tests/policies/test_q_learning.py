@@ -154,6 +154,7 @@ def test_a_trend_needs_a_difference():
     assert q_tables.smaller(seeds[:2], seeds + 20) is None
 
 
+@pytest.mark.trial
 def test_more_bins_need_more_episodes(tmp_path):
     study = conduct(["q-bins"], tmp_path, 6, Workers(1), {})["q-bins"]
     assert study["arms"]["low"]["best_steps"] == [10_000] * 6

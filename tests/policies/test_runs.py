@@ -138,6 +138,7 @@ def test_a_killed_command_leaves_no_worker_behind(tmp_path):
     eventually(lambda: not any(map(alive, workers)))
 
 
+@pytest.mark.trial
 def test_a_sweep_ranks_what_train_would_give(tmp_path):
     grid = ["--set", "gamma=0.5,0.998", "--set", "effort=0.3", "--seeds", 2, "--jobs", 1]
     ranking = cartpole_json("sweep", "lspi", "--rig", "gym", *grid, "-o", tmp_path)["ranking"]

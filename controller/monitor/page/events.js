@@ -11,6 +11,7 @@ const LABELS = {
   "took-over": "start",
   pushed: "push",
   moved: "target",
+  sine: "target",
   finished: "stop",
   abandoned: "stop",
   stopped: "stop",

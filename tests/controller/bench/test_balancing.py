@@ -58,6 +58,7 @@ def test_one_policy_file_balances_both_plants_with_every_parameter_15_percent_of
     assert [simulated.tick().mode for _ in range(600)][-1] == "running"
 
 
+@pytest.mark.trial
 def test_a_noisy_link_homes_and_balances_on_fresh_commands_only(tmp_path, trained):
     with bench_of(RIG, tmp_path) as bench:
         bench.set_noise(0.01)

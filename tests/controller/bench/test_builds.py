@@ -73,6 +73,7 @@ def test_a_stepper_that_is_described_at_the_prompt_is_given_limits_that_it_keeps
     assert rig.encoders.bend_at(math.pi) == pytest.approx(HOBBY.bend_at(0.0), abs=math.radians(0.3))
 
 
+@pytest.mark.trial
 def test_an_l298_and_a_potentiometer_on_a_mega_swing_up_through_the_dead_arc(tmp_path):
     true = wired(
         "pendule-pi", ["pole"], board__chip="mega", board__driver="enable",
