@@ -109,6 +109,7 @@ def test_misuse_is_named(make):
         envs.reset()
 
 
+@pytest.mark.trial
 @needs_it
 def test_it_is_their_own_vector_of_plain_environments_under_their_wrappers(make):
     from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
@@ -125,6 +126,7 @@ def test_it_is_their_own_vector_of_plain_environments_under_their_wrappers(make)
         assert data_equivalence(both[0].reset_infos, both[1].reset_infos)
 
 
+@pytest.mark.trial
 @needs_it
 def test_their_agents_learn_in_it_and_are_evaluated(make):
     from stable_baselines3 import PPO
