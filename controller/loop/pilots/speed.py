@@ -23,7 +23,9 @@ def within_speed(u: float, rig: Rig, limit: float, s: State, before: Sample, now
 class SpeedController:
     def __init__(self, rig: Rig, most_integral: float = 0.0) -> None:
         """The integral term makes up for whatever the rig file has wrong."""
-        self._motor, self._gain = actuator_of(rig), guard_of(rig).brake.gain
+        self._motor, guard = actuator_of(rig), guard_of(rig)
+        # At first a push leaves a hanging pole behind, so it moves less than the whole mass.
+        self._gain = guard.brake.gain / (1 - guard.lever / rig.pole.length)
         self._integral, self._most = 0.0, most_integral
 
     def command(self, wanted: float, speed: float, counted: float) -> float:

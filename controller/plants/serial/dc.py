@@ -189,6 +189,7 @@ class DcDrive(Drive):
             wanted = motor.compensated(control.command(speed, senses.speed, senses.speed))
             limit = most if side * (senses.x - stalled_at) > GIVE else effort
             yield side * effort if slow else clamp(wanted, -limit, limit)
-        for _ in senses.lasting(STROKE):  # a cart with little drag must be braked
-            yield -side * effort if side * senses.speed > CREEP * 2 / 3 else 0.0
+        # A cart with little drag must be braked. One that has stalled would only get a run-up.
+        for _ in senses.lasting(STROKE):
+            yield -side * effort if there and side * senses.speed > CREEP * 2 / 3 else 0.0
         return there
