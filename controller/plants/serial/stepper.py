@@ -132,12 +132,12 @@ class StepperDrive(Drive):
         self, senses: Senses, response: Response, speed: float, arrived: Callable[[], object]
     ) -> Move[float | None]:
         yield from _go(senses, 0.0, SWING_WINDOW)  # so that a stop at the very start can be seen
-        began = checked = senses.sample.time
-        stop = None
+        began, stop = senses.sample.time, None
+        due = began + 2 * SWING_WINDOW  # in less, a pole's own swing can mimic the start's jolt
         while not (stop or arrived()):
             yield _toward(senses, speed)
-            if senses.sample.time - checked > STROKE:
-                checked, stop = senses.sample.time, _blocked_at(senses, began, response, speed)
+            if senses.sample.time > due:
+                due, stop = senses.sample.time + STROKE, _blocked_at(senses, began, response, speed)
         yield from _go(senses, 0.0, abs(speed) / GENTLY + 2 * self.rig.loop.period)
         if not stop:
             return None
@@ -271,11 +271,12 @@ def _blocked_at(
     shoves[stops, range(len(stops))] = (m.x_dot / period - m.x_ddot / 2)[stops] * np.cos(
         m.theta[stops]
     )
-    left = m.theta_ddot[:, None] - coupling * np.column_stack([terms.shove, shoves])
+    undamped = m.theta_ddot - residuals.pole_coefficients(rig).damping * terms.damping
+    left = undamped[:, None] - coupling * np.column_stack([terms.shove, shoves])
     left -= moving * np.reshape(scale**2 * m.centrifugal, (-1, 1))
-    table = trace.smoothed([terms.gravity, terms.damping, np.cos(m.theta), *left.T], SWING_WINDOW)
-    unknown, _ = np.linalg.qr(table[:, :3])  # the pole's own swing, whatever its length and zero
-    squares = np.sum((table[:, 3:] - unknown @ (unknown.T @ table[:, 3:])) ** 2, axis=0)
+    table = trace.smoothed([terms.gravity, np.cos(m.theta), *left.T], SWING_WINDOW)
+    unknown, _ = np.linalg.qr(table[:, :2])  # the pole's own swing, whatever its length and zero
+    squares = np.sum((table[:, 2:] - unknown @ (unknown.T @ table[:, 2:])) ** 2, axis=0)
     best = int(np.argmin(squares))
     smoothing = np.linalg.norm(residuals.window_of(SWING_WINDOW, period))
     jolt = coupling * max(abs(speed), CREEP) / period * smoothing
