@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp, sin_cos
-from sim.dynamics import State
+from sim.dynamics import State, physics_of
 from sim.jit import compiled
 from sim.rig import Rig
 from sim.tasks import HANGING
@@ -107,6 +107,11 @@ def guard_of(rig: Rig, zone: bool = True) -> Guard:
     )
 
 
+def edge_and_end(rig: Rig) -> tuple[float, float]:
+    """In the user's unit from the middle: where the guard stops the cart, and where travel ends."""
+    return _edge(rig) / rig.axis.metres, rig.cart.travel / 2 / rig.axis.metres
+
+
 def speed_limit_for(rig: Rig, goal: float) -> float:
     """In m/s. A crane's moves may be too gentle for the pole to show that a stepper has stalled.
 
@@ -143,7 +148,7 @@ def lever_of(rig: Rig) -> float:
 
 def whirl_of(rig: Rig) -> float:
     """The κ / M of `sim.dynamics`."""
-    return rig.pole.inertia * rig.axis.curvature**2 / actuator_of(rig).mass
+    return physics_of(rig).kappa / actuator_of(rig).mass
 
 
 def _coasting(rig: Rig) -> float:

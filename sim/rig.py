@@ -9,14 +9,13 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 
 from sim.axis import COUNTERPARTS, Axis
 from sim.checked import Checked, check
-from sim.sizes import check_sizes
+from sim.sizes import MOST_TRAVEL, check_sizes
 
 FORMAT = 1
 MAX_DELAY = 10  # ticks
 LEAST_BRAKING = 0.02
 AS5600_COUNTS = 4096
 MOST_DEAD_ARC = 1.6  # rad: a common potentiometer reads three quarters of a turn
-MOST_TRAVEL = 63  # rad of an arm: ten turns. Any more was typed in degrees
 FALLEN = math.radians(12)  # from upright, beyond which the pole is down
 
 _ROD = 4 / 3  # a uniform rod's inertia, over that of a point mass at its centre

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+MOST_TRAVEL = 63  # rad of an arm: ten turns. Any more was typed in degrees
+
 
 class Size(NamedTuple):
     unit: str
@@ -18,7 +20,7 @@ SIZES = {
     "cart.mass": Size("kg", 0.5, 0.01, 30.0),
     "arm.length": Size("m", 0.12, 0.03, 1.0),
     "arm.mass": Size("kg", 0.1, 0.002, 10.0),
-    "arm.travel": Size("rad", math.tau, 1.0, 63.0),
+    "arm.travel": Size("rad", math.tau, 1.0, MOST_TRAVEL),
     "pole.mass": Size("kg", 0.1, 0.001, 5.0),
     "pole.com": Size("m", 0.25, 0.01, 1.5),
 }

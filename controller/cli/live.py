@@ -11,7 +11,7 @@ from rich.text import Text
 from controller.cli.output import rows, tell
 from controller.cli.wording import Values, status_rows
 from sim.arithmetic import clamp
-from sim.guard import guard_of
+from sim.guard import edge_and_end
 from sim.rig import Rig
 
 WIDTH, REACH = 64, 5  # characters across the track; rows that the pole reaches up or down
@@ -54,7 +54,7 @@ def picture(rig: Rig, state: list[float]) -> str:
 def arm_picture(rig: Rig, status: Values) -> str:
     """The arm from above and the pole from its tip, over the travel, unrolled into a line."""
     (x, _, theta, _), radius = status["state"], 4 * REACH
-    end, edge = (each / rig.axis.metres for each in (rig.cart.travel / 2, guard_of(rig).brake.edge))
+    edge, end = edge_and_end(rig)
 
     def dot(column: int, angle: float, reach: int) -> tuple[int, int]:
         """The angle is anticlockwise from straight down."""

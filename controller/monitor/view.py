@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from controller.loop.pilots.target import Target
-from sim.guard import guard_of
+from sim.guard import edge_and_end
 from sim.rig import FALLEN, Rig
 from sim.rig_file import SHIPPED, load_rig
 
@@ -24,6 +24,7 @@ _SHOWN = (
 def geometry(rig: Rig) -> dict[str, Any]:
     """Places are in the ticks' unit, and the pole's sizes in m."""
     pole, axis = rig.pole, rig.axis
+    edge, end = edge_and_end(rig)
     spread = max(pole.inertia / pole.mass - pole.com**2, 0.0)
     return {
         "name": rig.name,
@@ -33,8 +34,8 @@ def geometry(rig: Rig) -> dict[str, Any]:
         "rotary": bool(rig.arm),
         "unit": axis.unit,
         "words": axis.words,
-        "end": rig.cart.travel / 2 / axis.metres,
-        "edge": guard_of(rig).brake.edge / axis.metres,
+        "end": end,
+        "edge": edge,
         "furthest": math.floor(1000 * Target(rig).reach / axis.metres) / 1000,  # target
         "fallen": FALLEN,
         "com": pole.com,

@@ -13,7 +13,7 @@ from controller.loop.tick import Tick
 from controller.recording.reader import Recording
 from sim.arithmetic import clamp
 from sim.files.figure_file import check_animation, one_line, save_animation
-from sim.guard import guard_of
+from sim.guard import edge_and_end
 
 SECONDS, MAX_SECONDS = 10.0, 30.0  # every frame is held in memory
 FRAME = 0.04  # s
@@ -118,8 +118,7 @@ class _ArmScene(_Scene):
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
         rig = recording.rig
-        self._end = rig.cart.travel / 2 / rig.axis.metres  # rad
-        self._edge = guard_of(rig).brake.edge / rig.axis.metres
+        self._edge, self._end = edge_and_end(rig)  # rad
 
     def _draw(self, pen: ImageDraw.ImageDraw, tick: Tick) -> None:
         x, theta = tick.sample.x, tick.sample.theta

@@ -16,7 +16,7 @@ from controller.loop.modes import Mode
 from controller.recording.reader import Recording
 from controller.recording.signature import is_recording
 from sim.files.figure_file import check_figure, one_line, save_figure
-from sim.guard import guard_of
+from sim.guard import edge_and_end
 from sim.rig import Rig
 
 BUCKETS = 8000  # at most, along the time axis
@@ -96,7 +96,7 @@ def _run_figure(recording: Recording, latency: bool) -> Figure:
 
 def _mark_travel(axes: Axes, rig: Rig) -> None:
     """The guard's zones. They do not widen the scale, which would flatten a quiet run."""
-    edge, end = (x / rig.axis.metres for x in (guard_of(rig).brake.edge, rig.cart.travel / 2))
+    edge, end = edge_and_end(rig)
     axes.set_ylim(axes.get_ylim())
     for side in (-1, 1):
         axes.axhspan(side * edge, side * end, color=AMBER, alpha=0.3, linewidth=0)
