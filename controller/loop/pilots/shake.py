@@ -57,6 +57,7 @@ def shake(
         moves = abs(answer) > STIRRING * speed
         strayed = moves and abs(senses.x - start) > senses.rig.cart.travel / 4
         if strayed or not spare:
+            yield from [-side * effort] * (ticks // 2)  # so that the pushes cancel
             raise _one_way() if strayed or abs(drift) > speed else still_cart()
         if pushes > 1 and not moves:
             stuck = effort

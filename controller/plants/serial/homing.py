@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from controller.errors import Fault
-from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Pilot, Senses
 from controller.loop.pilots.shake import Response
 from controller.plants.serial import moves
@@ -12,11 +11,10 @@ from controller.plants.serial.drive import Move, check_pole
 from controller.plants.serial.hardware import CALIBRATE, hardware_of
 from controller.plants.serial.limits import END_MARGIN, drive_of
 from controller.plants.serial.link import Link
-from sim.actuators import actuator_of
 from sim.arithmetic import sign
 from sim.guard import CREEP
 from sim.regression import SURE, Measured
-from sim.watch import MODEL_ERROR, UNMEASURED
+from sim.watch import MODEL_ERROR
 
 
 class TrackFindings(NamedTuple):
@@ -60,7 +58,7 @@ def measure(plant: Link, senses: Senses) -> Pilot:
             if rig.has_stops:
                 plant.outgrown = rig, found.since
             else:
-                yield from _back_to_middle(senses)
+                yield from _back_to_middle(senses, found.response)
             return "measured a machine that has changed"
     return (yield from _finish(plant, senses, found.response, ratios))
 
@@ -121,19 +119,15 @@ def _compare_machine(plant: Link, senses: Senses, found: TrackFindings) -> Move[
 def _finish(plant: Link, senses: Senses, response: Response, ratios: Ratios) -> Pilot:
     refuse_unsafe(ratios, senses.rig)
     allow_for(plant, ratios)
-    if senses.rig.has_stops:
-        side = sign(senses.x)
-        yield from moves.go_to(senses, response, -side, 2 * END_MARGIN * side, CREEP)
-    else:
-        yield from _back_to_middle(senses)
+    yield from _back_to_middle(senses, response)
     yield from plant.finish_homing()
     return "homed"
 
 
-def _back_to_middle(senses: Senses) -> Move[None]:
-    """With no ends, the next homing takes for the middle wherever this one has left off."""
-    senses.errors = UNMEASURED  # dashes say little of how a lossy driver holds a slow speed
-    yield from map(actuator_of(senses.rig).compensated, centre(senses))  # as the loop will, homed
+def _back_to_middle(senses: Senses, response: Response) -> Move[None]:
+    """An arm with no stops is next homed about the place where it is left."""
+    side = sign(senses.x)
+    yield from moves.go_to(senses, response, -side, 2 * END_MARGIN * side, CREEP)
 
 
 def check_count(plant: Link, senses: Senses) -> Pilot:

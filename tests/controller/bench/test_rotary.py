@@ -1,6 +1,8 @@
 """An arm behind our firmware, judged by where it truly goes."""
 
+import itertools
 import math
+import random
 import re
 
 import pytest
@@ -11,7 +13,9 @@ from controller.loop.modes import Mode
 from firmware_bridge.emulator.bench import Mishap
 from harness.driving import bench_of, calibrated, cart_on, sketch, wired
 from harness.mishaps import suffer
+from harness.random_rigs import random_build
 from sim.flaws import HOBBY
+from sim.guard import CREEP
 from sim.rig import FALLEN
 from sim.rig_file import load_rig
 
@@ -144,6 +148,64 @@ def test_an_encoder_that_dies_in_homing_does_not_wind_up_the_cable(tmp_path):
         assert "count stands still" in cart.finish(Mode.HOMING)
         cart.ticks(150)
     assert furthest(cart.truth, true) < 0.5
+
+
+def striking_when(cart, mishap, is_time):
+    cart.orders.home()
+    assert any(is_time(cart.ticks(1)[0]) for _ in range(3000))
+    cart.bench.inject(mishap)
+    outcome = cart.finish(Mode.HOMING)
+    cart.ticks(150)
+    return outcome
+
+
+def test_wires_that_are_swapped_before_the_dashes_end_them(tmp_path):
+    with bench_of(GEARED, tmp_path, seed=1) as bench, cart_on(bench, GEARED) as cart:
+        told = striking_when(cart, Mishap.MOTOR_SWAPPED, lambda t: "checking" in (t.note or ""))
+    assert "as its motor drove it" in told and furthest(cart.truth, GEARED) < 0.5
+
+
+def test_an_encoder_that_dies_on_the_way_back_to_the_middle_is_not_pushed_against(tmp_path):
+    true = GEARED.changed({"arm.friction": 0.0, "arm.drag": 0.001, "arm.length": 0.25})
+    with bench_of(true, tmp_path, seed=1) as bench, cart_on(bench, true) as cart:
+        usual = cart.plant.errors  # until the motor has been compared with its file
+        told = striking_when(cart, Mishap.CART_ENCODER, lambda _: cart.plant.errors is not usual)
+    assert told != "homed" and furthest(cart.truth, true) < 0.5
+
+
+def test_a_shake_that_finds_the_encoder_dead_leaves_the_arm_no_speed(tmp_path):
+    true = GEARED.changed({"arm.friction": 0.0, "arm.drag": 0.0003, "motor.max_torque": 0.03})
+    (path := tmp_path / "rig.toml").write_text(sketch(true))
+    with bench_of(true, tmp_path) as bench:
+        truths = []
+
+        def kill_once_driven(truth):
+            if truth.duty:
+                bench.inject(Mishap.CART_ENCODER)
+            truths.append(truth)
+
+        bench.record = kill_once_driven
+        with pytest.raises(RuntimeError, match="count stands still"):
+            calibrated(bench, path)
+        bench.run(3.0)
+    assert furthest(truths, true) < 1
+
+
+def test_an_arm_that_its_pole_outweighs_creeps_evenly(tmp_path):
+    heavier = {"pole.mass": 20 * GEARED.pole.mass, "pole.inertia": 20 * GEARED.pole.inertia}
+    true = GEARED.changed(heavier | {"arm.stops": True, "arm.friction": 0.0, "arm.travel": 9.0})
+    with bench_of(true, tmp_path, seed=1) as bench, cart_on(bench, true) as cart:
+        assert cart.home() == "homed"
+    before_the_end = (t for t in cart.truth if -0.45 < t.x / true.cart.travel < -0.3)
+    speeds = [-t.x_dot for t in itertools.takewhile(lambda t: t.x_dot < 0, before_the_end)]
+    assert speeds == pytest.approx([CREEP] * max(len(speeds), 10), rel=0.15)
+
+
+def test_a_stepper_that_leaves_a_stop_does_not_take_its_start_for_another(tmp_path):
+    true = random_build(random.Random(27200), rotary=True)  # a short pole, and coarse full steps
+    x = -0.2 * true.cart.travel
+    with bench_of(true, tmp_path, x, flaws=HOBBY, seed=1) as bench, cart_on(bench, true) as cart:
+        assert cart.home() == "homed"
 
 
 def test_a_wrong_length_is_shown_by_the_turn_of_the_hand(tmp_path):
