@@ -1,3 +1,3 @@
 """This release. Policy files and recordings say which one wrote them."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
