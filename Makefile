@@ -53,12 +53,12 @@ tools:
 			apt-get install -y -qq --no-install-recommends $(DEBIAN); \
 	fi
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml sim/version.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml
+.venv/.installed-dev: pyproject.toml sim/version.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@ .venv/.installed
