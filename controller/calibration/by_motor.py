@@ -71,12 +71,17 @@ def by_motor(board: Board, rig: Rig, shown: Track | None, label: float | None, t
     if not has_ends:
         rig = _with_ends(stages, drive_of(rig).unlimited(), response, label)
 
-    def trial(plant: SerialPlant, senses: Senses) -> Move[Callable[[], Rig]]:
+    def trial(plant: SerialPlant, senses: Senses, rounds: int = 1) -> Move[Callable[[], Rig]]:
         yield from moves.go_to_middle(plant, senses, response, doubt=0.0)
         senses.note = "measuring the motor"
-        return (yield from drive_of(senses.rig).measure(senses, response))
+        return (yield from drive_of(senses.rig).measure(senses, response, rounds))
 
-    rig = stages.run(drive_of(rig).unlimited(), trial)()
+    unlimited = drive_of(rig).unlimited()
+    fit = stages.run(unlimited, trial)
+    try:
+        rig = fit()
+    except (RuntimeError, ValueError):  # a light cart may be through its trial in half a second
+        rig = stages.run(unlimited, functools.partial(trial, rounds=3))()
     stages.run(rig, functools.partial(_settle, crane=crane_for(rig)))
     return rig
 

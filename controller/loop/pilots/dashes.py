@@ -4,8 +4,8 @@ No model is used. The first dash is harmless, and each shows how fast and how ha
 """
 
 import math
-from collections.abc import Generator, Iterator
-from itertools import cycle, takewhile
+from collections.abc import Generator, Iterable, Iterator
+from itertools import groupby
 
 from controller.errors import Fault
 from controller.loop.pilots.pilot import SPEED_TIME, Senses
@@ -22,12 +22,13 @@ DASHES = (  # how each begins and ends: 3 s of them are enough for a policy that
 )  # fmt: skip
 SLOWEST = 1.5 * CREEP  # m/s of the first dash, before any coast has shown how the cart slows
 LONGEST = 0.3  # s of one push or coast, in which the weakest motor that can balance gains 1 m/s
-BRIEFEST = 2.0  # s of dashes. A strong motor would be through them before its pole had swung once
 HARDER = 1.3  # times the effort, from one hard dash to the next
 SLOWING = 2.0  # m/s² with which any cart that can balance a pole can be stopped
 
 
-def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Iterator[float]:
+def dashes(
+    senses: Senses, shaken: Response, top_speed: float = math.inf, rounds: int = 1
+) -> Iterator[float]:
     """Beginning with the effort of a shake, gentle pushes take turns with ever harder ones.
 
     Only pushes of several sizes, both with the cart's motion and against it, tell the motor's force
@@ -35,7 +36,7 @@ def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Ite
     """
     room, least, hard = senses.rig.cart.travel / 4, shaken.effort, shaken.effort
     speed, fastest, side, failed = SLOWEST, min(math.sqrt(SLOWING * room), top_speed), 1.0, False
-    for push, ending in _rounds(senses):
+    for push, ending in rounds * DASHES:
         side = -side if failed or abs(senses.x) < room / 4 else -math.copysign(1.0, senses.x)
         effort = hard if push == "hard" else min(GROWTH * least, (shaken.stuck + 2 * hard) / 3)
         gain = yield from _push(senses, side * effort, speed, room / 2)
@@ -53,44 +54,20 @@ def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Ite
     yield from senses.waiting(STROKE)
 
 
-def _rounds(senses: Senses) -> Iterator[tuple[str, str]]:
-    began = senses.sample.time
-    yield from DASHES
-    yield from takewhile(lambda _: senses.sample.time - began < BRIEFEST, cycle(DASHES))
-
-
 def _push(senses: Senses, u: float, speed: float, reach: float) -> Generator[float, None, float]:
-    """Up to this speed or this place. Returns the speed gained in a tick: 0 if it stood.
-
-    Whatever its motor, a cart that gathers speed against the push is at fault.
-    """
+    """Up to this speed or this place. Returns the speed gained in a tick: 0 if it stood."""
     side, delay = math.copysign(1.0, u), senses.rig.loop.delay
-    half_travel = senses.rig.cart.travel / 2  # where no stop ends it, even a creep is too much
     first, gain, x = side * senses.speed, 0.0, senses.x
-    backing = 0.0  # m/s at which cart and pole went the other way before the push took hold
     for tick, _ in enumerate(senses.lasting(LONGEST)):
         now, pushed = side * senses.speed, tick - delay
         gain = (now - first) / max(pushed - 0.5, 1.0) if pushed > 0 else 0.0
         if pushed * senses.rig.loop.period > STROKE / 3 and pushed > 1 and senses.x == x:
             return 0.0
-        backward = -side * _speed_together(senses)  # which no throw of the pole can change
-        if pushed <= 1:
-            backing = max(backing, backward)
-        elif min(backward, -now) > backing + (CREEP if -side * senses.x < half_travel else 0.0):
-            raise Fault(*MOTOR)
         if now + (delay + 0.5) * gain >= speed or (now > CREEP and side * senses.x > reach):
             break
         x = senses.x
         yield u
     return max(gain, STEP)
-
-
-def _speed_together(senses: Senses) -> float:
-    """Of the centre of mass of cart and pole, as counted."""
-    rig = senses.rig
-    x, theta, _ = senses.trace(senses.sample.time - SPEED_TIME - rig.loop.period).points
-    centre = mass_position(x, theta, lever_of(rig), whirl_of(rig))
-    return float(centre[-1] - centre[0]) / (max(len(x) - 1, 1) * rig.loop.period)
 
 
 def _coast(senses: Senses, side: float, reach: float) -> Generator[float, None, float]:
@@ -106,3 +83,31 @@ def _coast(senses: Senses, side: float, reach: float) -> Generator[float, None, 
     first, *_, last = track = track[rig.loop.delay :]
     lost = (track[1] - first - last + track[-2]) / rig.loop.period
     return max(last - first, 1e-6) / max(lost, 1e-6)
+
+
+def obeyed(senses: Senses, commands: Iterable[float]) -> Iterator[float]:
+    """These commands, unless the cart gathers speed against one. The loop's delay must be right.
+
+    That needs no model of the motor. A creep is let pass as noise, but not beyond the travel.
+    """
+    for u, same in groupby(commands):
+        side = math.copysign(1.0, u)
+        backing = 0.0  # m/s at which it went the other way before this push took hold
+        for tick, _ in enumerate(same):
+            # A pole may throw its cart back, but not their centre of mass, if the masses are right.
+            backward = -side * _speed_together(senses)
+            allowed = CREEP if -side * senses.x < senses.rig.cart.travel / 2 else 0.0
+            if tick <= senses.rig.loop.delay + 1:
+                backing = max(backing, backward)
+            elif u and min(backward, -side * senses.speed) > backing + allowed:
+                raise Fault(*MOTOR)
+            yield u
+
+
+def _speed_together(senses: Senses) -> float:
+    """Of the centre of mass of cart and pole, as counted."""
+    rig = senses.rig
+    x, theta, _ = senses.trace(senses.sample.time - SPEED_TIME - rig.loop.period).points
+    centre = mass_position(x, theta, lever_of(rig), whirl_of(rig))
+    seconds = senses.sample.time - senses.history[-len(x)][0]
+    return float(centre[-1] - centre[0]) / max(seconds, rig.loop.period)

@@ -56,9 +56,11 @@ def shake(
             break
         moves = abs(answer) > STIRRING * speed
         strayed = moves and abs(senses.x - start) > senses.rig.cart.travel / 4
-        if strayed or not spare:
-            yield from [-side * effort] * (ticks // 2)  # so that the pushes cancel
-            raise _one_way() if strayed or abs(drift) > speed else still_cart()
+        if strayed or (not spare and abs(drift) > speed):
+            raise _one_way()
+        if not spare:
+            yield from [-side * effort] * (ticks // 2)  # the cart may be moving, uncounted
+            raise still_cart()
         if pushes > 1 and not moves:
             stuck = effort
         if not hardest:  # more slowly, the nearer it is to the speed

@@ -3,7 +3,7 @@
 from controller.loop.pilots.pilot import Sample
 from sim.actuators import actuator_of
 from sim.arithmetic import clamp, sign
-from sim.dynamics import State
+from sim.dynamics import State, physics_of
 from sim.guard import guard_of
 from sim.rig import Rig
 
@@ -23,9 +23,9 @@ def within_speed(u: float, rig: Rig, limit: float, s: State, before: Sample, now
 class SpeedController:
     def __init__(self, rig: Rig, most_integral: float = 0.0) -> None:
         """The integral term makes up for whatever the rig file has wrong."""
-        self._motor, guard = actuator_of(rig), guard_of(rig)
+        self._motor, p = actuator_of(rig), physics_of(rig)
         # At first a push leaves a hanging pole behind, so it moves less than the whole mass.
-        self._gain = guard.brake.gain / (1 - guard.lever / rig.pole.length)
+        self._gain = guard_of(rig).brake.gain / (1 - p.moment**2 / (p.inertia * p.mass))
         self._integral, self._most = 0.0, most_integral
 
     def command(self, wanted: float, speed: float, counted: float) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import ClassVar
 
-from controller.loop.pilots.dashes import dashes
+from controller.loop.pilots.dashes import dashes, obeyed
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import (
     GROWTH,
@@ -150,8 +150,8 @@ class DcDrive(Drive):
             } | ratios
         return ratios
 
-    def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
-        trace = yield from self._dash(senses, response)
+    def measure(self, senses: Senses, response: Response, rounds: int) -> Move[Callable[[], Rig]]:
+        trace = yield from self._dash(senses, response, rounds)
 
         def fit() -> Rig:
             from controller.plants.serial.dc_fit import fitted  # slow to load
@@ -160,9 +160,10 @@ class DcDrive(Drive):
 
         return fit
 
-    def _dash(self, senses: Senses, response: Response) -> Move[Trace]:
+    def _dash(self, senses: Senses, response: Response, rounds: int = 1) -> Move[Trace]:
         began = senses.sample.time
-        yield from dashes(senses, response, spare_edges(self.rig) / self.rig.counts_per_metre / 2)
+        top = spare_edges(self.rig) / self.rig.counts_per_metre / 2
+        yield from obeyed(senses, dashes(senses, response, top, rounds))
         return senses.trace(began)
 
     def _roll(

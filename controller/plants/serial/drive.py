@@ -89,8 +89,11 @@ class Drive(ABC):
         return self.rig
 
     @abstractmethod
-    def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
-        """From the middle of the track. What it returns fits the rig, once the motor is off."""
+    def measure(self, senses: Senses, response: Response, rounds: int) -> Move[Callable[[], Rig]]:
+        """From the middle of the track. What it returns fits the rig, once the motor is off.
+
+        Where that fit can fail, more `rounds` give it more to go by.
+        """
 
 
 def creep_of(response: Response) -> float:

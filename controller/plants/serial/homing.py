@@ -11,8 +11,6 @@ from controller.plants.serial.drive import Move, check_pole
 from controller.plants.serial.hardware import CALIBRATE, hardware_of
 from controller.plants.serial.limits import END_MARGIN, drive_of
 from controller.plants.serial.link import Link
-from sim.arithmetic import sign
-from sim.guard import CREEP
 from sim.regression import SURE, Measured
 from sim.watch import MODEL_ERROR
 
@@ -58,8 +56,10 @@ def measure(plant: Link, senses: Senses) -> Pilot:
             if rig.has_stops:
                 plant.outgrown = rig, found.since
             else:
-                yield from _back_to_middle(senses, found.response)
+                yield from moves.back_to_middle(senses, found.response)
             return "measured a machine that has changed"
+        if rig.has_stops:  # what came and went may have been a slip, which has moved the ends
+            return (yield from home(plant, senses))
     return (yield from _finish(plant, senses, found.response, ratios))
 
 
@@ -119,15 +119,9 @@ def _compare_machine(plant: Link, senses: Senses, found: TrackFindings) -> Move[
 def _finish(plant: Link, senses: Senses, response: Response, ratios: Ratios) -> Pilot:
     refuse_unsafe(ratios, senses.rig)
     allow_for(plant, ratios)
-    yield from _back_to_middle(senses, response)
+    yield from moves.back_to_middle(senses, response)
     yield from plant.finish_homing()
     return "homed"
-
-
-def _back_to_middle(senses: Senses, response: Response) -> Move[None]:
-    """An arm with no stops is next homed about the place where it is left."""
-    side = sign(senses.x)
-    yield from moves.go_to(senses, response, -side, 2 * END_MARGIN * side, CREEP)
 
 
 def check_count(plant: Link, senses: Senses) -> Pilot:

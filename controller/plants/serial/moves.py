@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from controller.errors import Fault
+from controller.loop.pilots.centring import centre
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import STROKE, SWING, Response, answers_strokes, wait_for_pole
 from controller.plants.serial.angle import check_dead_arc
@@ -20,14 +21,14 @@ from controller.plants.serial.link import Link
 from firmware_bridge.header import has_gate
 from firmware_bridge.wire import Flag
 from sim.actuators import actuator_of
-from sim.arithmetic import sign
+from sim.arithmetic import shrunk, sign
 from sim.drivetrain import RAIL_SHARE
 from sim.dynamics import Floats
 from sim.guard import CREEP, lever_of
 from sim.regression import Swing, fit_swing
 from sim.rig import Rig
 from sim.scales import scales_of
-from sim.watch import FLICKER, MODEL_ERROR, UNKNOWN, Errors
+from sim.watch import FLICKER, MODEL_ERROR, UNKNOWN, UNMEASURED, Errors
 
 HURRY = 3  # creeps: the speed on a part of the track that is known to be clear
 TRIES = 3  # on a way that is known to be clear, where a swinging pole may hold a light cart back
@@ -127,7 +128,7 @@ def go_to_middle(plant: Link, senses: Senses, response: Response, doubt: float) 
     travel, side = senses.rig.cart.travel, -sign(senses.x)
     yield from plant.limit_travel(-plant.half_travel, plant.half_travel)
     if not senses.rig.has_stops:  # so it has not left the middle
-        yield from _wait_while_thrown(senses)
+        yield from _wait_while_thrown(senses)  # before the watch is on, since a hand may help
     senses.errors = Errors(motor=UNKNOWN, pole=min(MODEL_ERROR + doubt, UNKNOWN))
     if senses.rig.has_stops:
         senses.note = "going to the middle"
@@ -191,6 +192,24 @@ def go_to(senses: Senses, response: Response, side: float, x: float, speed: floa
         if ran_on or of_late * senses.rig.counts_per_metre < FLICKER:  # a wrong or a dead count
             break
     raise _blocked(senses.rig)
+
+
+def back_to_middle(senses: Senses, response: Response) -> Move[None]:
+    """An arm with no stops goes the last bit too, since its next homing begins where it is left."""
+    side = sign(senses.x)
+    yield from go_to(senses, response, -side, 2 * END_MARGIN * side, CREEP)
+    if senses.rig.has_stops:
+        return
+    senses.errors = UNMEASURED  # dashes say little of how a lossy driver holds a slow speed
+    motor, counted, unseen = actuator_of(senses.rig), senses.x, 0.0
+    for u in centre(senses):
+        if abs(senses.x - counted) * senses.rig.counts_per_metre > FLICKER:
+            counted, unseen = senses.x, 0.0
+        # A count that stands may be a dead encoder, so it gets no more than would make a creep.
+        unseen += motor.acceleration * shrunk(u, motor.dead_band) * senses.rig.loop.period
+        if abs(unseen) > CREEP:
+            break
+        yield motor.compensated(u)
 
 
 def _wait_for_pole(senses: Senses) -> Iterator[float]:

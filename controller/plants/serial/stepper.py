@@ -150,7 +150,7 @@ class StepperDrive(Drive):
         hardest, fastest = FORCE_MARGIN * ENOUGH[0] + pull, SPEED_MARGIN * ENOUGH[1]
         return _limited(rig, hardest, min(fastest, fastest_stepping(rig)))
 
-    def measure(self, senses: Senses, response: Response) -> Move[Callable[[], Rig]]:
+    def measure(self, senses: Senses, response: Response, rounds: int) -> Move[Callable[[], Rig]]:
         """Dash ever faster and harder, until steps are lost or any policy would have enough."""
         motor, room, kept = self.rig.cart_motor, self.rig.cart.travel / 3, None
         senses.errors = None  # lost steps are no fault here, and each trial has a watch of its own
@@ -271,8 +271,7 @@ def _blocked_at(
     shoves[stops, range(len(stops))] = (m.x_dot / period - m.x_ddot / 2)[stops] * np.cos(
         m.theta[stops]
     )
-    undamped = m.theta_ddot - residuals.pole_coefficients(rig).damping * terms.damping
-    left = undamped[:, None] - coupling * np.column_stack([terms.shove, shoves])
+    left = m.theta_ddot[:, None] - coupling * np.column_stack([terms.shove, shoves])
     left -= moving * np.reshape(scale**2 * m.centrifugal, (-1, 1))
     table = trace.smoothed([terms.gravity, np.cos(m.theta), *left.T], SWING_WINDOW)
     unknown, _ = np.linalg.qr(table[:, :2])  # the pole's own swing, whatever its length and zero

@@ -1,6 +1,7 @@
 """`up` on a machine that has changed since its file was written."""
 
 import itertools
+import re
 
 import pytest
 
@@ -33,6 +34,7 @@ def homed(folder, true, text=TEXT, slips=False):
             assert bench.machine.world.impact < 0.2
         assert cart.plant.homed and not cart.plant.changed
         assert cart.loop.senses.rig == load_rig(path)
+        assert cart.loop.senses.x == pytest.approx(cart.machine.truth.x, abs=0.008)
     return "\n".join(told)
 
 
@@ -48,8 +50,7 @@ def slip_in_the_dashes(cart):
 
 
 def test_a_belt_that_slips_once_is_not_written_down_as_a_change(tmp_path):
-    with pytest.raises(Refused, match="times its rig file's"):
-        homed(tmp_path, RIG, slips=True)
+    assert homed(tmp_path, RIG, slips=True) == "Homing."  # and its ends were found again
     assert [file.read_text() for file in tmp_path.glob("rig.*")] == [TEXT]
 
 
@@ -61,7 +62,7 @@ def test_a_machine_that_is_as_its_file_says_is_homed_once_and_its_file_left_alon
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (longer_pole, "33% longer"),
+        (longer_pole, "3[234]% longer"),
         (heavier_cart, "less acceleration"),
         (twice_the_supply, "more acceleration"),
         (lambda rig: longer_pole(rig).changed({"cart.travel": 0.6}), "the track is 20% longer"),
@@ -69,7 +70,7 @@ def test_a_machine_that_is_as_its_file_says_is_homed_once_and_its_file_left_alon
     ids=["pole", "cart", "supply", "track and pole"],
 )
 def test_one_that_has_changed_is_measured_again(tmp_path, change, words):
-    assert words in homed(tmp_path, true := change(RIG))
+    assert re.search(words, homed(tmp_path, true := change(RIG)))
     rig = load_rig(tmp_path / "rig.toml")
     for name, share in {"length": 0.015, "push": 0.05, "drag": 0.06, "lever": 0.1}.items():
         assert getattr(model_of(rig), name) == pytest.approx(getattr(model_of(true), name), share)

@@ -114,7 +114,7 @@ def test_a_dead_encoder_is_noticed_within_the_travel_though_the_arm_only_drifts(
 def test_homing_keeps_to_a_small_travel_and_leaves_the_middle_where_it_was(tmp_path, true):
     true = true.changed({"arm.travel": math.pi / 2})
     with bench_of(true, tmp_path, seed=1) as bench, cart_on(bench, true) as cart:
-        for _ in range(3):
+        for _ in range(6):
             assert cart.home() == "homed"
     assert furthest(cart.truth, true) < 1 and furthest(cart.truth[-1:], true) < 0.1
 
