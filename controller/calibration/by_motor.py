@@ -13,7 +13,7 @@ from controller.loop.pilots.episode_start import crane_for
 from controller.loop.pilots.pilot import Phase, Pilot, Senses
 from controller.loop.pilots.shake import STROKE, Response, check_felt
 from controller.plants.serial import moves
-from controller.plants.serial.drive import Found, Move
+from controller.plants.serial.drive import Found, Move, Unfitted
 from controller.plants.serial.hardware import Track, hardware_of
 from controller.plants.serial.limits import drive_of, settings_of
 from controller.plants.serial.plant import SerialPlant
@@ -80,7 +80,7 @@ def by_motor(board: Board, rig: Rig, shown: Track | None, label: float | None, t
     fit = stages.run(unlimited, trial)
     try:
         rig = fit()
-    except (RuntimeError, ValueError):  # a light cart may be through its trial in half a second
+    except Unfitted:  # a light cart may be through its trial in half a second
         rig = stages.run(unlimited, functools.partial(trial, rounds=3))()
     stages.run(rig, functools.partial(_settle, crane=crane_for(rig)))
     return rig

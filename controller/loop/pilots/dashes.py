@@ -13,6 +13,7 @@ from controller.loop.pilots.shake import GROWTH, STEP, STROKE, Response, still_c
 from sim.arithmetic import clamp
 from sim.guard import CREEP, lever_of, whirl_of
 from sim.residuals import mass_position
+from sim.sensors import resolution_of
 from sim.watch import MOTOR
 
 DASHES = (  # how each begins and ends: 3 s of them are enough for a policy that swings up
@@ -26,9 +27,7 @@ HARDER = 1.3  # times the effort, from one hard dash to the next
 SLOWING = 2.0  # m/s² with which any cart that can balance a pole can be stopped
 
 
-def dashes(
-    senses: Senses, shaken: Response, top_speed: float = math.inf, rounds: int = 1
-) -> Iterator[float]:
+def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Iterator[float]:
     """Beginning with the effort of a shake, gentle pushes take turns with ever harder ones.
 
     Only pushes of several sizes, both with the cart's motion and against it, tell the motor's force
@@ -36,7 +35,7 @@ def dashes(
     """
     room, least, hard = senses.rig.cart.travel / 4, shaken.effort, shaken.effort
     speed, fastest, side, failed = SLOWEST, min(math.sqrt(SLOWING * room), top_speed), 1.0, False
-    for push, ending in rounds * DASHES:
+    for push, ending in DASHES:
         side = -side if failed or abs(senses.x) < room / 4 else -math.copysign(1.0, senses.x)
         effort = hard if push == "hard" else min(GROWTH * least, (shaken.stuck + 2 * hard) / 3)
         gain = yield from _push(senses, side * effort, speed, room / 2)
@@ -57,17 +56,23 @@ def dashes(
 def _push(senses: Senses, u: float, speed: float, reach: float) -> Generator[float, None, float]:
     """Up to this speed or this place. Returns the speed gained in a tick: 0 if it stood."""
     side, delay = math.copysign(1.0, u), senses.rig.loop.delay
-    first, gain, x = side * senses.speed, 0.0, senses.x
+    first, gain = side * senses.speed, 0.0
     for tick, _ in enumerate(senses.lasting(LONGEST)):
         now, pushed = side * senses.speed, tick - delay
         gain = (now - first) / max(pushed - 0.5, 1.0) if pushed > 0 else 0.0
-        if pushed * senses.rig.loop.period > STROKE / 3 and pushed > 1 and senses.x == x:
+        if pushed * senses.rig.loop.period > STROKE / 3 and pushed > 1 and _stands(senses):
             return 0.0
         if now + (delay + 0.5) * gain >= speed or (now > CREEP and side * senses.x > reach):
             break
-        x = senses.x
         yield u
     return max(gain, STEP)
+
+
+def _stands(senses: Senses) -> bool:
+    """For a tick, or as long as a coarse count may while its cart turns round."""
+    turning = min(resolution_of(senses.rig).x / (CREEP / 8), STROKE / 3)
+    ticks = max(round(turning / senses.rig.loop.period), 1)
+    return all(senses.history[-1 - age][1] == senses.x for age in range(1, ticks + 1))
 
 
 def _coast(senses: Senses, side: float, reach: float) -> Generator[float, None, float]:

@@ -163,7 +163,8 @@ class DcDrive(Drive):
     def _dash(self, senses: Senses, response: Response, rounds: int = 1) -> Move[Trace]:
         began = senses.sample.time
         top = spare_edges(self.rig) / self.rig.counts_per_metre / 2
-        yield from obeyed(senses, dashes(senses, response, top, rounds))
+        for _ in range(rounds):  # each begins gently again
+            yield from obeyed(senses, dashes(senses, response, top))
         return senses.trace(began)
 
     def _roll(

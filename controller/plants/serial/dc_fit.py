@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from controller.plants.serial.drive import Unfitted
 from controller.plants.serial.hardware import MOST_LOST, countable
 from sim import regression
 from sim.actuators import STICTION
@@ -26,9 +27,12 @@ def refitted(rig: Rig, trace: Trace) -> Rig:
 
 def fitted(rig: Rig, trace: Trace, stuck: float, tolerance: float = WEIGHED) -> Rig:
     """The rig with the motor of these dashes. The effort `stuck` did not move the cart."""
-    found = fit([replace(trace.log("the motor's dashes"), exact=True)], rig)
+    try:
+        found = fit([replace(trace.log("the motor's dashes"), exact=True)], rig)
+    except (RuntimeError, ValueError) as why:
+        raise Unfitted(str(why)) from None
     if rig.axis.key("motor.max_force") not in found.values:
-        raise RuntimeError(f"the motor could not be measured: {'; '.join(found.notes)}")
+        raise Unfitted(f"the motor could not be measured: {'; '.join(found.notes)}")
     rig = _with_felt_mass(rig, found, tolerance)
     mass = rig.cart.mass + rig.pole.mass
     push, lost, drag, friction = (mass * each for each in motor_coefficients(found.rig))

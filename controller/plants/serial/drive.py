@@ -17,6 +17,10 @@ Found = TypeVar("Found")
 Move = Generator[float, None, Found]  # a pilot that returns what it found
 
 
+class Unfitted(RuntimeError):
+    """A trial showed too little, which is no verdict on the machine."""
+
+
 class Drive(ABC):
     scale_key: ClassVar[str]  # of the model, for the counts in a metre
     guesses: ClassVar[dict[str, Any]]  # stand for the keys that calibration has yet to measure
@@ -92,7 +96,7 @@ class Drive(ABC):
     def measure(self, senses: Senses, response: Response, rounds: int) -> Move[Callable[[], Rig]]:
         """From the middle of the track. What it returns fits the rig, once the motor is off.
 
-        Where that fit can fail, more `rounds` give it more to go by.
+        If that raises `Unfitted`, more `rounds` give it more to go by.
         """
 
 

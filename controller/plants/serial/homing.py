@@ -47,18 +47,19 @@ def measure(plant: Link, senses: Senses) -> Pilot:
     if plant.changed:
         senses.note, senses.doing = "checking the motor again", "remeasuring"
         again = changes(ratios | (yield from drive_of(rig).compare(senses, found.response)), rig)
+        senses.doing = None
         lasting = {
             k for k, ratio in plant.changed.items() if (ratio - 1) * (again.get(k, 1) - 1) > 0
         }
         refuse_unsafe(ratios, rig, but=lasting)
         if lasting:
-            senses.doing = None
             if rig.has_stops:
                 plant.outgrown = rig, found.since
             else:
                 yield from moves.back_to_middle(senses, found.response)
             return "measured a machine that has changed"
         if rig.has_stops:  # what came and went may have been a slip, which has moved the ends
+            senses.errors = None
             return (yield from home(plant, senses))
     return (yield from _finish(plant, senses, found.response, ratios))
 

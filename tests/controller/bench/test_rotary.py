@@ -191,6 +191,16 @@ def test_a_shake_that_finds_the_encoder_dead_leaves_the_arm_no_speed(tmp_path):
     assert furthest(truths, true) < 1
 
 
+def test_an_arm_that_could_not_be_stopped_is_refused_within_its_travel(tmp_path):
+    true = GEARED.changed({"arm.friction": 0.0, "arm.drag": 1e-5})
+    (path := tmp_path / "rig.toml").write_text(sketch(true))
+    with bench_of(true, tmp_path, seed=1) as bench:
+        bench.record = (truths := []).append
+        with pytest.raises(RuntimeError, match="hardly slows"):
+            calibrated(bench, path)
+    assert furthest(truths, true) < 1
+
+
 def test_an_arm_that_its_pole_outweighs_creeps_evenly(tmp_path):
     heavier = {"pole.mass": 20 * GEARED.pole.mass, "pole.inertia": 20 * GEARED.pole.inertia}
     true = GEARED.changed(heavier | {"arm.stops": True, "arm.friction": 0.0, "arm.travel": 9.0})
