@@ -10,7 +10,17 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from sim.dynamics import Floats
-from sim.identify.model import CART, KEYS, POLE, SCALE, Model, Prior, model_of, rig_values
+from sim.identify.model import (
+    CART,
+    KEYS,
+    POLE,
+    SCALE,
+    Model,
+    Prior,
+    model_of,
+    priors_of,
+    rig_values,
+)
 from sim.identify.result import Estimate
 from sim.identify.shooting import POOR, Solution
 from sim.rig import Rig
@@ -77,7 +87,7 @@ def to_write(
         final = free.holding(held).descended()
         if _cost(final, free) > SPOILED:
             # The values that would be kept do not fit after all, so the likeliest are used.
-            final = free.holding(_nil(posterior))
+            final = free.holding(_nil(posterior, rig))
             written += [name for name in DETERMINED if (name, None) in free.priors]
         names = POLE if ("length", None) in free.priors else CART
         model = model.but({name: getattr(final.model(), name) for name in names})
@@ -107,7 +117,7 @@ def _settled(posterior: Posterior, rig: Rig) -> tuple[list[str], dict[str, float
     held, marginal = {}, posterior
     for name in (name for name in DETERMINED if name in posterior.priors):
         value, error, _ = posterior.parameter(name)
-        slight = 0.0 if name in ("length", "push") else NEGLIGIBLE * posterior.priors[name].width
+        slight = 0.0 if name in ("length", "push") else _slight(posterior, rig, name)
         stated = getattr(model_of(rig.remodelled(rig_values(posterior.model, rig, written))), name)
         if error <= DETERMINED[name] * value and value > slight:
             written.append(name)
@@ -138,11 +148,15 @@ def arm_length(pole: Solution, rig: Rig) -> Estimate | None:
     return Estimate(float(f"{scale * rig.axis.radius:.4g}"), error * rig.axis.radius, "m")
 
 
-def _nil(posterior: Posterior) -> dict[str, float]:
+def _nil(posterior: Posterior, rig: Rig) -> dict[str, float]:
     """The losses that are as good as none."""
     losses = (name for name in DETERMINED if name in posterior.priors and name not in POSITIVE)
-    slight = {name: NEGLIGIBLE * posterior.priors[name].width for name in losses}
-    return {name: 0.0 for name in slight if getattr(posterior.model, name) < slight[name]}
+    return {n: 0.0 for n in losses if getattr(posterior.model, n) < _slight(posterior, rig, n)}
+
+
+def _slight(posterior: Posterior, rig: Rig, name: str) -> float:
+    """Judged on the machine as it was fitted, since a first estimate may be far too great."""
+    return NEGLIGIBLE * priors_of(rig, posterior.model, ours=False)[name].width
 
 
 def estimates(

@@ -17,7 +17,7 @@ from controller.loop.pilots.shake import (
     stroke_ticks,
 )
 from controller.loop.pilots.speed import SpeedController
-from controller.plants.serial.drive import Drive, Move
+from controller.plants.serial.drive import Drive, Move, Unfitted
 from controller.plants.serial.hardware import (
     CALIBRATE,
     MOST_LOST,
@@ -156,7 +156,10 @@ class DcDrive(Drive):
         def fit() -> Rig:
             from controller.plants.serial.dc_fit import fitted  # slow to load
 
-            return fitted(self.rig, trace, response.stuck)
+            rig = fitted(self.rig, trace, response.stuck)
+            if rounds == 1 and not rig.cart.drag:  # every DC motor has some, by its back-EMF
+                raise Unfitted("the dashes showed no drag")
+            return rig
 
         return fit
 

@@ -18,7 +18,7 @@ Move = Generator[float, None, Found]  # a pilot that returns what it found
 
 
 class Unfitted(RuntimeError):
-    """A trial showed too little, which is no verdict on the machine."""
+    """A trial could not be fitted well, as a longer one might be."""
 
 
 class Drive(ABC):

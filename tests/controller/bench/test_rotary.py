@@ -191,6 +191,16 @@ def test_a_shake_that_finds_the_encoder_dead_leaves_the_arm_no_speed(tmp_path):
     assert furthest(truths, true) < 1
 
 
+@pytest.mark.parametrize(
+    ("build", "seed"), [(27302, 27303), (27315, 27317)], ids=["at once", "after more dashes"]
+)
+def test_a_slight_drag_is_measured_and_not_taken_for_none(tmp_path, build, seed):
+    true = random_build(random.Random(build), rotary=True)
+    (path := tmp_path / "rig.toml").write_text(sketch(true))
+    with bench_of(true, tmp_path, flaws=HOBBY, seed=seed) as bench:
+        assert calibrated(bench, path).rig.arm.drag == pytest.approx(true.arm.drag, rel=0.25)
+
+
 def test_an_arm_that_could_not_be_stopped_is_refused_within_its_travel(tmp_path):
     true = GEARED.changed({"arm.friction": 0.0, "arm.drag": 1e-5})
     (path := tmp_path / "rig.toml").write_text(sketch(true))
