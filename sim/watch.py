@@ -191,7 +191,10 @@ class Watch:
         if len(self._rows) < len(self.window):
             return None
         self._add_up(reading)
-        by_pole = self.pole.beyond(DISPUTE + self._lag * min(self.errors.pole / MODEL_ERROR, 1.0))
+        # A pole that was timed needs less of this, unless its weight stretches the cart's belt.
+        load = max(self._rig.pole.mass / self._rig.cart.mass, 1.0)
+        lag = self._lag * min(load * self.errors.pole / MODEL_ERROR, 1.0)
+        by_pole = self.pole.beyond(DISPUTE + lag)
         return self._judge_motor(reading, by_pole) or self._judge_pole(reading, by_pole)
 
     def _row(self, blind: bool) -> Row:
