@@ -115,8 +115,10 @@ def _coasts(trace: Trace, rig: Rig) -> Iterator[tuple[float, Measured]]:
             lost = np.cumsum(np.cumsum(np.append(0.0, resistance[rows[:-1]]))) * period**2
             table = np.column_stack([centre_of_mass[rows], lost, np.vander(range(len(rows)), 2)])
             found, errors = _regress(table, overlap=1.0)
+            # A few readings may lie on a curve by chance. This is about Student's allowance.
+            by_noise = errors[0] * len(rows) / (len(rows) - len(found))
             by_slope = rig.gravity * SLOPE / abs(resistance[rows].mean())
-            yield way, Measured(float(found[0]), math.hypot(errors[0], by_slope))
+            yield way, Measured(float(found[0]), math.hypot(by_noise, by_slope))
 
 
 def _motor_table(trace: Trace, rig: Rig) -> Floats:

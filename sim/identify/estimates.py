@@ -155,7 +155,7 @@ def _nil(posterior: Posterior, rig: Rig) -> dict[str, float]:
 
 
 def _slight(posterior: Posterior, rig: Rig, name: str) -> float:
-    """Judged on the machine as it was fitted, since a first estimate may be far too great."""
+    """A loss under this is as good as none. A first estimate may be too great to judge it by."""
     return NEGLIGIBLE * priors_of(rig, posterior.model, ours=False)[name].width
 
 

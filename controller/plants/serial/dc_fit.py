@@ -50,7 +50,8 @@ def fitted(rig: Rig, trace: Trace, stuck: float, tolerance: float = WEIGHED) -> 
     cancelled = min(lost, BACK_EMF * (push - lost - friction))
     assumed = 1 - cancelled / (cancelled / BACK_EMF + friction) if cancelled > 0 else 1.0
     coasted, error = regression.braking_share(trace, rig) or (assumed, 0.0)
-    share = round(clamp(assumed, coasted, coasted + error), 2)
+    # Too much braking is the dangerous mistake, so more than that needs the better evidence.
+    share = round(clamp(assumed, coasted - regression.LIKELY * error, coasted + error), 2)
     if share < LEAST_BRAKING or not (drag or friction):
         raise RuntimeError(
             "with the motor off the cart hardly slows, so a board could not stop it; level the "
