@@ -25,6 +25,7 @@ SLOWEST = 1.5 * CREEP  # m/s of the first dash, before any coast has shown how t
 LONGEST = 0.3  # s of one push or coast, in which the weakest motor that can balance gains 1 m/s
 HARDER = 1.3  # times the effort, from one hard dash to the next
 SLOWING = 2.0  # m/s² with which any cart that can balance a pole can be stopped
+GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and not the cart
 
 
 def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Iterator[float]:
@@ -38,8 +39,9 @@ def dashes(senses: Senses, shaken: Response, top_speed: float = math.inf) -> Ite
     for push, ending in DASHES:
         side = -side if failed or abs(senses.x) < room / 4 else -math.copysign(1.0, senses.x)
         effort = hard if push == "hard" else min(GROWTH * least, (shaken.stuck + 2 * hard) / 3)
+        start = senses.x
         gain = yield from _push(senses, side * effort, speed, room / 2)
-        if not gain and failed:
+        if not gain and failed and abs(senses.x - start) < GIVE:  # else its pole turned it round
             raise still_cart()
         failed = not gain
         if ending == "coast" and not failed:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import ClassVar
 
-from controller.loop.pilots.dashes import dashes, obeyed
+from controller.loop.pilots.dashes import GIVE, dashes, obeyed
 from controller.loop.pilots.pilot import Senses
 from controller.loop.pilots.shake import (
     GROWTH,
@@ -38,7 +38,6 @@ from sim.residuals import Trace, motor_coefficients
 from sim.rig import Rig
 from sim.scales import scales_of
 
-GIVE = 0.005  # m by which a belt's play and stretch may let the count move, and not the cart
 STALLED = CREEP / 4  # m/s under which a creeping cart counts as stopped
 STICTION_MARGIN = 1.15  # times the file's stiction, within which the board lets a cart stand
 # How far two measurements of one cart differ, for stiction, play and a lossy driver are in no fit.

@@ -48,6 +48,7 @@ def first_motion(
     """Prove the driver, shake the cart, and find roughly where the pole hangs."""
     drive = drive_of(senses.rig)
     yield from _wait_for_pole(senses)
+    yield from _wait_while_thrown(senses)
     senses.note, began = "shaking the cart", senses.sample.time
     opened = senses.sample.raw["flags"]
     yield from plant.configure(proven=False)
@@ -58,6 +59,7 @@ def first_motion(
             if np.ptp(senses.trace(began).points.x) > 2 * END_MARGIN and opened & flag:
                 raise _stays_open(flag) from None
         raise
+    yield from _wait_while_thrown(senses)
     yield from plant.configure(proven=True)
     response = yield from drive.try_out(senses, effort, calibrated)
     if has_gate(build_for(senses.rig)):
@@ -75,9 +77,12 @@ def find_ends(
     fitted, travel = hardware_of(senses.rig).switches, senses.rig.cart.travel
 
     def find(side: int, which: str) -> Move[tuple[End, float]]:
+        yield from _wait_while_thrown(senses)
+        # A board that has seen the cart thrown doubts its driver again, and would jolt it along.
+        yield from plant.configure(proven=True)
         senses.note = f"finding the {which} end"
         ahead = fitted & (~senses.sample.raw["flags"] | SWITCH_AT[side] * sides_known)
-        return find_end(senses, response, side, ahead)
+        return (yield from find_end(senses, response, side, ahead))
 
     side, start = 1 if senses.sample.raw["flags"] & fitted == Flag.RIGHT else -1, senses.x
     first, ran_on = yield from find(side, "first")
@@ -87,7 +92,6 @@ def find_ends(
         yield from plant.limit_travel(first.x, first.x - side * clear)
         turn = first.x - side * clear * 3 / 4
         yield from go_to(senses, response, -side, turn, _haste(senses.rig) * creep_of(response))
-        yield from plant.configure(proven=True)
     other, ran_on = yield from find(-side, "other")
     left, right = (first._replace(x=first.x + ran_on), other)[::-side]
     if right.x - left.x < travel / 10 and not right.switches:
@@ -128,24 +132,29 @@ def go_to_middle(plant: Link, senses: Senses, response: Response, doubt: float) 
     travel, side = senses.rig.cart.travel, -sign(senses.x)
     yield from plant.limit_travel(-plant.half_travel, plant.half_travel)
     if not senses.rig.has_stops:  # so it has not left the middle
-        yield from _wait_while_thrown(senses)  # before the watch is on, since a hand may help
+        yield from _wait_for_pole(senses)
+        yield from _wait_while_thrown(senses, travel / 8)  # before the watch is on: a hand may help
     senses.errors = Errors(motor=UNKNOWN, pole=min(MODEL_ERROR + doubt, UNKNOWN))
     if senses.rig.has_stops:
         senses.note = "going to the middle"
         yield from go_to(senses, response, side, -side * travel / 8, _haste(senses.rig) * CREEP)
 
 
-def _wait_while_thrown(senses: Senses) -> Move[None]:
-    """A swinging pole throws a light arm from side to side, unless friction holds that."""
+def _wait_while_thrown(senses: Senses, most: float | None = None) -> Move[None]:
+    """A swinging pole throws a light cart from side to side, unless friction holds that.
+
+    `most` is in m. By default the throw must be slower than a creep, or it would spoil one.
+    """
     rig, began = senses.rig, senses.sample.time
+    allowed = most or CREEP / scales_of(rig).omega
 
-    def is_calm(theta: Floats) -> bool:
-        counted = np.ptp(senses.trace(senses.sample.time - SWING).points.x)
-        thrown = min(lever_of(rig) * np.ptp(theta), counted)
-        return bool(len(theta) * rig.loop.period > SWING / 2 and thrown < rig.cart.travel / 8)
+    def is_calm() -> bool:
+        x, theta, _ = senses.trace(senses.sample.time - SWING).points
+        return bool(min(lever_of(rig) * np.ptp(np.unwrap(theta)), np.ptp(x)) < allowed)
 
-    yield from wait_for_pole(senses, is_calm)
-    senses.doubt(since=began)  # a hand may have steadied it
+    if not is_calm():
+        yield from wait_for_pole(senses, lambda theta: is_calm())
+        senses.doubt(since=began)  # a hand may have steadied it
 
 
 def find_zero(plant: Link, senses: Senses, since: float) -> Move[Swing]:

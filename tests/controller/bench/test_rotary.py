@@ -14,6 +14,7 @@ from firmware_bridge.emulator.bench import Mishap
 from harness.driving import bench_of, calibrated, cart_on, sketch, wired
 from harness.mishaps import suffer
 from harness.random_rigs import random_build
+from sim.drivetrain import RAIL_SHARE
 from sim.flaws import HOBBY
 from sim.guard import CREEP
 from sim.rig import FALLEN
@@ -21,6 +22,10 @@ from sim.rig_file import load_rig
 
 GEARED = wired(
     "qube", ["cart"], arm__stops=False, arm__drag=0.004, arm__friction=0.003, motor__max_torque=0.1
+)
+LIGHT = GEARED.changed(
+    {"pole.mass": 20 * GEARED.pole.mass, "pole.inertia": 20 * GEARED.pole.inertia}
+    | {"arm.stops": True, "arm.friction": 0.0, "arm.travel": 9.0}
 )
 STEPPER = wired("edukit", ["pole"])
 
@@ -212,13 +217,56 @@ def test_an_arm_that_could_not_be_stopped_is_refused_within_its_travel(tmp_path)
 
 
 def test_an_arm_that_its_pole_outweighs_creeps_evenly(tmp_path):
-    heavier = {"pole.mass": 20 * GEARED.pole.mass, "pole.inertia": 20 * GEARED.pole.inertia}
-    true = GEARED.changed(heavier | {"arm.stops": True, "arm.friction": 0.0, "arm.travel": 9.0})
+    true = LIGHT
     with bench_of(true, tmp_path, seed=1) as bench, cart_on(bench, true) as cart:
         assert cart.home() == "homed"
     before_the_end = (t for t in cart.truth if -0.45 < t.x / true.cart.travel < -0.3)
     speeds = [-t.x_dot for t in itertools.takewhile(lambda t: t.x_dot < 0, before_the_end)]
     assert speeds == pytest.approx([CREEP] * max(len(speeds), 10), rel=0.15)
+
+
+def test_homing_does_not_shake_an_arm_while_its_pole_throws_it(tmp_path):
+    true = LIGHT.changed({"arm.stops": False})
+    with bench_of(true, tmp_path, swing=45, seed=1) as bench, cart_on(bench, true) as cart:
+        assert cart.home() == "homed"
+    unpowered = list(itertools.takewhile(lambda truth: not truth.duty, cart.truth))
+    speeds = [abs(truth.x_dot) for truth in unpowered]
+    assert max(speeds) > CREEP > 1.5 * max(speeds[-20:])
+
+
+def test_an_arm_that_was_thrown_after_its_first_end_still_creeps_to_the_other(tmp_path):
+    true = random_build(random.Random(27510), rotary=True)  # 6 g at the pivot, with a 17 g pole
+    (path := tmp_path / "rig.toml").write_text(sketch(true))
+    with bench_of(true, tmp_path, flaws=HOBBY, seed=127510) as bench:
+        with cart_on(bench, calibrated(bench, path).rig) as cart:
+            assert cart.home() == "homed"
+        assert bench.machine.world.impact < 0.2
+
+
+@pytest.mark.parametrize("seed", [127411, 327411], ids=["one rough coast", "a push turned round"])
+def test_a_pole_that_throws_its_arm_misleads_no_dash(tmp_path, seed):
+    true = random_build(random.Random(27411), rotary=True)
+    (path := tmp_path / "rig.toml").write_text(sketch(true))
+    with bench_of(true, tmp_path, flaws=HOBBY, seed=seed) as bench:
+        # With no friction, and a driver that drops more than the back-EMF, only the bearing brakes.
+        assert calibrated(bench, path).rig.motor.braking == pytest.approx(RAIL_SHARE, abs=0.1)
+
+
+@pytest.mark.trial
+def test_a_belt_that_a_heavy_pole_stretches_is_no_fault(tmp_path):
+    true = random_build(random.Random(27408), rotary=True)
+    (path := tmp_path / "rig.toml").write_text(sketch(true))
+    with bench_of(true, tmp_path, flaws=HOBBY, seed=27408) as bench:
+        rig = calibrated(bench, path).rig
+        policy = policies.train("q-learning", rig, task="swing-up")
+        with cart_on(bench, rig) as cart:
+            assert cart.home() == "homed"
+            for _ in range(8):
+                cart.start(policy)
+                cart.finish(Mode.RUNNING, seconds=5)
+                assert cart.loop.mode is Mode.RUNNING
+                cart.orders.stop()
+                cart.lower_the_pole()
 
 
 def test_a_stepper_that_leaves_a_stop_does_not_take_its_start_for_another(tmp_path):
