@@ -59,8 +59,8 @@ def first_motion(
             if np.ptp(senses.trace(began).points.x) > 2 * END_MARGIN and opened & flag:
                 raise _stays_open(flag) from None
         raise
+    yield from plant.configure(proven=True)  # so that it is braked while it waits
     yield from _wait_while_thrown(senses)
-    yield from plant.configure(proven=True)
     response = yield from drive.try_out(senses, effort, calibrated)
     if has_gate(build_for(senses.rig)):
         yield from _prove_enable(plant, senses, response.effort)
@@ -132,8 +132,10 @@ def go_to_middle(plant: Link, senses: Senses, response: Response, doubt: float) 
     travel, side = senses.rig.cart.travel, -sign(senses.x)
     yield from plant.limit_travel(-plant.half_travel, plant.half_travel)
     if not senses.rig.has_stops:  # so it has not left the middle
+        began = senses.sample.time
         yield from _wait_for_pole(senses)
-        yield from _wait_while_thrown(senses, travel / 8)  # before the watch is on: a hand may help
+        yield from _wait_while_thrown(senses, travel / 8)
+        senses.doubt(since=began)  # a hand may have helped, which is also why the watch is not on
     senses.errors = Errors(motor=UNKNOWN, pole=min(MODEL_ERROR + doubt, UNKNOWN))
     if senses.rig.has_stops:
         senses.note = "going to the middle"
@@ -143,10 +145,12 @@ def go_to_middle(plant: Link, senses: Senses, response: Response, doubt: float) 
 def _wait_while_thrown(senses: Senses, most: float | None = None) -> Move[None]:
     """A swinging pole throws a light cart from side to side, unless friction holds that.
 
-    `most` is in m. By default the throw must be slower than a creep, or it would spoil one.
+    `most` is in m. By default the throw must be too slow to spoil a creep, given that drag
+    takes some of it away.
     """
     rig, began = senses.rig, senses.sample.time
-    allowed = most or CREEP / scales_of(rig).omega
+    omega, braking = scales_of(rig).omega, rig.motor.braking * actuator_of(rig).slowing
+    allowed = most or CREEP / omega * math.hypot(1, braking / omega)
 
     def is_calm() -> bool:
         x, theta, _ = senses.trace(senses.sample.time - SWING).points
