@@ -48,7 +48,8 @@ def first_motion(
     """Prove the driver, shake the cart, and find roughly where the pole hangs."""
     drive = drive_of(senses.rig)
     yield from _wait_for_pole(senses)
-    yield from _wait_while_thrown(senses)
+    # Until it is proven, the driver does not brake. A throw might pass for the way that it lacks.
+    yield from _wait_while_thrown(senses, CREEP / scales_of(senses.rig).omega)
     senses.note, began = "shaking the cart", senses.sample.time
     opened = senses.sample.raw["flags"]
     yield from plant.configure(proven=False)

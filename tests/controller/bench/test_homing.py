@@ -40,6 +40,14 @@ def test_it_homes_gently_within_30_s_from_an_end_with_the_pole_swinging(
     assert abs(wrap(reading.theta - truth.theta)) < math.radians(0.3)
 
 
+def test_a_pole_that_throws_the_cart_back_does_not_prove_a_wrong_driver(tmp_path):
+    true, filed = (wired("quanser-ip02", board__driver=kind) for kind in ("two-input", "pwm-dir"))
+    with bench_of(true, tmp_path, x=-0.3, swing=85, flashed=filed) as bench:
+        with cart_on(bench, filed) as cart:
+            assert "only one way" in cart.home()
+        assert bench.machine.world.impact < 0.2
+
+
 def test_the_longest_track_is_homed_within_30_s_from_the_wrong_end(tmp_path):
     rig = wired("quanser-ip02", cart__travel=2.0, board__switches="none")
     with bench_of(rig, tmp_path, x=1.0) as bench, cart_on(bench, rig) as cart:
