@@ -110,6 +110,7 @@ class Keeper:
         self._requests: SimpleQueue[dict[str, Any] | None] = SimpleQueue()  # None is the end
         self._tripped = False  # the watchdog stopped the motor, and the loop has yet to agree
         self._opening, self._halted = True, threading.Event()
+        self._ending = threading.Lock()  # whichever thread takes it closes the plant, and exits
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._on_sigterm)
@@ -127,6 +128,7 @@ class Keeper:
         finally:
             _try(self._plant.halt)
             self._halted.set()
+            self._ending.acquire()
             _try(self._plant.close)
 
     def _answer(self, request: dict[str, Any]) -> dict[str, object]:
@@ -156,12 +158,13 @@ class Keeper:
         self._requests.put(None)
         if self._opening:
             host.terminate_self()
-        if self._halted.wait(HALTING):
-            time.sleep(CLOSING)  # in which the main thread ends the process, if all is well
-            _tell(f"the plant did not close within {CLOSING:.0f} s")
-        else:
+        if not self._halted.wait(HALTING) and self._ending.acquire(blocking=False):
             _beside(self._plant.halt, HALTING)
-            _beside(self._plant.close, CLOSING)
+            if _beside(self._plant.close, CLOSING):
+                os._exit(1)
+        else:
+            time.sleep(CLOSING)  # in which the main thread ends the process, if all is well
+        _tell(f"the plant did not close within {CLOSING:.0f} s")
         os._exit(1)
 
     def _motor_is_safe(self) -> bool:

@@ -213,6 +213,24 @@ def test_a_plant_that_takes_no_zero_is_closed(script, loop_on):
     eventually(lambda: script.calls()[-1] == "close")
 
 
+def test_a_stalled_write_that_ends_while_the_plant_closes_does_not_cut_that_short(script, loop_on):
+    loop = loop_on(script.spec)
+    script.cue(
+        "write def close(): cue.write_text(''); time.sleep(0.5); type(self).close(self)\n"
+        "self.close = close\n"
+        "while cue.read_text(): time.sleep(0.01)"
+    )
+    loop.plant.close()
+    assert script.is_closed()
+
+
+def test_a_plant_that_neither_stops_nor_closes_is_told_of(script, loop_on, capfd):
+    loop = loop_on(script.spec)
+    script.cue("write self.close = lambda: time.sleep(1000); time.sleep(1000)")
+    loop.plant.close()
+    assert "did not close within 3 s; if the motor is running, cut" in capfd.readouterr().err
+
+
 def test_a_crash_is_a_fault_that_reset_recovers_from(script, loop_on):
     loop = loop_on(script.spec)
     script.cue("read os.kill(os.getpid(), 9)")
