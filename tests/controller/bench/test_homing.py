@@ -17,6 +17,7 @@ from sim.arithmetic import wrap
 from sim.rig_file import SHIPPED, load_rig
 
 SHORT = {"cart__travel": 0.4}  # less to simulate
+WRONG_DRIVER = "two-input", "pwm-dir"  # what is fitted, and what the file says
 
 
 @pytest.mark.parametrize(
@@ -41,11 +42,22 @@ def test_it_homes_gently_within_30_s_from_an_end_with_the_pole_swinging(
 
 
 def test_a_pole_that_throws_the_cart_back_does_not_prove_a_wrong_driver(tmp_path):
-    true, filed = (wired("quanser-ip02", board__driver=kind) for kind in ("two-input", "pwm-dir"))
+    true, filed = (wired("quanser-ip02", board__driver=kind) for kind in WRONG_DRIVER)
     with bench_of(true, tmp_path, x=-0.3, swing=85, flashed=filed) as bench:
         with cart_on(bench, filed) as cart:
             assert "only one way" in cart.home()
         assert bench.machine.world.impact < 0.2
+
+
+def test_a_slow_swing_is_not_taken_for_a_calm_pole_at_its_turning_point(tmp_path):
+    sizes = {"cart__mass": 0.4, "cart__travel": 1.2, "pole__com": 0.7, "pole__mass": 0.35}
+    true, filed = (wired("quanser-ip02", board__driver=k, **sizes) for k in WRONG_DRIVER)
+    with bench_of(true, tmp_path, x=-0.3, swing=25, flashed=filed) as bench:
+        with cart_on(bench, filed) as cart:
+            for _ in range(8):
+                cart.orders.tick()
+            cart.loop.senses.history.clear()  # as if the service had only just begun
+            assert "only one way" in cart.home()
 
 
 def test_the_longest_track_is_homed_within_30_s_from_the_wrong_end(tmp_path):
