@@ -9,7 +9,7 @@ from controller.errors import Fault, UsersFault, error_in
 from controller.plants.custom.line import CLOSING, HALTING, Line
 from sim.rig import Rig
 
-ENDING = 2 * HALTING + CLOSING + 0.5  # s, by which the process has ended itself if it can
+ENDING = 3 * HALTING + CLOSING + 0.5  # s, by which the process has ended itself if it can
 REMEDY = "if the motor is running, cut its power; mend the cause, then run `cartpole reset`"
 
 

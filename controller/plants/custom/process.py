@@ -160,7 +160,7 @@ class Keeper:
             host.terminate_self()
         if not self._halted.wait(HALTING) and self._ending.acquire(blocking=False):
             _beside(self._plant.halt, HALTING)
-            if _beside(self._plant.close, CLOSING):
+            if _beside(lambda: _try(self._plant.close), CLOSING):  # it is over, well or ill
                 os._exit(1)
         else:
             time.sleep(CLOSING)  # in which the main thread ends the process, if all is well
@@ -181,7 +181,7 @@ class Keeper:
             sys.exit("told to end")  # so that a constructor's own `finally` is run
 
 
-def _try(step: Callable[[], None]) -> bool:
+def _try(step: Callable[[], object]) -> bool:
     """Take a step whose failure the loop will not hear of, and say whether it went well."""
     try:
         step()
@@ -191,7 +191,7 @@ def _try(step: Callable[[], None]) -> bool:
     return True
 
 
-def _beside(step: Callable[[], None], seconds: float) -> bool:
+def _beside(step: Callable[[], object], seconds: float) -> bool:
     """Try a step in a thread of its own, since the main one may be stuck, and so may this."""
     results: list[bool] = []
     thread = threading.Thread(target=lambda: results.append(_try(step)), daemon=True)

@@ -155,9 +155,7 @@ def _wait_while_thrown(senses: Senses, most: float | None = None) -> Move[None]:
 
     def is_calm() -> bool:
         x, theta, _ = senses.trace(senses.sample.time - SWING).points
-        thrown = min(lever_of(rig) * np.ptp(np.unwrap(theta)), np.ptp(x))
-        seen = len(x) * rig.loop.period  # a glance near a turning point would miss most of a swing
-        return bool(seen > SWING / 2 and thrown < allowed)
+        return bool(min(lever_of(rig) * np.ptp(np.unwrap(theta)), np.ptp(x)) < allowed)
 
     if not is_calm():
         yield from wait_for_pole(senses, lambda theta: is_calm())
