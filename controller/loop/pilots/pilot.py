@@ -101,6 +101,8 @@ class Senses:
         """Begin a tick."""
         reading, self.sample, self.tick = sample.reading, sample, self.tick + 1
         sound = not (reading.missed or reading.fresh or sample.blind)
+        if sample.fault and reading.fresh:  # a stand-in for a reading that could not be had
+            self.history.clear()
         self.history.append((sample.time, reading.x, reading.theta, reading.u, sound))
 
     def trace(self, since: float) -> Trace:

@@ -15,6 +15,7 @@ from harness.driving import bench_of, cart_on, wired
 from harness.mishaps import suffer_while_homing
 from sim.arithmetic import wrap
 from sim.rig_file import SHIPPED, load_rig
+from sim.scales import scales_of
 
 SHORT = {"cart__travel": 0.4}  # less to simulate
 WRONG_DRIVER = "two-input", "pwm-dir"  # what is fitted, and what the file says
@@ -52,12 +53,12 @@ def test_a_pole_that_throws_the_cart_back_does_not_prove_a_wrong_driver(tmp_path
 def test_a_slow_swing_is_not_taken_for_a_calm_pole_at_its_turning_point(tmp_path):
     sizes = {"cart__mass": 0.4, "cart__travel": 1.2, "pole__com": 0.7, "pole__mass": 0.35}
     true, filed = (wired("quanser-ip02", board__driver=k, **sizes) for k in WRONG_DRIVER)
-    with bench_of(true, tmp_path, x=-0.3, swing=25, flashed=filed) as bench:
-        with cart_on(bench, filed) as cart:
-            for _ in range(8):
-                cart.orders.tick()
-            cart.loop.senses.history.clear()  # as if the service had only just begun
-            assert "only one way" in cart.home()
+    bench = bench_of(true, tmp_path, x=-0.3, swing=25, flashed=filed)
+    with bench, cart_on(bench, filed) as cart:
+        for _ in range(8):
+            cart.orders.tick()
+        cart.loop.senses.history.clear()  # as if the service had only just begun
+        assert "only one way" in cart.home()
 
 
 def test_the_longest_track_is_homed_within_30_s_from_the_wrong_end(tmp_path):
@@ -227,6 +228,19 @@ def test_with_the_board_unplugged_it_starts_in_fault_and_reset_connects(tmp_path
             bench.mend(Mishap.UNPLUG)
             cart.orders.reset()
             assert cart.ticks(50)[-1].mode == "idle"
+
+
+def test_the_time_that_a_board_was_unplugged_does_not_count_as_watching_its_pole(tmp_path):
+    rig = wired()
+    with bench_of(rig, tmp_path) as bench:
+        bench.inject(Mishap.UNPLUG)
+        with cart_on(bench, rig) as cart:
+            cart.ticks(200)
+            bench.mend(Mishap.UNPLUG)
+            cart.orders.reset()
+            cart.orders.home()
+            first_push = next(n for n, tick in enumerate(cart.ticks(200)) if tick.u)
+    assert first_push * rig.loop.period == pytest.approx(math.tau / scales_of(rig).omega, abs=0.1)
 
 
 @pytest.mark.parametrize(
