@@ -142,7 +142,7 @@ def homing_effort(rig: Rig) -> float:
 
 def try_directions(senses: Senses) -> Pilot:
     """For a plant that we did not wire: its motor, its x and its angle must all agree."""
-    yield from wait_for_pole(senses, calm=lambda theta: True)
+    yield from wait_for_pole(senses, lambda theta: len(theta) * senses.rig.loop.period > SWING / 5)
     senses.note, began = "trying the motor's direction", senses.sample.time
     response = yield from shake(senses, CREEP / 2, homing_effort(senses.rig))
     if response.direction < 0:

@@ -149,18 +149,18 @@ def _wait_while_thrown(senses: Senses, most: float | None = None) -> Move[None]:
     `most` is in m. By default the throw must be too slow to spoil a creep, given that drag
     takes some of it away.
     """
-    rig = senses.rig
+    rig, began = senses.rig, senses.sample.time
     omega, braking = scales_of(rig).omega, rig.motor.braking * actuator_of(rig).slowing
     allowed = most or CREEP / omega * math.hypot(1, braking / omega)
-    # It must have seen a whole swing, since a pole looks calm near a turning point.
-    yield from senses.waiting(math.tau / omega - len(senses.history) * rig.loop.period)
 
     def is_calm() -> bool:
         x, theta, _ = senses.trace(senses.sample.time - SWING).points
-        return bool(min(lever_of(rig) * np.ptp(np.unwrap(theta)), np.ptp(x)) < allowed)
+        thrown = min(lever_of(rig) * np.ptp(np.unwrap(theta)), np.ptp(x))
+        # A look that is shorter than a swing may be at a turning point, and see only this share.
+        share = math.sin(min(omega * len(x) * rig.loop.period, math.tau) / 4) ** 2
+        return bool(thrown < share * allowed)
 
     if not is_calm():
-        began = senses.sample.time
         yield from wait_for_pole(senses, lambda theta: is_calm())
         senses.doubt(since=began)  # a hand may have steadied it
 

@@ -15,7 +15,6 @@ from harness.driving import bench_of, cart_on, wired
 from harness.mishaps import suffer_while_homing
 from sim.arithmetic import wrap
 from sim.rig_file import SHIPPED, load_rig
-from sim.scales import scales_of
 
 SHORT = {"cart__travel": 0.4}  # less to simulate
 WRONG_DRIVER = "two-input", "pwm-dir"  # what is fitted, and what the file says
@@ -240,7 +239,7 @@ def test_the_time_that_a_board_was_unplugged_does_not_count_as_watching_its_pole
             cart.orders.reset()
             cart.orders.home()
             first_push = next(n for n, tick in enumerate(cart.ticks(200)) if tick.u)
-    assert first_push * rig.loop.period == pytest.approx(math.tau / scales_of(rig).omega, abs=0.1)
+    assert first_push * rig.loop.period == pytest.approx(shake.SWING / 5, abs=0.1)
 
 
 @pytest.mark.parametrize(
