@@ -11,7 +11,6 @@ from msgspec.structs import asdict, replace
 
 from controller.loop.events import Event
 from controller.loop.modes import Mode
-from sim.dynamics import State
 from sim.rig import Rig
 
 # Who may be in command. The fallback is the policy, covering for a late agent.
@@ -111,6 +110,8 @@ class Tick(Struct, frozen=True, kw_only=True, gc=False):
         """With each x and its speed multiplied by this. `axis.metres` gives the model's."""
         if factor == 1:
             return self
+        from sim.dynamics import State  # slow to load
+
         rates = self.sample.rates and (factor * self.sample.rates[0], self.sample.rates[1])
         return replace(
             self,

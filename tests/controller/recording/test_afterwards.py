@@ -1,5 +1,6 @@
 import csv
 import math
+import os
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -19,6 +20,14 @@ from tests.controller.recording.taping import Tape, rewritten
 def table(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("command", [["show"], ["export", "-o", "run.csv"]])
+def test_reading_a_recording_loads_no_compiler(command, recorded, tmp_path):
+    listing = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    loaded = cartpole(*command, recorded, cwd=tmp_path, env=listing).stderr
+    assert "controller.recording.reader" in loaded
+    assert "numba" not in loaded
 
 
 def test_show_agrees_with_the_ticks(recorded, tape):
