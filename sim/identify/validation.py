@@ -48,7 +48,7 @@ def validated(datasets: Sequence[Dataset], rig: Rig, kind: type[Segments]) -> Va
             if kind is PoleSegments:
                 if len(solution.groups) > 1 and _agrees_alone(dataset, solution, rig, bool(poor)):
                     poor = None  # only its losses differ, as a pivot's do from day to day
-                _check_pole(dataset, group, solution, rig)
+                _check_pole(dataset, group, solution, rig, bool(poor))
             if poor:
                 dataset.leave_out(poor, kind)
         if all(datasets[group.log].shows(kind) for group in solution.groups):
@@ -194,7 +194,7 @@ def _differs(length: float, error: float, other: float) -> bool:
     return abs(length - other) > OTHER_POLE * other + SURELY * error
 
 
-def _check_pole(dataset: Dataset, group: Group, solution: Solution, rig: Rig) -> None:
+def _check_pole(dataset: Dataset, group: Group, solution: Solution, rig: Rig, poor: bool) -> None:
     """The log must show one pole, and through credible sensors."""
     assert dataset.pole
     log, model = dataset.log, solution.model(group.log)
@@ -218,7 +218,8 @@ def _check_pole(dataset: Dataset, group: Group, solution: Solution, rig: Rig) ->
             f"encoders.counts_per_turn says {stated:g}"
         )
         dataset.leave_out(ValueError(why), PoleSegments)
-    if max(abs(model.gain) / SCALE, *(abs(getattr(model, n)) / BEND for n in SENSOR[1:])) > ABSURD:
+    error = max(abs(model.gain) / SCALE, *(abs(getattr(model, n)) / BEND for n in SENSOR[1:]))
+    if error > ABSURD and not poor:  # a fit of nonsense bends the sensor too, to no avail
         why = (
             f"{log.name} fits only with an angle sensor that is bent or out of scale beyond "
             f"belief; {what_to_check(log, 'angle')}, and that nothing touches the pole"
