@@ -87,6 +87,7 @@ def test_a_noisy_link_homes_and_balances_on_fresh_commands_only(tmp_path, traine
         assert link[counted] == pytest.approx(injected, abs=3), counted
 
 
+@pytest.mark.trial
 def test_a_coarse_encoder_on_a_long_pole_is_not_taken_for_frozen(tmp_path):
     """One count in one period is 0.36 m/s along this pole's arc, and it lingers after a push."""
     rig = wired(

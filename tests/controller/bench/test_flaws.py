@@ -62,6 +62,7 @@ def test_a_cart_that_stops_too_soon_to_be_seen_coasting_is_not_trusted_to_brake(
         assert any(blows) == hits
 
 
+@pytest.mark.trial
 def test_a_cart_that_sticks_is_not_taken_for_a_dead_encoder(tmp_path):
     rig, _ = calibrate(true := wired(cart__friction=0.8, **SHORT), tmp_path, Flaws(stiction=3))
     with bench_of(true, tmp_path, flaws=Flaws(stiction=3)) as bench, cart_on(bench, rig) as cart:
@@ -102,6 +103,7 @@ def test_a_dead_zone_that_is_not_there_is_named_and_does_not_speed_the_creep(tmp
     assert bench.machine.world.impact < 0.2
 
 
+@pytest.mark.trial
 def test_the_cheapest_kit_calibrates_and_homes_each_time(tmp_path):
     """Wheeltec's IP570: a TB6612, a potentiometer, and no switches."""
     true = wired(

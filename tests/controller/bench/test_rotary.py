@@ -199,6 +199,7 @@ def test_a_shake_that_finds_the_encoder_dead_leaves_the_arm_no_speed(tmp_path):
 @pytest.mark.parametrize(
     ("build", "seed"), [(27302, 27303), (27315, 27317)], ids=["at once", "after more dashes"]
 )
+@pytest.mark.trial
 def test_a_slight_drag_is_measured_and_not_taken_for_none(tmp_path, build, seed):
     true = random_build(random.Random(build), rotary=True)
     (path := tmp_path / "rig.toml").write_text(sketch(true))
@@ -234,6 +235,7 @@ def test_homing_does_not_shake_an_arm_while_its_pole_throws_it(tmp_path):
     assert max(speeds) > CREEP > 1.5 * max(speeds[-20:])
 
 
+@pytest.mark.trial
 def test_an_arm_that_was_thrown_after_its_first_end_still_creeps_to_the_other(tmp_path):
     true = random_build(random.Random(27510), rotary=True)  # 6 g at the pivot, with a 17 g pole
     (path := tmp_path / "rig.toml").write_text(sketch(true))
@@ -244,6 +246,7 @@ def test_an_arm_that_was_thrown_after_its_first_end_still_creeps_to_the_other(tm
 
 
 @pytest.mark.parametrize("seed", [127411, 327411], ids=["one rough coast", "a push turned round"])
+@pytest.mark.trial
 def test_a_pole_that_throws_its_arm_misleads_no_dash(tmp_path, seed):
     true = random_build(random.Random(27411), rotary=True)
     (path := tmp_path / "rig.toml").write_text(sketch(true))

@@ -33,6 +33,7 @@ def test_steps_give_a_rig_whose_policy_balances_the_published_one():
     assert policies.evaluate(policy, load_rig("pendule-pi"), episodes=200).success_rate >= 0.99
 
 
+@pytest.mark.trial
 def test_the_steps_do_not_show_the_poles_mass_so_it_is_kept():
     logs = read_logs([FOLDER / "steps_with_angle.csv"], {"time": "time_us", "command": "pwm:255"})
     found = fit(logs, published := load_rig("pendule-pi"))
