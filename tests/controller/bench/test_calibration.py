@@ -39,7 +39,7 @@ def assert_measured(rig, true):
 
 @pytest.mark.parametrize(
     "n",
-    [pytest.param(n, marks=pytest.mark.trial) if 0 < len(WIRINGS[n]) < 3 else n for n in range(8)],
+    [pytest.param(n, marks=pytest.mark.trial) if len(WIRINGS[n]) == 2 else n for n in range(8)],
     ids=["+".join(parts) or "straight" for parts in WIRINGS],
 )
 def test_each_wiring_calibrates_homes_and_balances(tmp_path, n):

@@ -235,7 +235,6 @@ def test_homing_does_not_shake_an_arm_while_its_pole_throws_it(tmp_path):
     assert max(speeds) > CREEP > 1.5 * max(speeds[-20:])
 
 
-@pytest.mark.trial
 def test_an_arm_that_was_thrown_after_its_first_end_still_creeps_to_the_other(tmp_path):
     true = random_build(random.Random(27510), rotary=True)  # 6 g at the pivot, with a 17 g pole
     (path := tmp_path / "rig.toml").write_text(sketch(true))

@@ -195,6 +195,7 @@ def _wander(seed, size):
         (lambda log: {"x": log.x / 100}, "check the units"),
         (lambda log: {"theta": np.degrees(log.theta)}, "units given with --angle"),
         (lambda log: {"theta": log.theta / 4}, "units given with .*--angle"),
+        (lambda log: {"theta": 0.7 * log.theta, "u": None}, "bent or out of scale"),
         (lambda log: {"angle_zero": "down"}, "give --angle-zero up"),
         (lambda log: {"theta": math.pi + _wander(0, 0.3), "u": None}, "poor(?!.*unit)"),
         (lambda log: {"u": np.abs(log.u), "theta": None}, "never changes sign"),
