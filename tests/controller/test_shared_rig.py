@@ -1,7 +1,9 @@
 """A service on tcp://, used from other computers."""
 
+import random
 import socket
 import stat
+from contextlib import suppress
 from dataclasses import replace
 
 import msgpack
@@ -16,12 +18,19 @@ from harness.running import WINDOWS, Service, cartpole, cartpole_json, eventuall
 
 
 def free_ports():
-    """A port with the next one free too."""
+    """A port with the next one free too.
+
+    Both are under 32768. A system lends those above to any connection, perhaps before the service
+    has started.
+    """
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as first, socket.socket() as second:
-            port = first.getsockname()[1]
-            if second.connect_ex(("127.0.0.1", port + 1)):
-                return port
+        port = random.randrange(20_000, 32_000)
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", port)),
+            socket.create_server(("127.0.0.1", port + 1)),
+        ):
+            return port
 
 
 @pytest.fixture
