@@ -9,14 +9,16 @@ DEBIAN := gcc libc6-dev gcc-avr avr-libc avrdude libsimavr-dev libelf-dev \
 # The tests start the command hundreds of times, which is slow without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test trials test-windows test-arm lint bench soak fuzz tools
+.PHONY: demo test pytest trials test-windows test-arm lint bench soak fuzz tools
 
 demo: .venv/.installed
 	$(BIN)/cartpole demo
 
-# BLAS's idle threads would spin for a third of the time that each short command takes.
 test:
-	@$(MAKE) --no-print-directory --jobs 2 lint tools
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+# BLAS's idle threads would spin for a third of the time that each short command takes.
+pytest: .venv/.installed-dev tools
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal -m "not trial"
 
 trials: .venv/.installed-dev tools

@@ -32,6 +32,7 @@ def test_the_wheel_carries_the_rigs_the_c_and_the_page(installed):
         assert sorted(os.listdir(installed / folder)) == sorted(os.listdir(ROOT / folder))  # noqa: PTH208
 
 
+@pytest.mark.trial
 def test_the_demo_runs_from_it_and_writes_nothing_there(installed, tmp_path):
     before = sorted(installed.rglob("*"))
     environment = {**os.environ, "PYTHONPATH": str(installed), "PYTHONDONTWRITEBYTECODE": "1"}

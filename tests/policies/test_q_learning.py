@@ -104,6 +104,7 @@ def test_a_seed_fixes_the_weights():
     assert not np.array_equal(first, other)
 
 
+@pytest.mark.trial
 def test_a_seed_fixes_a_swing_up_on_any_number_of_cores(monkeypatch):
     def learned(cores, teams):
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", cores)

@@ -8,8 +8,11 @@ import pytest
 from harness.blows import BLOWS
 from harness.driving import wired
 
-ON_A_STEPPER = ("slid", "motor swapped")
-CASES = [*((name, "quanser-ip02") for name in BLOWS), *((name, "nema17") for name in ON_A_STEPPER)]
+CASES = [
+    *((name, "quanser-ip02") for name in BLOWS),
+    ("motor swapped", "nema17"),
+    pytest.param("slid", "nema17", marks=pytest.mark.trial),
+]
 
 
 @pytest.mark.parametrize(("name", "rig"), CASES)

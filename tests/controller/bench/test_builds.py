@@ -233,7 +233,7 @@ def test_a_rig_is_held_to_its_boards_rates(rig, words):
         check_rig(rig)
 
 
-@pytest.mark.parametrize("steps", [5000, 25_000])
+@pytest.mark.parametrize("steps", [5000, pytest.param(25_000, marks=pytest.mark.trial)])
 def test_a_stepper_that_stands_against_an_end_stop_finds_its_scale_gently(tmp_path, steps):
     true = STEPPER.changed({"motor.steps_per_metre": steps})
     (path := tmp_path / "rig.toml").write_text(sketch(true))

@@ -173,7 +173,7 @@ def test_a_pole_of_the_wrong_length_is_measured(tmp_path):
     assert bench.machine.world.impact < 0.2
 
 
-@pytest.mark.parametrize("seconds", [6, 22, 24, 25.5])
+@pytest.mark.parametrize("seconds", [6, 22, pytest.param(24, marks=pytest.mark.trial), 25.5])
 def test_a_cart_encoder_that_dies_at_any_stage_is_named(tmp_path, seconds):
     (path := tmp_path / "rig.toml").write_text(sketch(true := wired(**UNTOLD)))
     with bench_of(true, tmp_path) as bench:

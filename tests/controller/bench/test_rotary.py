@@ -37,7 +37,7 @@ def furthest(truths, rig, middle=0.0):
 
 @pytest.mark.parametrize(
     "true",
-    [GEARED, STEPPER, GEARED.changed({"arm.stops": True})],
+    [GEARED, STEPPER, pytest.param(GEARED.changed({"arm.stops": True}), marks=pytest.mark.trial)],
     ids=["dc", "stepper", "with stops"],
 )
 def test_from_a_sketch_it_is_calibrated_homed_and_swung_up(tmp_path, true):
