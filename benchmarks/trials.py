@@ -39,7 +39,7 @@ def episode(cart, task):
             states.append(world.state)
     waited = cart.bench.time - asked - len(ticks) * period
     cart.ticks(round(BETWEEN / period))
-    if not (verdict := judge(ticks, task, period)):
+    if not (verdict := judge(ticks, task, loop.senses.rig)):
         return None
     omega = math.sqrt(world.rig.gravity / world.rig.pole.length)
     swing = math.hypot(math.pi - abs(states[0].theta), states[0].theta_dot / omega)
